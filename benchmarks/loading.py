@@ -23,7 +23,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from calo_core.data.loading import load
-from calo_core.figures.series import case_figure
+from calo_core.figures.data.series import case_figure
 
 # Name: rows, channels, decimals, and pandas' keywords for reading it back.
 TABLES = {

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from calo_core.base.errors import CaloError
-from calo_core.figures.findings import basis, drivers_finding, graph_title, main_finding
+from calo_core.figures.causal.findings import basis, drivers_finding, graph_title, main_finding
 from calo_core.ui.causal.check_tab import check_tab
 from calo_core.ui.causal.compare_tab import compare_tab
 from calo_core.ui.causal.controls import analysis_controls

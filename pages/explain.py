@@ -3,8 +3,8 @@
 import streamlit as st
 
 from calo_core.explain.methods import METHODS
-from calo_core.figures.explained import basis, finding, remarks
-from calo_core.figures.heatmaps import comparison_figure
+from calo_core.figures.explain.explained import basis, finding, remarks
+from calo_core.figures.explain.heatmaps import comparison_figure
 from calo_core.runs.saved import saved_runs
 from calo_core.ui.explain import comparing, runs, tabs
 from calo_core.ui.explain.options import frame_options, method_options

@@ -6,8 +6,8 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.evaluate.truth import score_graph
-from calo_core.figures.findings import basis, graph_title, main_finding
-from calo_core.figures.methods import VERDICT_COLORS
+from calo_core.figures.causal.findings import basis, graph_title, main_finding
+from calo_core.figures.lags.methods import VERDICT_COLORS
 from calo_core.ui.data.upload import open_question
 from calo_core.ui.lags import tabs
 from calo_core.ui.lags.controls import current_system, fitted, model_controls, simulator_control

@@ -174,7 +174,12 @@ def _summary(grid: "Grid", measure: str, by: str) -> dict[str, Any]:
 
 
 def _lines(grid: "Grid", measure: str, by: str) -> list[str]:
-    from calo_core.figures.benchmark import failure_sentences, grid_title, remarks, summary_table
+    from calo_core.figures.bench.benchmark import (
+        failure_sentences,
+        grid_title,
+        remarks,
+        summary_table,
+    )
 
     comparison = grid.compare(measure)
     table = summary_table(grid, comparison, by)
@@ -191,7 +196,7 @@ def _lines(grid: "Grid", measure: str, by: str) -> list[str]:
 
 
 def _write(paths: list[Path], grid: "Grid", measure: str, by: str, call: dict[str, Any]) -> None:
-    from calo_core.figures.benchmark import grid_report
+    from calo_core.figures.bench.benchmark import grid_report
     from calo_core.figures.figure import csv_bytes
 
     if not paths:

@@ -84,7 +84,7 @@ def explain(
     """
     from calo_core.explain.casebook import PICKS, open_casebook
     from calo_core.explain.methods import METHODS
-    from calo_core.figures.explanations import Request, explained_view
+    from calo_core.figures.explain.explanations import Request, explained_view
     from calo_core.figures.figure import IMAGES
     from calo_core.figures.saving import check_output, save_figure
     from calo_core.runs.saved import load_run

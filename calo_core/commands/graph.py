@@ -34,9 +34,9 @@ def graph(
     """
     from calo_core.causal.discovery import discover
     from calo_core.data.dataset import lag_text
-    from calo_core.figures.drawing import q_text, weight
-    from calo_core.figures.findings import basis, graph_title, main_finding
-    from calo_core.figures.network import graph_figure
+    from calo_core.figures.causal.findings import basis, graph_title, main_finding
+    from calo_core.figures.graph.drawing import q_text, weight
+    from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
 
     for path in output or []:

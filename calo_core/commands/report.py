@@ -39,8 +39,8 @@ def report(
     """
     from calo_core.base.folders import write_atomically
     from calo_core.causal.discovery import discover
-    from calo_core.figures.findings import graph_title
-    from calo_core.figures.network import graph_figure
+    from calo_core.figures.causal.findings import graph_title
+    from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.report import sections
     from calo_core.figures.report.document import Report
     from calo_core.figures.report.extras import EXTRAS

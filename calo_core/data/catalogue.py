@@ -14,7 +14,7 @@ import psutil
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import atomically, home
 from calo_core.base.progress import Progress, silent
-from calo_core.data.ts_format import read_ts
+from calo_core.data.readers.ts_format import read_ts
 from calo_core.data.wording import absent
 
 

@@ -18,7 +18,7 @@ import charset_normalizer
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
 from calo_core.data.decisions import Reading
-from calo_core.data.tables.names import words
+from calo_core.data.parsing.names import words
 from calo_core.data.wording import listed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.data import catalogue, limits, numpy_files
+from calo_core.data import catalogue, limits
 from calo_core.data.arrays import from_array
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
@@ -19,16 +19,17 @@ from calo_core.data.examples import RIVER, river_catchment
 from calo_core.data.files import PARQUET, WORKBOOKS, File, gather
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins, read_origins, split_of
+from calo_core.data.parsing.table import Table
 from calo_core.data.preparation import prepare
+from calo_core.data.readers import numpy_files
+from calo_core.data.readers.delimited import read_delimited
+from calo_core.data.readers.frames import frame_table, read_parquet
+from calo_core.data.readers.ts_format import read_ts
+from calo_core.data.readers.workbook import read_workbook
+from calo_core.data.schema.case_rows import cases_in_rows
+from calo_core.data.schema.layout import lay_out
+from calo_core.data.schema.sensors import is_one_recording, side_by_side
 from calo_core.data.simulator import SIMULATION, simulate_system
-from calo_core.data.tables.case_rows import cases_in_rows
-from calo_core.data.tables.delimited import read_delimited
-from calo_core.data.tables.frames import frame_table, read_parquet
-from calo_core.data.tables.layout import lay_out
-from calo_core.data.tables.sensors import is_one_recording, side_by_side
-from calo_core.data.tables.table import Table
-from calo_core.data.tables.workbook import read_workbook
-from calo_core.data.ts_format import read_ts
 from calo_core.data.wording import absent, listed
 
 

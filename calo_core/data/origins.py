@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from calo_core.data.decisions import Reading
-from calo_core.data.tables.names import distinct, words
+from calo_core.data.parsing.names import distinct, words
 from calo_core.data.wording import listed
 
 _SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}

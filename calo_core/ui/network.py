@@ -9,10 +9,10 @@ import numpy as np
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.figures.drawing import Drawing, View, draw
 from calo_core.figures.figure import Figure
-from calo_core.figures.network import component_data, default_view, graph_figure, graph_slider
-from calo_core.figures.slider import Slider
+from calo_core.figures.graph.drawing import Drawing, View, draw
+from calo_core.figures.graph.network import component_data, default_view, graph_figure, graph_slider
+from calo_core.figures.graph.slider import Slider
 from calo_core.ui.cache import cached
 from calo_core.ui.components import component
 from calo_core.ui.export import export_control

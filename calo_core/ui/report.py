@@ -9,7 +9,7 @@ from calo_core.base.names import file_name
 from calo_core.data.dataset import Dataset
 from calo_core.data.examples import RIVER
 from calo_core.data.wording import counted
-from calo_core.figures.findings import graph_title
+from calo_core.figures.causal.findings import graph_title
 from calo_core.figures.report import sections
 from calo_core.figures.report.document import Report, Section
 from calo_core.figures.report.extras import EXTRAS

@@ -12,9 +12,9 @@ from calo_core.causal.self_check import SelfCheck, self_check
 from calo_core.causal.stability import Stability, link_stability
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
-from calo_core.figures.contrast import contrast_figure, contrast_sentence
-from calo_core.figures.drivers import self_check_figure
-from calo_core.figures.periods import link_time_figure
+from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
+from calo_core.figures.causal.drivers import self_check_figure
+from calo_core.figures.causal.periods import link_time_figure
 from calo_core.figures.report.document import Section
 
 

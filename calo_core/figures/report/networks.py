@@ -6,10 +6,10 @@ from calo_core.base.progress import Progress, silent
 from calo_core.causal.sat import Sat
 from calo_core.data.dataset import Dataset
 from calo_core.explain.casebook import open_casebook
-from calo_core.figures.attention import delay_figure, delay_sentence, lag_check_figure
-from calo_core.figures.explanations import Request, explained_view
-from calo_core.figures.findings import basis, graph_title, main_finding
-from calo_core.figures.network import graph_figure
+from calo_core.figures.causal.findings import basis, graph_title, main_finding
+from calo_core.figures.explain.explanations import Request, explained_view
+from calo_core.figures.graph.network import graph_figure
+from calo_core.figures.lags.attention import delay_figure, delay_sentence, lag_check_figure
 from calo_core.figures.report.document import Section
 from calo_core.figures.report.sections import call
 

@@ -12,21 +12,21 @@ from calo_core.data.health import check_health, summary
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.record import Settings as TrainingSettings
-from calo_core.figures import training
-from calo_core.figures.drawing import weight
-from calo_core.figures.drivers import ranking_figure
-from calo_core.figures.figure import Figure
-from calo_core.figures.findings import (
+from calo_core.figures.causal.drivers import ranking_figure
+from calo_core.figures.causal.findings import (
     basis,
     link_sentence,
     links_in_words,
     main_finding,
     same_step_sentences,
 )
-from calo_core.figures.link import lag_profile_figure, pair_figure
-from calo_core.figures.matrix import links_matrix_figure
+from calo_core.figures.causal.link import lag_profile_figure, pair_figure
+from calo_core.figures.causal.matrix import links_matrix_figure
+from calo_core.figures.data.series import case_figure
+from calo_core.figures.figure import Figure
+from calo_core.figures.graph.drawing import weight
 from calo_core.figures.report.document import MOST_ROWS, Section
-from calo_core.figures.series import case_figure
+from calo_core.figures.train import training
 
 _CHANNELS_DRAWN = 10
 _LINKS_TOLD = 8

@@ -10,9 +10,9 @@ import streamlit as st
 
 from calo_core.causal.contrast import Contrast, compare_classes, compare_periods
 from calo_core.data.dataset import Dataset
-from calo_core.figures.contrast import contrast_figure, contrast_sentence
-from calo_core.figures.drawing import q_text
-from calo_core.figures.periods import moment_texts
+from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
+from calo_core.figures.causal.periods import moment_texts
+from calo_core.figures.graph.drawing import q_text
 from calo_core.figures.theme import class_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis

@@ -6,8 +6,8 @@ from calo_core.causal.drivers import drivers_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.same_step import same_step_pairs
 from calo_core.data.wording import counted
-from calo_core.figures.drivers import ranking_figure
-from calo_core.figures.findings import NAMED_PAIRS, same_step_sentences
+from calo_core.figures.causal.drivers import ranking_figure
+from calo_core.figures.causal.findings import NAMED_PAIRS, same_step_sentences
 from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis

@@ -11,9 +11,9 @@ from calo_core.causal.discovery import discover
 from calo_core.causal.evidence import link_evidence
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.stability import Stability, link_stability
+from calo_core.figures.causal.findings import link_verdict
+from calo_core.figures.causal.link import lag_profile_figure, pair_figure, response_figure
 from calo_core.figures.figure import Figure
-from calo_core.figures.findings import link_verdict
-from calo_core.figures.link import lag_profile_figure, pair_figure, response_figure
 from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis

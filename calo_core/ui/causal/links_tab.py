@@ -5,9 +5,9 @@ import streamlit as st
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.stability import Stability
 from calo_core.data.wording import counted
+from calo_core.figures.causal.findings import link_indices, links_in_words
+from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.figure import Figure
-from calo_core.figures.findings import link_indices, links_in_words
-from calo_core.figures.matrix import links_matrix_figure
 from calo_core.ui.export import show
 from calo_core.ui.state import remember
 

@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.figures.drawing import ranked_pairs, touching
+from calo_core.figures.graph.drawing import ranked_pairs, touching
 from calo_core.ui.state import kept, recall, remember
 
 

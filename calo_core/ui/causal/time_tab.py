@@ -7,9 +7,9 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.periods import graphs_over_time
-from calo_core.figures.drawing import View
-from calo_core.figures.network import component_data
-from calo_core.figures.periods import link_time_figure, period_figure, scrubber
+from calo_core.figures.causal.periods import link_time_figure, period_figure, scrubber
+from calo_core.figures.graph.drawing import View
+from calo_core.figures.graph.network import component_data
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show

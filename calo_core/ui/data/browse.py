@@ -6,8 +6,8 @@ import streamlit as st
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import Health
 from calo_core.data.preparation import clock_of
-from calo_core.figures.classes import balance_figure, means_figure, side_by_side_figure
-from calo_core.figures.series import BUCKETS, case_figure, case_title
+from calo_core.figures.data.classes import balance_figure, means_figure, side_by_side_figure
+from calo_core.figures.data.series import BUCKETS, case_figure, case_title
 from calo_core.figures.theme import PALETTE
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show

@@ -8,7 +8,7 @@ import streamlit as st
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import Record
 from calo_core.explain.casebook import MOST_COMPARED, PICKS, Casebook
-from calo_core.figures.explained import case_panels, run_panels
+from calo_core.figures.explain.explained import case_panels, run_panels
 from calo_core.figures.theme import shortened
 from calo_core.ui.cache import cached
 from calo_core.ui.explain.subject import Shown, Subject, open_subject

@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from calo_core.explain.methods import METHODS
-from calo_core.figures.heatmaps import MOST_COLUMNS, MOST_ROWS, Frame
+from calo_core.figures.explain.heatmaps import MOST_COLUMNS, MOST_ROWS, Frame
 from calo_core.ui.explain.subject import Subject
 from calo_core.ui.state import kept
 

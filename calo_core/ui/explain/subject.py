@@ -14,7 +14,7 @@ from calo_core.data.dataset import Dataset
 from calo_core.explain.casebook import Casebook, open_casebook
 from calo_core.explain.maps import Maps, explain
 from calo_core.explain.methods import passes
-from calo_core.figures.heatmaps import Frame, Panel
+from calo_core.figures.explain.heatmaps import Frame, Panel
 from calo_core.runs.saved import load_run
 from calo_core.ui.cache import cached
 from calo_core.ui.work import computed

@@ -12,9 +12,9 @@ from calo_core.explain.maps import Maps
 from calo_core.explain.methods import METHODS
 from calo_core.explain.segments import attention_of, ties, top_segments
 from calo_core.explain.summaries import channel_ranking
-from calo_core.figures import correlations, explained
-from calo_core.figures.heatmaps import Frame
-from calo_core.figures.trust import channel_figure, deletion_figure, ranking_finding
+from calo_core.figures.explain import correlations, explained
+from calo_core.figures.explain.heatmaps import Frame
+from calo_core.figures.explain.trust import channel_figure, deletion_figure, ranking_finding
 from calo_core.ui.cache import cached
 from calo_core.ui.explain.subject import Shown, Subject
 from calo_core.ui.export import show

@@ -7,10 +7,10 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import lag_text
-from calo_core.figures.attention import delay_figure, delay_sentence, lag_check_figure
-from calo_core.figures.drawing import ranked_pairs
-from calo_core.figures.findings import link_verdict
-from calo_core.figures.link import lag_profile_figure
+from calo_core.figures.causal.findings import link_verdict
+from calo_core.figures.causal.link import lag_profile_figure
+from calo_core.figures.graph.drawing import ranked_pairs
+from calo_core.figures.lags.attention import delay_figure, delay_sentence, lag_check_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show
 from calo_core.ui.lags.controls import current_system

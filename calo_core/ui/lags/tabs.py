@@ -11,14 +11,14 @@ from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import lag_text
-from calo_core.figures.attention import (
+from calo_core.figures.causal.matrix import matrix_figure
+from calo_core.figures.lags.attention import (
     forecast_figure,
     forecast_sentence,
     step_names,
     window_figure,
 )
-from calo_core.figures.matrix import matrix_figure
-from calo_core.figures.methods import agreement_sentence, agreement_table, side_by_side_figure
+from calo_core.figures.lags.methods import agreement_sentence, agreement_table, side_by_side_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show

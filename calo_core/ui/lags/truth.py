@@ -10,7 +10,7 @@ from calo_core.base.errors import CaloError
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.truth import read_truth, score_graph
-from calo_core.figures.methods import curve_figure, scores_table
+from calo_core.figures.lags.methods import curve_figure, scores_table
 from calo_core.runs.workspace import upload_path
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show

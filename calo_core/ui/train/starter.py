@@ -7,7 +7,7 @@ import streamlit as st
 from calo_core.calonet.presets import Epoch
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import Settings
-from calo_core.figures.training import curves_figure
+from calo_core.figures.train.training import curves_figure
 from calo_core.runs import jobs, worker
 from calo_core.runs.training import HEAVY_MODULES, train_and_save
 from calo_core.ui.export import show

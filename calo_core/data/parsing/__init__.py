@@ -1,0 +1,1 @@
+"""From text to values: numbers, dates, headers and typed tables."""

@@ -1,0 +1,153 @@
+"""Numbers as people type them, and the words that they type where there is none."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calo_core.data.parsing.dates import is_stamp
+from calo_core.data.parsing.names import is_unit
+
+_MISSING = re.compile(
+    r"(?i)[-–—?.*/_]+|[+-]?(nan|inf|infinity|∞)|n[./]?[ad]\.?|<na>|\\n|nat|null|none|nil|missing|"
+    r"bad( input)?|err(or)?|no ?data|invalid|undefined|unknown|m|mm|k\.a\.|#[^ ]+[!?]|#n/?[av]|#+"
+)
+_PLAIN = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
+_SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "wahr": 1.0, "falsch": 0.0}
+_DRESSED = re.compile(
+    r"(?P<open>\()?(?P<sign>[+-]?)\s?(?:R?[$€£¥₹] ?)?(?P<late_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,]|['’ ](?=\d{3}))*)(?:[eEdD](?P<power>[+-]?\d+))?"
+    r"(?P<minus>-?) ?(?P<unit>[^\d\s(),;|.:/+-][^\d\s(),;|]{0,7}[23]?)?(?(open)\))",
+    re.ASCII,
+)
+_MULTIPLES = {"": 1.0, "K": 1e3, "M": 1e6, "B": 1e9}
+_PROBE = 400
+_VOTES = 50
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    MISSING = auto()
+    NUMBER = auto()
+    STAMP = auto()
+    TEXT = auto()
+
+
+@dataclass
+class Numbers:
+    values: np.ndarray
+    words: Counter[str] = field(default_factory=Counter)
+    """The cells that held something else, by their text."""
+    unit: str = ""
+
+
+@lru_cache(maxsize=1 << 14)
+def kind(cell: str) -> Kind:
+    if not cell:
+        return Kind.EMPTY
+    if _PLAIN.fullmatch(cell):
+        return Kind.NUMBER
+    if _MISSING.fullmatch(cell):
+        return Kind.MISSING
+    read = number(cell, ".")
+    if read and (read[1] in _MULTIPLES or is_unit(read[1])):
+        return Kind.NUMBER
+    return Kind.STAMP if is_stamp(cell) else Kind.TEXT
+
+
+def number(cell: str, decimal: str) -> tuple[float, str] | None:
+    """The value and any unit after it. `decimal` settles only the likes of 1,234 and 1.234."""
+    if cell.lower() in _SWITCHES:
+        return _SWITCHES[cell.lower()], ""
+    parts = _dressed(cell)
+    if parts is None:
+        return None
+    mark = _decimal_mark(parts["digits"]) or decimal
+    whole, _, fraction = parts["digits"].partition(mark)
+    # India groups by two above the thousands.
+    if not re.fullmatch(r"\d*|[1-9]\d{0,2}(\D\d{2,3})*\D\d{3}", whole) or (
+        fraction and not fraction.isdigit()
+    ):
+        return None
+    value = float(f"0{re.sub('[^0-9]', '', whole)}.{fraction}e{parts['power'] or 0}")
+    negative = parts["open"] or "-" in parts["sign"] + parts["late_sign"] + parts["minus"]
+    return -value if negative else value, parts["unit"] or ""
+
+
+def decimal_votes(cells: Iterable[str]) -> Counter[str]:
+    """How many cells can only have a decimal point, and how many only a decimal comma."""
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    numbers = (_dressed(cell) for cell in marked if kind(cell) is Kind.NUMBER)
+    marks = (_decimal_mark(parts["digits"]) for parts in numbers if parts)
+    return Counter(islice(filter(None, marks), _VOTES))
+
+
+def probe(cells: pa.Array | pa.ChunkedArray) -> list[str]:
+    """Filled cells from all over a column."""
+    if len(cells) <= _PROBE:
+        return [cell for cell in cells.to_pylist() if cell]
+    filled = np.flatnonzero(pc.binary_length(cells).to_numpy())
+    return cells.take(filled[:: max(1, len(filled) // _PROBE) | 1]).to_pylist()
+
+
+def holds_numbers(cells: list[str]) -> bool:
+    """A status word may fill most of a column, so distinct values count as well as cells."""
+    counts = Counter(cell for cell in cells if kind(cell) not in (Kind.MISSING, Kind.STAMP))
+    read = [cell for cell in counts if kind(cell) is Kind.NUMBER]
+    stamps = sum(kind(cell) is Kind.STAMP for cell in cells)
+    numeric = sum(counts[cell] for cell in read)
+    varied = len(read) >= 3 * (len(counts) - len(read))
+    return stamps <= numeric and (varied or 2 * numeric > counts.total())
+
+
+def read_numbers(cells: pa.Array, decimal: str) -> Numbers:
+    """Arrow converts the plain cells. Each distinct other cell is looked at once."""
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return Numbers(cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True))
+    mark = re.escape(decimal)
+    plain = pc.match_substring_regex(cells, rf"^-?(\d+{mark}?\d*|{mark}\d+)([eE][+-]?\d+)?$")
+    pointed = pc.replace_substring(pc.if_else(plain, cells, None), ",", ".")
+    values = pointed.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+
+    others = cells.filter(pc.invert(plain)).dictionary_encode()
+    texts, codes = others.dictionary.to_pylist(), others.indices.to_numpy()
+    counts = np.bincount(codes, minlength=len(texts)).tolist()
+    read = [number(text, decimal) for text in texts]
+    units = Counter({"": len(cells) - len(codes)})
+    for parts, count in zip(read, counts, strict=True):
+        units[parts[1] if parts else ""] += count if parts else 0
+    # "900 W" among "1.2 kW" is no number of the same scale. A lone K is more likely kelvin.
+    unit = units.most_common(1)[0][0]
+    scales = {unit: 1.0, "": 1.0}
+    if set(units) <= set(_MULTIPLES) and not {"M", "B"}.isdisjoint(units):
+        unit, scales = "", _MULTIPLES
+    found = np.array([p[0] * scales.get(p[1], np.nan) if p else np.nan for p in read])
+    values[~np.asarray(plain)] = found[codes]
+    lost = {texts[index]: counts[index] for index in np.flatnonzero(np.isnan(found))}
+    return Numbers(values, Counter({text: n for text, n in lost.items() if text}), unit)
+
+
+def _dressed(cell: str) -> re.Match[str] | None:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
+    return _DRESSED.fullmatch(cell.lstrip("'"))
+
+
+def _decimal_mark(digits: str) -> str | None:
+    """The decimal mark, where the digits leave no doubt about it."""
+    marks = re.findall(r"[.,]", digits)
+    if not marks:
+        return None
+    if len(marks) > 1 and len(set(marks)) == 1:
+        return "," if marks[0] == "." else "."
+    return None if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits) else marks[-1]

@@ -1,0 +1,222 @@
+"""Text with a separator between its cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from calo_core.base.errors import CaloError
+from calo_core.data import limits
+from calo_core.data.decisions import Reading
+from calo_core.data.files import File
+from calo_core.data.options import SEPARATORS, Options
+from calo_core.data.parsing import cells
+from calo_core.data.parsing.cells import Kind, kind
+from calo_core.data.parsing.header import COMMENT, VALUES, Header, Row, find_body, find_header
+from calo_core.data.parsing.table import Table, text_columns, typed_table
+from calo_core.data.readers.even_rows import read_evenly
+from calo_core.data.readers.grid import grid_table, is_sideways
+from calo_core.data.readers.mending import (
+    mend_names,
+    spaces_as_tabs,
+    unwrapped,
+    without_arff_header,
+)
+
+_TOP_LINES = 300
+_TOP_BYTES = 1 << 19
+_LONGEST_PREAMBLE = 10_000
+_LINE = re.compile(rb"[^\r\n]*(?:\r*\n|\r|\Z)")
+_OTHER_FORMATS = {
+    b"%PDF": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"\x89HDF": "an HDF5 file",
+    b"CDF\x01": "a NetCDF file",
+    b"MATLAB": "a MATLAB file",
+    b"\x80\x04": "a pickle, which could run code when opened",
+    b"\x80\x05": "a pickle, which could run code when opened",
+    b"version https://git-lfs": "a Git LFS pointer, and not the data itself",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    b'{"': "JSON",
+    b"[{": "JSON",
+    b"{\n": "JSON",
+    b"[\n": "JSON",
+}
+
+
+def read_delimited(file: File, options: Options, reading: Reading) -> Table:
+    start = file.read(64).lstrip().lower()
+    for signature, what in _OTHER_FORMATS.items():
+        if start.startswith(signature.lower()):
+            raise CaloError(f"{file.name} is {what}. Save the data as CSV, xlsx or Parquet.")
+    text = file.text(options.encoding, reading)
+    text = unwrapped(without_arff_header(text, file.name))
+    lines = _top_lines(text)
+    separator = options.separator or _separator(lines)
+    word = next((word for word, mark in SEPARATORS.items() if mark == separator), None)
+    reading.decide(
+        f"Cells are separated by {f'{word}s' if word else repr(separator)}.", separator=separator
+    )
+    try:
+        numbered = list(_split(lines, separator))
+        rows = [row for _, row in numbered]
+        if separator == " ":
+            mend_names(rows, [lines[line - 1] for line, _ in numbered])
+        if is_sideways(rows, file.name, options):
+            every = [row for _, row in _split(_lines(text), separator)]
+            return grid_table(file.name, every, options, reading)
+        limits.check_shape(max(map(len, rows)) - 10, 1, file.name)
+        header = find_header(rows, file.name, options.header, reading)
+        skipped = numbered[header.first_row - 1][0] if header.first_row else 0
+        body = memoryview(text)[sum(len(line.encode()) for line in lines[:skipped]) :]
+        sample = rows[header.first_row :]
+        width = Counter(len(row) for row in sample if row).most_common(1)[0][0]
+        if separator == "," and options.header is None:
+            _check_commas(sample, header, rows, file.name)
+        body = _without_cut_line(body, separator, width, reading)
+        if separator == " " and b'"' not in bytes(body):
+            body, separator = memoryview(spaces_as_tabs(bytes(body), width)), "\t"
+        limits.check_shape(1, _cells_at_most(text, len(header.names)), file.name)
+
+        votes = cells.decimal_votes(cell for row in sample[:40] for cell in row[:50])
+        decimal = options.decimal or (votes.most_common(1)[0][0] if votes else None)
+        even = read_evenly(body, separator, header, sample, decimal, options)
+        columns, words = even or (None, {})
+        if columns is None:
+            fitted = _fitted(body, separator, len(header.names), skipped, file.name)
+            columns = text_columns(fitted, len(header.names), file.name)
+    except csv.Error as error:
+        raise CaloError(
+            f"{file.name} has a quotation mark that is never closed, or is no table ({error})."
+        ) from None
+    del text, body
+    table = typed_table(file.name, header, columns, options, reading, decimal, separator)
+    for column, counts in words.items():
+        table.words[column] = table.words.get(column, Counter()) + counts
+    return table
+
+
+def _check_commas(sample: list[Row], header: Header, rows: list[Row], name: str) -> None:
+    """With commas as both separator and decimal mark, each number falls into two cells."""
+    named = max(map(len, rows[: header.first_row]), default=0)
+    surplus = [row[named:] for row in sample if row]
+    pointed = any("." in cell and kind(cell) is Kind.NUMBER for row in sample[:20] for cell in row)
+    split = sum(any(map(str.isdigit, cells)) for cells in surplus) > len(surplus) / 2
+    if split and not pointed and header.names[0] not in header.unnamed:
+        raise CaloError(
+            f"{name} names {named} columns, but its rows have more cells. If commas are also its "
+            "decimal mark, save it with semicolons; otherwise give the row of names."
+        )
+
+
+def _without_cut_line(body: memoryview, separator: str, width: int, reading: Reading) -> memoryview:
+    """A logger that loses power leaves a last line without its end, perhaps within a number."""
+    tail = bytes(body[-(width << 6) :])
+    last = tail[max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1 :]
+    if last == tail or not last[:1].isdigit():
+        return body
+    if len(next(_split([last.decode()], separator))[1]) >= width:
+        return body
+    reading.note("The last line is incomplete, and was left out.")
+    return body[: -len(last)]
+
+
+def _cells_at_most(text: bytes, width: int) -> int:
+    """Lines are counted only where the file is long enough to pass the limit."""
+    return len(text) if len(text) <= limits.MAX_CELLS else width * text.count(b"\n")
+
+
+def _top_lines(text: bytes) -> list[str]:
+    """Enough lines to get well past any preamble."""
+    lines: list[str] = []
+    wanted, size = _TOP_LINES, 0
+    for line in _LINE.finditer(text):
+        lines.append(line[0].decode())
+        size += len(line[0])
+        if len(lines) == wanted or (size > _TOP_BYTES and len(lines) > 20):
+            digits = [
+                sum(map(str.isdigit, last[:200])) / len(last[:200] or " ") for last in lines[-20:]
+            ]
+            remarks = sum(last.startswith(("#", "%")) for last in lines[-20:])
+            if (min(digits) > 0 and not remarks) or wanted > _LONGEST_PREAMBLE or size > _TOP_BYTES:
+                break
+            wanted *= 2
+    return lines
+
+
+def _lines(text: bytes | memoryview) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="")
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
+    """Each row, with the number of the line on which it ends."""
+    # A quotation mark in a comment opens nothing.
+    lines = (line.replace('"', "") if line.startswith(("# ", "% ")) else line for line in lines)
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        if separator == " " and len(row) > 1 and COMMENT.fullmatch(row[0]):
+            row[:2] = [f"{row[0]} {row[1]}"]
+        yield reader.line_num, [cell.strip(" \t\r\n\xa0\x00\x1a\ufeff") for cell in row]
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that leaves the least that is neither a number nor a time."""
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+        return declared[1]
+    filled = [line[:2000] for line in lines if re.search(r"\d", line)]
+    # Remarks stand at both ends of a short file.
+    last = filled[len(filled) // 2 :][:-1][-16:] or filled
+
+    def flaws(separator: str) -> tuple[float, bool, bool]:
+        rows = [row for line in last for _, row in _split([line], separator)]
+        sizes: Counter[bool] = Counter()
+        for cell in (cell for row in rows for cell in row):
+            sizes[kind(cell) is Kind.TEXT] += len(cell)
+        width = max(map(len, rows), default=1)
+        # Spaces also split labels and dates, so they have to do much better.
+        text = sizes[True] * (2 if separator == " " else 1) / max(sum(map(len, last)), 1)
+        return round(text, 2), width == 2 and _has_one_name(lines, separator), width == 1
+
+    present = [mark for mark in "\t;|, " if any(mark in line for line in last)]
+    return min([*present, ";" if "," in present else ","], key=flaws)
+
+
+def _has_one_name(lines: list[str], separator: str) -> bool:
+    """Whether two columns are really one, of numbers with a decimal comma or of dates."""
+    rows = [row for line in lines[:40] for _, row in _split([line[:2000]], separator)]
+    body = find_body(rows)
+    return bool(body and body.first_row and len(rows[body.first_row - 1]) == 1 and separator == ",")
+
+
+def _fitted(body: memoryview, separator: str, width: int, skipped: int, name: str) -> Iterator[Row]:
+    """Short rows lack their last cells. A long one may have a remark, but no further values."""
+    previous = 0
+    for line, row in _split(_lines(body), separator):
+        if line - previous > 1 and any(_holds_rows(cell, separator, width) for cell in row):
+            raise CaloError(
+                f"Line {skipped + previous + 1:,} of {name} opens a quotation mark that is not "
+                "closed. Remove it or close it."
+            )
+        previous = line
+        if not row or (row[0].startswith(("#", "%")) and kind(row[0]) is Kind.TEXT):
+            continue
+        if len(row) > width and any(kind(cell) in VALUES for cell in row[width:]):
+            if sum(kind(cell) in VALUES for cell in row) > len(row) / 2:
+                raise CaloError(
+                    f"Line {skipped + line:,} of {name} has {len(row)} cells, but the table has "
+                    f"{width} columns. Mend that line, or put quotes around cells that hold the "
+                    "separator."
+                )
+            row = [" ".join(row)]
+        yield row[:width]
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    rows = (line.split(separator) for line in cell.splitlines()[1:])
+    return any(len(row) >= width and any(kind(part) in VALUES for part in row) for row in rows)

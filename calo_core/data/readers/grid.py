@@ -1,0 +1,59 @@
+"""Tables that are already split into rows of cells, and those that lie on their side."""
+
+import re
+from itertools import pairwise, zip_longest
+from pathlib import PurePosixPath
+
+from calo_core.data import limits
+from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.options import Options
+from calo_core.data.origins import split_of
+from calo_core.data.parsing import names
+from calo_core.data.parsing.cells import Kind, kind
+from calo_core.data.parsing.header import Row, find_header
+from calo_core.data.parsing.table import Table, text_columns, typed_table
+
+TOP_ROWS = 300
+_TOO_FEW_STEPS = 16
+
+
+def grid_table(name: str, rows: list[Row], options: Options, reading: Reading) -> Table:
+    if is_sideways(rows[:TOP_ROWS], name, options):
+        widest = max(map(len, rows))
+        kept = [row for row in rows if sum(map(bool, row)) > min(2, widest / 2)]
+        limits.check_shape(len(kept), widest, name)
+        rows = [list(column) for column in zip_longest(*kept, fillvalue="")]
+        reading.decide("Time runs from left to right, so each row is a channel.", transpose=True)
+    header = find_header(rows[:TOP_ROWS], name, options.header, reading)
+    columns = text_columns(rows[header.first_row :], len(header.names), name)
+    return typed_table(name, header, columns, options, reading)
+
+
+def is_sideways(rows: list[Row], name: str, options: Options) -> bool:
+    """Whether each row is a channel: times run along the top, or few rows are very long."""
+    if options.transpose is not None:
+        return options.transpose
+    rows = [row for row in rows if len(row) > 8 and any(row[4:])]
+    if len(rows) < 2 or any(kind(row[0]) is Kind.STAMP for row in rows[1:]):
+        return False
+    top = [cell for cell in rows[0][4:] if cell][:50]
+    if all(kind(cell) is Kind.STAMP for cell in top):
+        return True
+    named = all(kind(row[0]) is Kind.TEXT for row in rows[1:])
+    if named and all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell in top):
+        return all(earlier < later for earlier, later in pairwise(top))
+    numbers = all(kind(cell) is not Kind.TEXT for cell in top)
+    if named and numbers and names.suggests_time(rows[0][0]):
+        return True
+    if named and numbers and len({row[0] for row in rows}) == len(rows) < len(rows[0]) / 4:
+        return kind(rows[0][0]) is Kind.TEXT or not rows[0][0]
+    if split_of(PurePosixPath(name)):
+        return False  # A TRAIN or TEST file has a case in each row.
+    long = numbers and len(rows) < 100 and len(rows[0]) > max(10 * len(rows), 100)
+    if long and len(rows) > _TOO_FEW_STEPS:
+        raise Ambiguous(
+            f"{name} has far more columns than rows, and no names. Which way does time run?",
+            "transpose",
+            {"From left to right": True, "From top to bottom": False},
+        )
+    return long

@@ -1,0 +1,69 @@
+"""Text that is nearly a delimited table, turned into one."""
+
+import re
+from itertools import pairwise
+
+from calo_core.base.errors import CaloError
+from calo_core.data.parsing.header import Row, find_body
+
+_ATTRIBUTE = re.compile(rb"(?im)^@attribute\s+(?:'([^']*)'|\"([^\"]*)\"|(\S+))\s+(\S+)")
+
+
+def without_arff_header(text: bytes, name: str) -> bytes:
+    """Weka's format lists the columns one to a line, above rows with commas."""
+    data = re.search(rb"(?im)^@data\s*$", text[: 1 << 20])
+    columns = _ATTRIBUTE.findall(text[: data.start()]) if data else []
+    if not data or not columns:
+        return text
+    if any(column[3].lower() == b"relational" for column in columns):
+        raise CaloError(f"{name} is a relational ARFF file. Use the set's .ts files.")
+    return b",".join(b'"%s"' % b"".join(column[:3]) for column in columns) + text[data.end() :]
+
+
+def unwrapped(text: bytes) -> bytes:
+    """Undo odd quoting, as by a spreadsheet that expects semicolons and gets commas."""
+    if re.match(rb"'[^'\r\n]*'[,;\t]'", text):  # Single quotes, from the first name on.
+        text = text.replace(b"'", b'"')
+    last = [line for line in text[:20_000].splitlines()[-11:-1] if line]
+    if last and all(re.fullmatch(rb"[^;,]*,[^;,]*,[^;]*;+", line) for line in last):
+        text = re.sub(rb";+(?=[\r\n]|\Z)", b"", text)
+    whole = rb'(?m)^"([^"\r\n,;\t]*+(?:""|[,;\t])(?:[^"\r\n]|"")*+)";*(?=\r?$)'
+    if last and all(re.fullmatch(whole, line) for line in last):
+        text = re.sub(whole, lambda row: row[1].replace(b'""', b'"'), text)
+    return text
+
+
+def mend_names(rows: list[Row], lines: list[str]) -> None:
+    """Where spaces separate the cells, they may also stand within the names."""
+    body = find_body(rows)
+    for index in range(body.first_row if body else 0):
+        for between in (r"\s{2,}|\t", r"\s+(?![(\[\s])"):
+            names = re.split(between, lines[index].strip().lstrip("#% "))
+            if body and len(rows[index]) > body.width == len(names):
+                rows[index] = names
+
+
+def spaces_as_tabs(body: bytes, width: int) -> bytes:
+    """Runs of spaces as one tab. In a row that lacks cells, the layout shows which are blank."""
+    lines = body.splitlines()
+    full = [_spans(line) for line in lines[:200] if len(line.split()) == width]
+    columns = [(min(a for a, _ in c), max(b for _, b in c)) for c in zip(*full, strict=True)]
+    aligned = all(left[1] <= right[0] for left, right in pairwise(columns))
+
+    def blanks_kept(line: bytes) -> list[bytes]:
+        if len(line.split(b" ")) == width:
+            return line.split(b" ")
+        cells = [b""] * width
+        for start, end in _spans(line) if aligned else ():
+            places = [n for n, (left, right) in enumerate(columns) if start < right and left < end]
+            if len(places) != 1 or cells[places[0]]:
+                return line.split()
+            cells[places[0]] = line[start:end]
+        return cells if any(cells) else line.split()
+
+    rows = (cells if len(cells := line.split()) >= width else blanks_kept(line) for line in lines)
+    return b"\n".join(map(b"\t".join, rows))
+
+
+def _spans(line: bytes) -> list[tuple[int, int]]:
+    return [cell.span() for cell in re.finditer(rb"\S+", line)]

@@ -1,0 +1,96 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+from datetime import datetime, timedelta
+
+from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
+
+from calo_core.base.errors import CaloError
+from calo_core.data import limits
+from calo_core.data.decisions import Reading
+from calo_core.data.files import File
+from calo_core.data.options import Options
+from calo_core.data.parsing.cells import Kind, kind
+from calo_core.data.parsing.header import Row
+from calo_core.data.parsing.table import Table
+from calo_core.data.readers.grid import grid_table
+from calo_core.data.wording import absent, listed
+
+
+def read_workbook(file: File, options: Options, reading: Reading) -> Table:
+    """The sheet asked for, or else the first visible one that is rich in numbers."""
+    content = io.BytesIO(file.read())
+    try:
+        _check_size(content, file.name)
+        content.seek(0)
+        book = load_workbook(content)
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        reading.sheets = [sheet.name for sheet in sheets]
+        if options.sheet is not None and options.sheet not in reading.sheets:
+            raise absent(file.name, "sheet", options.sheet, reading.sheets)
+        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        opened = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([options.sheet] if options.sheet else visible)
+        }
+        worth = {
+            name: sheet.height * _numbers(sheet.to_python(nrows=100)) / min(sheet.height or 1, 100)
+            for name, sheet in opened.items()
+        }
+        chosen = next((name for name in worth if worth[name] >= max(worth.values()) / 3), None)
+        cells = opened[chosen].to_python(skip_empty_area=False) if chosen else []
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise CaloError(
+            f"{file.name} is damaged, has a password or is no workbook ({error}). Save it again."
+        ) from None
+    reading.decide(f"The data is on the sheet {chosen}.", sheet=chosen)
+    if others := [
+        name for name in worth if name != chosen and worth[name] > worth[chosen or ""] / 10
+    ]:
+        reading.note(f"Other sheets hold numbers too, and were not read: {listed(others)}.")
+    return grid_table(file.name, [_texts(row) for row in cells], options, reading)
+
+
+def _check_size(content: io.BytesIO, name: str) -> None:
+    """The reader sets memory aside for a sheet's whole range, however few cells are filled."""
+    if not zipfile.is_zipfile(content):
+        return
+    archive = zipfile.ZipFile(content)
+    limits.check_bytes(sum(entry.file_size for entry in archive.infolist()), name)
+    for entry in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", entry):
+            with archive.open(entry) as sheet:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            letters, rows = corner.groups() if corner else (b"", b"0")
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+            if columns * int(rows) > limits.MAX_SHEET_CELLS:
+                raise CaloError(
+                    f"A sheet of {name} reaches to the cell {(letters + rows).decode()}, past the "
+                    f"limit of {limits.MAX_SHEET_CELLS:,} cells. Clear stray cells, or use CSV."
+                )
+
+
+def _numbers(rows: list[list]) -> int:
+    return sum(kind(cell) is Kind.NUMBER for row in rows for cell in _texts(row[:50]))
+
+
+def _texts(row: list) -> Row:
+    return [_number(cell) if type(cell) is float else _text(cell) for cell in row]
+
+
+def _number(value: float) -> str:
+    text = repr(value).removesuffix(".0")
+    # A fourth decimal keeps 1.234 from passing for a thousand beside numbers typed with commas.
+    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    if isinstance(cell, datetime):  # Times that were filled down drift by milliseconds.
+        nearest = (cell + timedelta(milliseconds=500)).replace(microsecond=0)
+        return str(nearest if abs(nearest - cell) < timedelta(milliseconds=1) else cell)
+    return str(cell).strip()

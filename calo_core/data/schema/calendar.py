@@ -1,0 +1,118 @@
+"""A clock that is spread over columns: year, month, day, hour and so on."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from calo_core.data.parsing import names
+from calo_core.data.parsing.dates import month_number
+from calo_core.data.parsing.table import Table
+
+_RANGES = {
+    "year": (0, 2200),
+    "quarter": (1, 4),
+    "month": (1, 12),
+    "day of year": (1, 366),
+    "day": (1, 31),
+    "hour": (0, 2400),
+    "minute": (0, 59),
+    "second": (0, 60),
+    "millisecond": (0, 999),
+}
+
+
+def from_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
+    """The columns that give a date between them, and each row's date."""
+    left = list(columns)
+    year = _take(table, left, "year")
+    if year is None or len(np.unique(year)) == len(year):  # With a row a year, "mm" is rain.
+        return None
+    years = np.where(year < 100, year + np.where(year < 50, 2000, 1900), year)
+    month = _take(table, left, "month")
+    if month is None and (quarter := _take(table, left, "quarter")) is not None:
+        month = 3 * quarter - 2
+    day = _take(table, left, "day") if month is not None else None
+    if day is None and (day := _take(table, left, "day of year")) is not None:
+        month = np.ones(table.length)
+    if month is None:
+        return None
+    months = ((filled_down(years) - 1970) * 12 + month - 1).astype("m8[M]")
+    dates = (np.datetime64("1970-01") + months).astype("M8[us]")
+    used = [column for column in columns if column not in left]
+    return used, dates if day is None else dates + duration(day - 1, 86_400)
+
+
+def time_of_day(
+    table: Table, columns: list[str], dates: np.ndarray
+) -> tuple[list[str], np.ndarray] | None:
+    """The columns that give the hour and less, and each row's seconds since midnight."""
+    left = list(columns)
+    # With a row a day, a column called "hr" is a heart rate.
+    if len(np.unique(dates[:5000])) > 0.75 * len(dates[:5000]):
+        return None
+    hour = _take(table, left, "hour")
+    if hour is None:
+        return None
+    if np.nanmax(hour) > 24:
+        if np.nanmax(hour % 100) > 59 or np.nanmin(hour) > 100:
+            return None
+        seconds = hour // 100 * 3600 + hour % 100 * 60
+    else:
+        seconds = hour * 3600
+        for part, length in (("minute", 60), ("second", 1), ("millisecond", 1e-3)):
+            if (values := _take(table, left, part)) is None:
+                break
+            seconds = seconds + values * length
+    return [column for column in columns if column not in left], seconds
+
+
+def restates(table: Table, column: str, times: np.ndarray) -> bool:
+    """Whether a column such as "month" or "weekday" only repeats a part of the clock."""
+    word = "".join(names.bare_words(column))
+    known = word in ("weekday", "dayofweek", "dow", "week", "weekofyear")
+    if times.dtype.kind != "M" or not (known or any(word in k for k in names.CALENDAR.values())):
+        return False
+    top, values = times[:5000], table.numbers[column][:5000]
+    parts = [top.astype(f"M8[{unit}]") for unit in ("Y", "M", "D", "h", "m", "s")]
+    fields = [parts[0], *(fine - coarse for coarse, fine in pairwise(parts))]
+    fields.append(parts[2] - parts[0])
+    return known or any(np.ptp(values - field.astype(np.int64)) == 0 for field in fields)
+
+
+def duration(amounts: np.ndarray, seconds_each: float = 1) -> np.ndarray:
+    return np.rint(amounts * (seconds_each * 1e6)).astype("m8[us]")
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool(((values == np.rint(values)) | np.isnan(values)).all())
+
+
+def is_daily(times: np.ndarray) -> bool:
+    top = times[:5000]
+    return bool(((top == top.astype("M8[D]")) | np.isnat(top)).all())
+
+
+def filled_down(values: np.ndarray) -> np.ndarray:
+    blank = np.isnan(values)
+    if not blank.any():
+        return values
+    return values[np.maximum.accumulate(np.where(blank, 0, np.arange(len(values))))]
+
+
+def _take(table: Table, left: list[str], part: str) -> np.ndarray | None:
+    """Remove from `left` the first column that has this part's name and range, and return it."""
+    low, high = _RANGES[part]
+    for column in left:
+        if "".join(names.bare_words(column)) not in names.CALENDAR[part]:
+            continue
+        values = table.numbers.get(column)
+        if values is None and part == "month" and column in table.texts:
+            codes = table.codes(column)
+            values = np.array([month_number(text) or np.nan for text in codes.texts])[codes.rows]
+        if values is None or np.isnan(values).mean() > (0.95 if part == "year" else 0.5):
+            continue
+        whole = part in ("second", "hour") or is_whole(values)
+        if whole and low <= np.nanmin(values) and np.nanmax(values) <= high:
+            left.remove(column)
+            return values
+    return None

@@ -1,0 +1,276 @@
+"""From typed tables to cases, channels and labels."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from calo_core.base.errors import CaloError
+from calo_core.data import limits
+from calo_core.data.clock import per_case, read_clock
+from calo_core.data.dataset import Dataset
+from calo_core.data.decisions import Reading
+from calo_core.data.options import Options
+from calo_core.data.origins import Origins
+from calo_core.data.parsing.table import Codes, Table
+from calo_core.data.schema import ordering
+from calo_core.data.schema.long_form import widen
+from calo_core.data.schema.roles import SPLITS, Roles, filled_down, find_roles, is_constant_within
+from calo_core.data.schema.sentinels import blank_sentinels
+from calo_core.data.wording import counted, listed, loosely
+
+
+@dataclass
+class _Rows:
+    """Everything that has an entry per row, so that it is reordered together."""
+
+    table: Table
+    times: np.ndarray | None
+    groups: np.ndarray
+    keys: dict[str, Codes]
+    files: np.ndarray
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.table.keep(rows)
+        self.times = None if self.times is None else self.times[rows]
+        self.groups, self.files = self.groups[rows], self.files[rows]
+        self.keys = {
+            name: Codes(codes.rows[rows], codes.texts) for name, codes in self.keys.items()
+        }
+
+
+def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Reading) -> Dataset:
+    """`tables` is emptied on the way, to free their memory."""
+    files = np.repeat(np.arange(len(tables), dtype=np.int32), [table.length for table in tables])
+    table = _stacked(tables, origins.name, reading)
+    tables.clear()
+    roles = find_roles(table, files, options, reading)
+    keys = {
+        column: table.codes(column) if role == "label" else filled_down(table.codes(column))
+        for role, columns in roles.keys.items()
+        if role != "tag"
+        for column in columns
+    }
+    tag = next(iter(roles.keys.get("tag", [])), None)
+    table.texts = {column: texts for column, texts in table.texts.items() if column == tag}
+    table.numbers = {c: table.numbers[c] for c in (*roles.channels, tag) if c in table.numbers}
+    table.dates = {}
+    rows = _Rows(table, roles.timing.times, roles.groups, keys, files)
+    _put_in_order(rows, roles, tag is not None, reading)
+
+    channels = {column: table.numbers.pop(column) for column in roles.channels}
+    words = {column: table.words.get(column, Counter()) for column in channels}
+    if tag is not None:
+        table.numbers |= channels
+        channels, times, firsts = widen(
+            table, tag, roles.channels, rows.times, rows.groups, reading
+        )
+        rows.keep(firsts)
+        rows.times = times
+    limits.check_shape(len(channels), table.length, table.name)
+    _note_missing(words, blank_sentinels(channels, options.missing), reading)
+
+    starts = np.flatnonzero(np.r_[True, rows.groups[1:] != rows.groups[:-1]])
+    names = list(channels)
+    return Dataset(
+        channels=names,
+        name=origins.name,
+        units={name: table.units[name] for name in names if name in table.units},
+        **_keyed(rows, roles, starts, origins, reading),
+        **_timed(rows.times, roles, starts, reading),
+        cases=_cases(channels, starts, table.length),
+    )
+
+
+def _stacked(tables: list[Table], name: str, reading: Reading) -> Table:
+    """Several files' tables, one below the other, matched by column name."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    shared = list(first.order)
+    for table in tables:
+        shared = [column for column in shared if column in table.order]
+        if not any(column in table.numbers for column in shared):
+            raise CaloError(
+                f"{table.name} has the columns {listed(table.order)}, but {first.name} has "
+                f"{listed(first.order)}. Files that are read together need the same channels."
+            )
+    for table in tables:
+        for column in set(table.order) - set(shared) - table.unnamed:
+            lacking = next(other.name for other in tables if column not in other.order)
+            reading.note(f"{column} was left out, because {lacking} doesn't have it.")
+    length = sum(table.length for table in tables)
+    limits.check_shape(1, len(shared) * length, name)
+    whole = Table(name, shared, length, unnamed=first.unnamed, units=first.units)
+    for column in shared:
+        if all(column in table.numbers for table in tables):
+            whole.numbers[column] = np.concatenate([table.numbers[column] for table in tables])
+            whole.words[column] = sum((t.words.get(column, Counter()) for t in tables), Counter())
+        if all(column in table.dates for table in tables):
+            whole.dates[column] = np.concatenate([table.dates[column] for table in tables])
+        elif column not in whole.numbers or any(column in table.texts for table in tables):
+            whole.texts[column] = pa.concat_arrays([_as_text(table, column) for table in tables])
+    return whole
+
+
+def _as_text(table: Table, column: str) -> pa.Array:
+    if column in table.texts:
+        return table.texts[column]
+    codes = table.codes(column)
+    return pa.array(codes.texts).take(codes.rows)
+
+
+def _put_in_order(rows: _Rows, roles: Roles, long_form: bool, reading: Reading) -> None:
+    if rows.times is not None and (untimed := np.isnan(rows.times)).any():
+        if untimed.mean() > 0.5:
+            raise CaloError(
+                f"Most rows of {rows.table.name} have no readable time in "
+                f"{listed(roles.timing.columns)}. Choose another time column, or none."
+            )
+        reading.note(f"Left out for lack of a readable time: {counted(int(untimed.sum()), 'row')}.")
+        rows.keep(np.flatnonzero(~untimed))
+    times = rows.times
+    if times is not None and not long_form:
+        same_case = rows.groups[1:] == rows.groups[:-1]
+        if (same_case & (times[1:] <= times[:-1])).any() or not same_case.all():
+            _mend_clock(rows, times, roles.timing.counts_rows, reading)
+    order = ordering.sorted_rows(rows.times, rows.groups, Reading() if long_form else reading)
+    if order is not None:
+        rows.keep(order)
+
+
+def _mend_clock(rows: _Rows, times: np.ndarray, counts_rows: bool, reading: Reading) -> None:
+    """Tell apart the reasons why a clock repeats itself or runs backwards."""
+    copies = np.empty(0, int)
+    if not counts_rows:
+        copies = ordering.copied_rows(times, rows.groups, list(rows.table.numbers.values()))
+    if len(copies):
+        reading.note(f"Left out as exact copies of earlier ones: {counted(len(copies), 'row')}.")
+        rows.keep(np.delete(np.arange(len(times)), copies))
+        times = np.delete(times, copies)
+    rows.times = times = ordering.without_summer_time(times, rows.groups, reading)
+    runs = ordering.restarts(times, rows.groups)
+    if runs is not None and counts_rows and _wraps_round(times):
+        rows.times = None
+    elif runs is not None:
+        rows.groups = runs
+        reading.decide("A new case begins wherever the clock starts again.")
+
+
+def _wraps_round(counter: np.ndarray) -> bool:
+    """A device's packet counter overflows at a power of two, within one recording."""
+    return counter.min() == 0 and counter.max() in (255, 65_535)
+
+
+def _note_missing(
+    words: dict[str, Counter[str]], sentinels: dict[str, Counter[str]], reading: Reading
+) -> None:
+    marks: Counter[str] = Counter()
+    for counts in (*words.values(), *sentinels.values()):
+        marks.update(counts)
+    numbers = {word for counts in sentinels.values() for word in counts}
+    reading.decide(missing=sorted(numbers))
+    if marks:
+        where = dict.fromkeys(name for name, n in (*words.items(), *sentinels.items()) if n)
+        kinds = [f"{word[:20]} ({count:,})" for word, count in marks.most_common()]
+        reading.note(
+            f"Read as missing: {counted(marks.total(), 'cell')} of {listed(where, 4)}, "
+            f"marked {listed(kinds, 8)}."
+        )
+
+
+def _cases(channels: dict[str, np.ndarray], starts: np.ndarray, length: int) -> list[np.ndarray]:
+    values = _matrix_behind(list(channels.values()))
+    if values is None:
+        values = np.empty((len(channels), length))
+        for row, name in enumerate(list(channels)):
+            values[row] = channels.pop(name)
+    if len(starts) == 1:
+        return [values]
+    return [case.copy() for case in np.split(values, starts[1:], axis=1)]
+
+
+def _matrix_behind(rows: list[np.ndarray]) -> np.ndarray | None:
+    """The matrix that consists of just these rows, if the reader left them in one."""
+    matrix = rows[0].base
+    if not isinstance(matrix, np.ndarray) or matrix.shape != (len(rows), len(rows[0])):
+        return None
+    return matrix if all(map(np.may_share_memory, rows, matrix)) else None
+
+
+def _timed(
+    times: np.ndarray | None, roles: Roles, starts: np.ndarray, reading: Reading
+) -> dict[str, Any]:
+    if times is None:
+        reading.decide("There is no time column, so the rows are taken as evenly spaced.")
+        return {}
+    timing = roles.timing
+    if timing.counts_rows and (np.diff(times) == 0).any():
+        reading.decide(f"{timing.columns[0]} counts the rows. It repeats, so all keep their order.")
+        return {}
+    clock = read_clock(times, starts, timing.unit)
+    pace = f", {'typically ' if clock.uneven else ''}{clock.step} apart" if clock.step else ""
+    reading.decide(f"Time comes from {listed(timing.columns)}{pace}.")
+    if len(clock.breaks):
+        reading.note(f"The clock has {counted(len(clock.breaks), 'gap')}. None is closed up.")
+    if clock.remark:
+        reading.note(clock.remark)
+    return {"times": np.split(times, starts[1:]), "step": clock.step, **per_case(clock, starts)}
+
+
+def _keyed(
+    rows: _Rows, roles: Roles, starts: np.ndarray, origins: Origins, reading: Reading
+) -> dict[str, Any]:
+    """Each case's id, subject, split and label, from the columns or else the files' names."""
+
+    def at_starts(role: str) -> list[np.ndarray]:
+        return [rows.keys[c].texts[rows.keys[c].rows[starts]] for c in roles.keys.get(role, [])]
+
+    fields = origins.per_case(rows.files[starts])
+    for role in ("case", "subject"):
+        if columns := roles.keys.get(role):
+            reading.decide(f"The {role}s are told apart by {listed(columns)}.")
+    parts = [*at_starts("subject"), *at_starts("case")]
+    if at_starts("case") and len(set(parts[-1].tolist())) == len(starts):
+        parts = parts[-1:]
+    elif "case_ids" in fields:
+        parts.insert(0, fields["case_ids"])
+    if parts:
+        fields["case_ids"] = np.array([" / ".join(ids) for ids in zip(*parts, strict=True)])
+    for subjects in at_starts("subject"):
+        fields["subjects"] = subjects
+    for typed in at_starts("split"):
+        fields["splits"] = _splits(typed, roles.keys["split"][0], rows.table.name, reading)
+
+    for column in roles.keys.get("label", []):
+        codes = rows.keys[column]
+        # One row that says "walk" doesn't turn a case of "Walk" into a stream.
+        merged, plain = pd.factorize(np.array([loosely(text) for text in codes.texts.tolist()]))
+        if is_constant_within(Codes(merged[codes.rows], plain), rows.groups):
+            fields["labels"] = _commonest(codes, starts)
+            reading.decide(f"{column} gives the class of each case.")
+        else:
+            fields.pop("labels", None)
+            fields["row_labels"] = np.split(codes.texts[codes.rows], starts[1:])
+            reading.decide(f"{column} gives the class of each row.")
+    return fields
+
+
+def _commonest(codes: Codes, starts: np.ndarray) -> np.ndarray:
+    """Each case's commonest text, other than none."""
+    filled = (codes.texts != "").astype(float)
+    counts = (np.bincount(rows, filled[rows]) for rows in np.split(codes.rows, starts[1:]))
+    return np.array([codes.texts[count.argmax()] if count.any() else "" for count in counts])
+
+
+def _splits(typed: np.ndarray, column: str, name: str, reading: Reading) -> np.ndarray:
+    words = [text.lower() for text in typed.tolist()]
+    if odd := [word for word in words if word not in SPLITS]:
+        raise CaloError(f"The split column {column} of {name} holds {odd[0]!r}. Use train or test.")
+    reading.decide(f"{column} says which cases are for training and which for testing.")
+    if any(not word.startswith(SPLITS[word]) for word in words):
+        reading.note("Validation cases count as training cases.")
+    return np.array([SPLITS[word] for word in words])

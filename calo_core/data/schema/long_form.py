@@ -1,0 +1,85 @@
+"""Long form: a row for each reading, with its time, its channel's name and its value."""
+
+import numpy as np
+import pandas as pd
+
+from calo_core.data import limits
+from calo_core.data.clock import natural_step
+from calo_core.data.decisions import Reading
+from calo_core.data.parsing import names
+from calo_core.data.parsing.table import Table
+from calo_core.data.schema.roles import combined
+from calo_core.data.wording import counted, listed
+
+_ROUND_SECONDS = np.array(
+    [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 86400]
+)
+
+
+def widen(
+    table: Table,
+    tag: str,
+    columns: list[str],
+    times: np.ndarray | None,
+    groups: np.ndarray,
+    reading: Reading,
+) -> tuple[dict[str, np.ndarray], np.ndarray | None, np.ndarray]:
+    """The channels, and the times of their rows, and for each the first row of the table.
+
+    The table's rows are sorted by case and time.
+    """
+    tags = table.codes(tag)
+    columns = [column for column in columns if names.suggests(column, names.VALUE)][:1] or columns
+    series = combined(groups, tags.rows)
+    if times is None:
+        moments = pd.Series(series).groupby(series).cumcount().to_numpy()
+    else:
+        times = _on_one_clock(times, series, groups, reading)
+        moments = np.cumsum(np.r_[False, times[1:] != times[:-1]])
+    rows = combined(groups, moments)
+    length = int(rows.max()) + 1
+    limits.check_shape(len(tags.texts) * len(columns), length, table.name)
+
+    channels = {}
+    for column in columns:
+        values = table.numbers[column]
+        wide = np.full((len(tags.texts), length), np.nan)
+        filled = ~np.isnan(values)
+        wide[tags.rows[filled], rows[filled]] = values[filled]  # The last of several stays.
+        for text, channel in zip(tags.texts.tolist(), wide, strict=True):
+            name = text or "(no name)"
+            channels[name if len(columns) == 1 else f"{name} {column}"] = channel
+    reading.decide(f"Long form: {tag} names the channel of each reading in {listed(columns)}.")
+    if extra := table.length - (combined(rows, tags.rows).max() + 1):
+        reading.note(
+            f"Replaced by a later one of the same channel and step: {counted(extra, 'reading')}."
+        )
+    firsts = np.unique(rows, return_index=True)[1]
+    return channels, None if times is None else times[firsts], firsts
+
+
+def _on_one_clock(
+    times: np.ndarray, series: np.ndarray, groups: np.ndarray, reading: Reading
+) -> np.ndarray:
+    """Where each channel has times of its own, move every reading on to the next common step."""
+    moments = 1 + np.count_nonzero((times[1:] != times[:-1]) | (groups[1:] != groups[:-1]))
+    per_case = (series.max() + 1) / (groups.max() + 1)
+    if len(times) / moments > min(0.5 * per_case, 1.5) and len(times) > 1.05 * moments:
+        return times
+    dated = times.dtype.kind == "M"
+    ticks = times.astype(np.int64) if dated else times
+    intervals = pd.Series(ticks).groupby(series).diff()
+    step = intervals[intervals > 0].groupby(series[intervals > 0]).median().median()
+    if per_case < 2 or not step > 0:
+        return times
+    if not dated:
+        step = float(f"{step:.2g}")
+        reading.note(f"The channels have times of their own, and were put on steps of {step:g}.")
+        return np.ceil(ticks / step - 1e-9) * step
+    nearest = _ROUND_SECONDS[np.abs(np.log(_ROUND_SECONDS * 1e6 / step)).argmin()] * 1e6
+    step = int(nearest if abs(nearest / step - 1) < 0.2 else float(f"{step:.2g}"))
+    reading.note(
+        "The channels have times of their own. Each reading was moved on to the next step of "
+        f"{natural_step(step / 1e6)}, so none is used before it was taken."
+    )
+    return (-(-ticks // step) * step).astype("M8[us]")

@@ -1,0 +1,304 @@
+"""What each column is for: time, case, label, subject, split, tag or channel."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from calo_core.base.errors import CaloError
+from calo_core.data.decisions import Reading
+from calo_core.data.options import KEY_ROLES, Options
+from calo_core.data.parsing import names
+from calo_core.data.parsing.table import Codes, Table
+from calo_core.data.schema import calendar
+from calo_core.data.schema.timing import Timing, advances, find_timing, is_counter
+from calo_core.data.wording import absent, listed
+
+SPLITS = {
+    **dict.fromkeys(("train", "training", "val", "valid", "validation", "dev"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_MOST_CLASSES = 200
+_SHORTEST_UNNAMED_RUN = 30
+
+
+@dataclass
+class Roles:
+    timing: Timing
+    groups: np.ndarray
+    """Per row, a number that the rows of one case share."""
+    keys: dict[str, list[str]] = field(default_factory=dict)
+    """By role in `KEY_ROLES`, its columns."""
+    channels: list[str] = field(default_factory=list)
+
+
+def find_roles(table: Table, files: np.ndarray, options: Options, reading: Reading) -> Roles:
+    """`files` numbers the file that each row came from."""
+    given = {role: options.columns(role) for role in ("time", *KEY_ROLES)}
+    taken = [column for columns in given.values() for column in columns or ()]
+    for column in taken:
+        if column not in table.order:
+            raise absent(table.name, "column", column, table.order)
+    wanted = [column for column in options.channels or () if column in table.numbers]
+    free = [column for column in table.order if column not in {*taken, *wanted}]
+    timing = find_timing(table, free, options, reading)
+    finder = _Finder(
+        table, Roles(timing, files), [c for c in free if c not in timing.columns], wanted
+    )
+    for role in KEY_ROLES:
+        if (columns := given[role]) is not None:
+            finder.assign(role, columns)
+    finder.find_keys()
+
+    roles = finder.roles
+    by_column = dict.fromkeys(table.order, "channel")
+    by_column |= {column: _other_role(table, column, timing) for column in finder.free}
+    by_column |= dict.fromkeys(timing.columns, "time")
+    by_column |= {column: role for role, columns in roles.keys.items() for column in columns}
+    roles.channels = [column for column, role in by_column.items() if role == "channel"]
+    if not roles.channels:
+        raise CaloError(
+            f"{table.name} has no column of measurements, only {listed(table.order)}. Check the "
+            "separator and the row of names, or name the channels."
+        )
+    reading.roles = {column: role for column, role in by_column.items() if role != "blank"}
+    reading.decide(time=timing.columns, case=roles.keys.get("case", []))
+    for role in KEY_ROLES[1:]:
+        reading.settings[role] = next(iter(roles.keys.get(role, [])), False)
+    if aside := [
+        f"{c} ({by_column[c]})" for c in finder.free if by_column[c] not in ("channel", "blank")
+    ]:
+        reading.decide(f"Not channels: {listed(aside, 10)}.")
+    return roles
+
+
+def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A number for each pair of numbers, in order of first appearance."""
+    return pd.factorize(first.astype(np.int64) * (int(second.max()) + 1) + second)[0]
+
+
+def filled_down(codes: Codes) -> Codes:
+    """An id that is written only on the first row of its case holds for the rows below."""
+    blank = (codes.texts == "")[codes.rows]
+    rows = calendar.filled_down(np.where(blank, np.nan, codes.rows))
+    return Codes(np.where(np.isnan(rows), codes.rows, rows).astype(np.int64), codes.texts)
+
+
+def is_constant_within(codes: Codes, groups: np.ndarray) -> bool:
+    filled = (codes.texts != "")[codes.rows]
+    rows, groups = codes.rows[filled], groups[filled]
+    one = np.zeros(groups.max(initial=0) + 1, rows.dtype)
+    one[groups] = rows
+    return bool((one[groups] == rows).all())
+
+
+class _Finder:
+    """Hands the free columns their roles: first by name, then by what they do to the clock."""
+
+    def __init__(self, table: Table, roles: Roles, free: list[str], wanted: list[str]) -> None:
+        self.table, self.roles, self.free, self.wanted = table, roles, free, wanted
+        self._codes: dict[str, Codes | None] = {}
+
+    def assign(self, role: str, columns: list[str]) -> None:
+        self.roles.keys[role] = [*self.roles.keys.get(role, []), *columns]
+        self.free = [column for column in self.free if column not in columns]
+        if role in ("case", "subject", "split"):
+            for column in columns:
+                codes = filled_down(self.table.codes(column))
+                self.roles.groups = combined(self.roles.groups, codes.rows)
+
+    def find_keys(self) -> None:
+        open_roles = {role for role in KEY_ROLES if role not in self.roles.keys}
+        for role, fits in (
+            ("split", self._is_split),
+            ("subject", lambda column: self._is_id(column, names.SUBJECT)),
+            ("label", self._is_named_label),
+            ("tag", self._is_named_tag),
+        ):
+            if role in open_roles and (column := next(filter(fits, self.free), None)):
+                self.assign(role, [column])
+        if "case" in open_roles:
+            for column in list(self.free):
+                if self._is_id(column, names.CASE) or self._is_likely_case(column):
+                    self.assign("case", [column])
+        for _ in range(2):
+            if (column := self._column_behind_repeats()) is None:
+                break
+            lone_value = len(self._measurements(without=column)) == 1
+            if "tag" in open_roles and "tag" not in self.roles.keys and lone_value:
+                self.assign("tag", [column])
+            elif "case" in open_roles:
+                self.assign("case", [column])
+        self._prefer_long_form(open_roles)
+        if "label" in open_roles and "label" not in self.roles.keys:
+            cases = self.roles.keys.get("case", []) if "case" in open_roles else []
+            telling = [column for column in cases if names.suggests(column, names.LIKELY_LABEL)]
+            likely = [column for column in (*telling, *self.free) if self._is_likely_label(column)]
+            named = [column for column in likely if names.suggests(column, names.LIKELY_LABEL)]
+            if named or len(likely) == 1:
+                self.assign("label", (named or likely)[:1])
+
+    def codes(self, column: str) -> Codes | None:
+        """None for a column that cannot be a key: it has fractions or units, or is empty."""
+        if column not in self._codes:
+            values = self.table.numbers.get(column)
+            keyed = column not in self.table.dates
+            if values is not None:
+                keyed = calendar.is_whole(values[:1000]) and not np.isnan(values).all()
+            elif keyed and names.words(column) in (("unit",), ("units",), ("uom",)):
+                keyed = not any(map(names.is_unit, self.table.codes(column).texts))
+            self._codes[column] = self.table.codes(column) if keyed else None
+        return self._codes[column]
+
+    def _is_text(self, column: str) -> bool:
+        return column in self.table.texts and column not in self.table.numbers
+
+    def _measurements(self, without: str) -> list[str]:
+        others = (column for column in self.free if column != without)
+        found = [c for c in others if _other_role(self.table, c, self.roles.timing) == "channel"]
+        return [*self.wanted, *found]
+
+    def _is_split(self, column: str) -> bool:
+        if not self._is_text(column) or self.table.texts[column][0].as_py().lower() not in SPLITS:
+            return False
+        texts = {text.lower() for text in self.table.codes(column).texts} - {""}
+        return texts <= set(SPLITS) and "train" in {SPLITS[t] for t in texts if t != "valid"}
+
+    def _is_id(self, column: str, known: frozenset[str]) -> bool:
+        if not names.suggests(column, known) or (codes := self.codes(column)) is None:
+            return False
+        if 2 * len(codes.texts) > self.table.length or is_counter(self.table, column):
+            return False
+        explicit = len(names.bare_words(column)) > 1 or self._is_text(column)
+        return explicit or len(codes.texts) == 1 or self._splits_rows(codes)
+
+    def _is_likely_case(self, column: str) -> bool:
+        if not names.suggests(column, names.LIKELY_CASE) or (codes := self.codes(column)) is None:
+            return False
+        if not 1 < len(codes.texts) <= self.table.length / 4:
+            return False
+        if "tag" in self.roles.keys and is_constant_within(
+            codes, self.table.codes(self.roles.keys["tag"][0]).rows
+        ):
+            return False  # It describes the tags, as a column of units does.
+        return not is_constant_within(codes, self.roles.groups) and self._splits_rows(codes)
+
+    def _splits_rows(self, codes: Codes) -> bool:
+        """Whether a column's values come in blocks, take turns, or share the clock."""
+        codes = filled_down(codes)
+        cases = Codes(combined(self.roles.groups, codes.rows), codes.texts)
+        count = cases.rows.max() + 1
+        if cases.runs == count or (codes.rows[count:] == codes.rows[:-count]).mean() > 0.9:
+            return True
+        before = self._repeats(self.roles.groups)
+        if before > 0.2 and self._repeats(cases.rows) < before - 0.05:
+            return True
+        return codes.runs < self.table.length / 10 and not self._has_long_clock()
+
+    def _has_long_clock(self) -> bool:
+        return self.roles.timing.times is not None and self._repeats(self.roles.groups) < 0.2
+
+    def _repeats(self, groups: np.ndarray) -> float:
+        """The share of rows whose time has already occurred in their case and tag."""
+        times = self.roles.timing.times
+        if times is None or (times[1:] > times[:-1]).all():
+            return 0.0
+        for column in self.roles.keys.get("tag", []):
+            groups = combined(groups, self.table.codes(column).rows)
+        moments = pd.factorize(times, use_na_sentinel=False)[0]
+        return 1 - (combined(groups, moments).max() + 1) / len(times)
+
+    def _column_behind_repeats(self) -> str | None:
+        """The column that tells apart the rows with the same time."""
+        before = self._repeats(self.roles.groups)
+        if before < 0.3:
+            return None
+        left = {}
+        for column in self.free:
+            if not (self._is_text(column) or column in self.table.order[:3]):
+                continue
+            codes = self.codes(column)
+            if codes is None or not 1 < len(codes.texts) <= self.table.length / 3:
+                continue
+            # Any noisy measurement tells rows apart too, but by far more values than it takes.
+            if codes.runs == len(codes.texts) or len(codes.texts) <= 2 / (1 - before):
+                left[column] = self._repeats(combined(self.roles.groups, codes.rows))
+        best = min(left, key=lambda column: round(left[column], 2), default=None)
+        if best is None or (left[best] > 0.02 and not self._is_text(best)):
+            return None
+        # Two keys together may do it, if each at least halves the rows to a time.
+        return best if 1 - left[best] >= min(0.98, 1.9 * (1 - before)) else None
+
+    def _is_named_tag(self, column: str) -> bool:
+        if not names.suggests(column, names.TAG) or (codes := self.codes(column)) is None:
+            return False
+        values = self._measurements(without=column)
+        named = any(names.suggests(value, names.VALUE) for value in values)
+        lone = len(values) == 1 and self._is_text(column)
+        return (named or lone) and 2 * len(codes.texts) <= self.table.length
+
+    def _prefer_long_form(self, open_roles: set[str]) -> None:
+        """One reading for each of several stations on one clock: those are channels."""
+        cases, times = self.roles.keys.get("case", []), self.roles.timing.times
+        if not {"case", "tag"} <= open_roles or {"tag", "label"} & set(self.roles.keys):
+            return
+        if len(cases) != 1 or times is None or len(self._measurements(without="")) != 1:
+            return
+        sampled = names.suggests(cases[0], names.CASE - {"id", "series"})
+        alone = set(self.roles.keys) == {"case"} and times.dtype.kind == "M"
+        if alone and not sampled and self._repeats(np.zeros_like(self.roles.groups)) > 0.3:
+            self.roles.keys = {"tag": cases}
+            self.roles.groups = np.zeros_like(self.roles.groups)
+
+    def _is_named_label(self, column: str) -> bool:
+        if not names.suggests_label(column) or (codes := self.codes(column)) is None:
+            return False
+        if self._is_text(column) or {"label", "class"} & set(names.bare_words(column)):
+            return len(codes.texts) <= max(_MOST_CLASSES, self.table.length / 5)
+        # "Activity" may as well be a count from a wrist sensor.
+        return len(codes.texts) <= _MOST_CLASSES and codes.runs < self.table.length / 5
+
+    def _is_likely_label(self, column: str) -> bool:
+        named = names.suggests(column, names.LIKELY_LABEL)
+        last_unnamed = column == self.table.order[-1] and column in self.table.unnamed
+        if not (named or self._is_text(column) or last_unnamed):
+            return False
+        codes = self.codes(column)
+        if codes is None or not 1 < np.sum(codes.texts != "") <= _MOST_CLASSES:
+            return False
+        cases = self.roles.groups.max() + 1
+        if cases > 1 and is_constant_within(codes, self.roles.groups):
+            return named or len(codes.texts) <= cases / 2
+        if not self._is_text(column):
+            small = last_unnamed and codes.runs > 2 and all(len(text) <= 2 for text in codes.texts)
+            if not (small or names.suggests(column, names.NUMBERED_LABEL)):
+                return False
+        long_runs = codes.runs * (5 if named else _SHORTEST_UNNAMED_RUN) <= self.table.length
+        return long_runs and (named or "" not in codes.texts) and "tag" not in self.roles.keys
+
+
+def _other_role(table: Table, column: str, timing: Timing) -> str:
+    """Of a column that is neither the clock nor a key."""
+    values = table.numbers.get(column)
+    if values is None:
+        return "another time" if column in table.dates else "text"
+    words = names.bare_words(column)
+    if column in table.unnamed and np.isnan(values).mean() > (
+        0.9 if len(table.unnamed) < len(table.order) else 0.99
+    ):
+        return "blank"
+    if (not names.REMARK.isdisjoint(words) or names.may_be_key(column)) and np.isnan(values).all():
+        return "blank"
+    if is_counter(table, column) and len(table.numbers) > 1:
+        return "counter"
+    if timing.times is not None:
+        if calendar.restates(table, column, timing.times):
+            return "part of the time"
+        if names.suggests_time(column) and advances(values, steadily=True):
+            return "another time"
+    if not names.DIAGNOSTIC.isdisjoint(words) and calendar.is_whole(values):
+        return "diagnostic"
+    lone_key = names.suggests(column, names.LIKELY_CASE) and (values == values[0]).all()
+    if (words[-1:] == ("id",) or lone_key) and calendar.is_whole(values):
+        return "id"
+    return "channel"

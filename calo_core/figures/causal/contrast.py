@@ -1,0 +1,58 @@
+"""Two graphs side by side on one layout."""
+
+import numpy as np
+
+from calo_core.causal.contrast import Contrast
+from calo_core.data.dataset import lag_text
+from calo_core.data.wording import counted
+from calo_core.figures.figure import Figure
+from calo_core.figures.graph.drawing import (
+    MAX_LINKS,
+    Drawing,
+    Link,
+    View,
+    link_width,
+    place_nodes,
+    ranked_pairs,
+    weight,
+)
+from calo_core.figures.graph.network import network_plot
+from calo_core.figures.theme import GREY, ORANGE, faded
+
+_LEGEND = {"differs": ORANGE, "no clear difference": faded(GREY, 0.6)}
+
+
+def contrast_sentence(contrast: Contrast) -> str:
+    count, between = int(contrast.differs().sum()), " and ".join(contrast.names)
+    if count == 0:
+        return f"No link is seen to differ between {between}"
+    return f"{counted(count, 'link')} differ{'s' * (count == 1)} between {between}"
+
+
+def contrast_figure(contrast: Contrast) -> Figure:
+    differs, channels = contrast.differs(), contrast.graphs[0].channels
+    # A pair can differ without passing on either side. It is then drawn where it is stronger.
+    unheld = differs & ~contrast.graphs[0].holds() & ~contrast.graphs[1].holds()
+    stronger = contrast.differences >= 0, contrast.differences < 0
+    shown = [g.holds() | (unheld & side) for g, side in zip(contrast.graphs, stronger, strict=True)]
+    scores = [np.where(mask, g.scores, 0) for mask, g in zip(shown, contrast.graphs, strict=True)]
+    either = np.maximum(*scores)
+    strongest = max(either.max(), 1e-12)
+    ranked = ranked_pairs(shown[0] | shown[1], either + strongest * differs, MAX_LINKS // 3)
+    nodes, pairs = place_nodes(channels, ranked, np.zeros(len(channels)))
+
+    drawings = []
+    for graph, mask in zip(contrast.graphs, shown, strict=True):
+        links = []
+        for pair in filter(mask.__getitem__, pairs):
+            score, lag = float(graph.scores[pair]), lag_text(int(graph.lags[pair]), graph.step)
+            tip = f"{channels[pair[0]]} → {channels[pair[1]]}\n"
+            tip += f"{weight(score)} {graph.unit} after {lag}"
+            color = _LEGEND["differs" if differs[pair] else "no clear difference"]
+            width = link_width(score, strongest, len(nodes))
+            links.append(Link(pair[0], pair[1], max(score, 1e-12), width, color, lag, tip))
+        n_pairs = int((shown[0] | shown[1]).sum())
+        remark = f"Only {len(pairs)} of {n_pairs:,} links are drawn." * (len(pairs) < n_pairs)
+        drawings.append(Drawing(nodes, links, _LEGEND, remark))
+    plot = network_plot(drawings, View(labels="none"), list(contrast.names))
+    return Figure(contrast_sentence(contrast), plot, contrast.table)

@@ -1,0 +1,241 @@
+"""Inside one prediction: its segments and their ties, the attention, CBAM, and the case's graph."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from calo_core.data.wording import counted
+from calo_core.explain.links import CaseLinks
+from calo_core.explain.segments import Attention, Segment, Tie
+from calo_core.explain.summaries import stretched
+from calo_core.figures.explain.explained import percent, place
+from calo_core.figures.explain.heatmaps import (
+    AGAINST,
+    ALL_CHANNELS,
+    FOR,
+    Frame,
+    Panel,
+    comparison_figure,
+    heat_plot,
+)
+from calo_core.figures.figure import Figure
+from calo_core.figures.graph.drawing import (
+    Drawing,
+    Link,
+    View,
+    link_width,
+    place_nodes,
+    ranked_pairs,
+)
+from calo_core.figures.graph.network import network_plot
+from calo_core.figures.theme import GREEN, PALETTE, SEQUENTIAL, class_name, faded, plain, shortened
+
+MOST_LINKS = 10
+_MOST_CELLS = 256
+_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+
+
+def local_finding(
+    segments: list[Segment], ties: list[Tie], attention: Attention
+) -> tuple[str, str]:
+    """The finding, and how to read the figure."""
+    if not segments:
+        return "No segment speaks for this class", "The map has no positive evidence."
+    share = sum(segment.share for segment in segments)
+    finding = f"{counted(len(segments), 'segment')} hold{'s' * (len(segments) == 1)} {share:.0%}"
+    if ties:
+        arcs = "Arcs join those that the sparse attention ties together; thicker is stronger."
+    elif not attention.blocks:
+        arcs = "This network has no attention to tie them."
+    else:
+        arcs = "The sparse attention ties no two of them across time." * (len(segments) > 1)
+    return f"{finding} of the evidence", f"Boxes are numbered by importance. {arcs}"
+
+
+def local_figure(panel: Panel, frame: Frame, segments: list[Segment], ties: list[Tie]) -> Figure:
+    """The paper's Figure 13: the series over its map, with boxes and arcs."""
+    shown = frame.showing([panel], len(segments))
+    if panel.per_channel:
+        shown = replace(shown, rows=sorted({*shown.rows, *(one.row for one in segments)}))
+
+    def plot() -> go.Figure:
+        traces, layout = heat_plot([panel], shown)
+        anchors = []
+        for number, segment in enumerate(segments, 1):
+            row = list(shown.rows).index(segment.row) if panel.per_channel else len(shown.rows)
+            left, right = ((edge - 0.5) * frame.step_size for edge in (segment.start, segment.stop))
+            anchors.append(np.array([(left + right) / 2, row - 0.47]))
+            box = {"x0": left, "x1": right, "y0": row - 0.47, "y1": row + 0.47}
+            layout["shapes"].append(box | {"line": {"color": GREEN, "width": 2, "dash": "dash"}})
+            layout["annotations"].append(
+                {"x": left, "y": row + 0.47, "xanchor": "left", "yanchor": "bottom"}
+                | {"text": f"<b>{number}</b>", "font": {"color": "white", "size": 14}}
+                | {"bgcolor": "#006b4e", "borderpad": 3}
+                | {"showarrow": False, "hovertext": plain(place(segment, panel, frame))}
+            )
+        arcs = [_arc(anchors[tie.first], anchors[tie.second], tie, ties[0]) for tie in ties]
+        layout["yaxis"]["range"][1] = min([-0.5, *(arc["y"].min() - 0.08 for arc in arcs)])
+        return go.Figure(traces + arcs, layout)
+
+    title = f"Local correlations of case {panel.about['case']}"
+    files = comparison_figure([panel], frame, title).files
+    return Figure(title, plot, segment_table(panel, frame, segments, ties), files)
+
+
+def _arc(start: np.ndarray, end: np.ndarray, tie: Tie, strongest: Tie) -> dict[str, Any]:
+    control = np.array([(start[0] + end[0]) / 2, min(start[1], end[1]) - 0.9])
+    t = np.linspace(0, 1, 31)[:, None]
+    x, y = ((1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end).T
+    return {
+        "type": "scatter",
+        "x": x,
+        "y": y,
+        "mode": "lines+markers",
+        "line": {
+            "color": faded(GREEN, 0.8),
+            "width": 0.8 + 2.2 * tie.strength / strongest.strength,
+        },
+        "marker": {"color": GREEN, "size": [7, *[0] * 29, 7], "opacity": 1, "line": {"width": 0}},
+        "hoverinfo": "text",
+        "hovertext": f"{tie.first + 1} and {tie.second + 1}: {tie.strength:.0%} of the attention",
+    }
+
+
+def segment_table(
+    panel: Panel, frame: Frame, segments: list[Segment], ties: list[Tie]
+) -> pd.DataFrame:
+    rows = []
+    for index, segment in enumerate(segments):
+        others = [
+            f"{tie.first + tie.second - index + 1} ({tie.strength:.0%})"
+            for tie in ties
+            if index in (tie.first, tie.second)
+        ]
+        channel = frame.channels[segment.row] if panel.per_channel else ALL_CHANNELS
+        span = segment.start, segment.stop - 1
+        rows.append((index + 1, channel, *span, segment.share, ", ".join(others)))
+    columns = ["segment", "channel", "first_step", "last_step", "share", "tied_to"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def attention_figure(attention: Attention, frame: Frame, case: str) -> Figure:
+    def plot() -> go.Figure:
+        traces, tokens = [], len(attention.blocks[0])
+        cells = min(tokens, _MOST_CELLS)
+        width = attention.patch * frame.step_size * tokens / cells
+        layout: dict[str, Any] = {
+            "height": 330,
+            "margin": {"t": 26},
+            "annotations": [],
+            "grid": {"rows": 1, "columns": len(attention.blocks), "xgap": 0.08},
+            "coloraxis": {"colorscale": SEQUENTIAL, "cmin": 0}
+            | {"colorbar": {"thickness": 10, "outlinewidth": 0, "title": {"text": "Weight"}}},
+            "yaxis": {"title": {"text": "Query"}, "autorange": "reversed", "showgrid": False},
+        }
+        for number, block in enumerate(attention.blocks):
+            suffix = str(number + 1) if number else ""
+            weights = stretched(stretched(block, cells).T, cells).T * tokens / cells
+            traces.append(
+                {"type": "heatmap", "z": np.where(weights > 1e-9, weights, np.nan).astype("f4")}
+                | {
+                    "x0": width / 2,
+                    "dx": width,
+                    "y0": width / 2,
+                    "dy": width,
+                    "xaxis": f"x{suffix}",
+                }
+                | {"coloraxis": "coloraxis", "hoverongaps": False}
+                | {"hovertemplate": "%{y:.4~g} attends to %{x:.4~g}: %{z:.2f}<extra></extra>"}
+            )
+            layout[f"xaxis{suffix}"] = {
+                "title": {"text": plain(f"Key: {frame.time_title.lower()}")}
+            }
+            layout["annotations"].append(
+                {"text": f"Block {number + 1}" + ", windows shifted" * (number % 2)}
+                | {"xref": f"x{suffix} domain", "x": 0, "yref": "paper", "y": 1}
+                | {"yanchor": "bottom", "showarrow": False}
+            )
+        return go.Figure(traces, layout)
+
+    def table() -> pd.DataFrame:
+        blocks = np.array(attention.blocks)
+        block, query, key = np.nonzero(blocks)
+        steps = {"query_step": query * attention.patch, "key_step": key * attention.patch}
+        return pd.DataFrame({"block": block + 1, **steps, "weight": blocks[block, query, key]})
+
+    return Figure(f"Sparse attention of case {case}", plot, table)
+
+
+def cbam_figure(attention: Attention, frame: Frame, case: str) -> Figure:
+    traces, tables = [], []
+    for number, (tokens, features) in enumerate(
+        zip(attention.cbam_tokens, attention.cbam_features, strict=True)
+    ):
+        steps = np.arange(len(tokens)) * attention.patch
+        look = {"name": f"Block {number + 1}", "marker": {"color": PALETTE[number]}}
+        look |= {"legendgroup": str(number), "hovertemplate": "%{x}: %{y:.2f}<extra></extra>"}
+        times = (steps + (attention.patch - 1) / 2) * frame.step_size
+        traces.append(go.Scatter(x=times, y=tokens, mode="lines", **look))
+        traces.append(go.Bar(y=features, x0=1, xaxis="x2", yaxis="y2", showlegend=False, **look))
+        for over, at, weights in (
+            ("step", steps, tokens),
+            ("feature", np.arange(len(features)) + 1, features),
+        ):
+            tables.append(
+                pd.DataFrame({"layer": number + 1, "over": over, "at": at, "weight": weights})
+            )
+    weight = {"range": [0, 1.02], "title": {"text": "Weight"}, "tickvals": [0, 0.5, 1]}
+    layout = {
+        "height": 330,
+        "margin": {"t": 26},
+        "legend": _LEGEND,
+        "showlegend": len(attention.cbam_tokens) > 1,
+        "xaxis": {"title": {"text": plain(frame.time_title), "standoff": 2}},
+        "yaxis": {**weight, "domain": [0.62, 1]},
+        "xaxis2": {"title": {"text": "Learned feature", "standoff": 2}, "anchor": "y2"},
+        "yaxis2": {**weight, "domain": [0, 0.38], "anchor": "x2"},
+    }
+    return Figure(f"CBAM weights of case {case}", go.Figure(traces, layout), pd.concat(tables))
+
+
+def links_finding(links: CaseLinks, label: str) -> str:
+    if not links.contributions.any():
+        return "No link plays a part in this prediction"
+    label = class_name(label)
+    own, without = percent(links.probability), percent(links.without_links)
+    if abs(links.probability - links.without_links) < 0.02:
+        return f"The links hardly matter here: without them, {label} still gets {without}"
+    return f"Without its links, this case's probability of {label} goes from {own} to {without}"
+
+
+def links_figure(links: CaseLinks, frame: Frame, case: str, label: str) -> Figure:
+    """The case's graph. Widths and colours are contributions; hovering gives the bits as well."""
+
+    def plot() -> go.Figure:
+        sizes, names = np.abs(links.contributions), [frame.name(c) for c in range(len(links.bits))]
+        pairs = ranked_pairs(links.bits > 0, sizes, MOST_LINKS)
+        linked = sorted({channel for pair in pairs for channel in pair}) or list(range(len(names)))
+        nodes, placed = place_nodes(
+            [names[channel] for channel in linked],
+            [(linked.index(source), linked.index(target)) for source, target in pairs],
+            sizes.sum(1)[linked],
+        )
+        drawn = []
+        for source, target in placed:
+            pair = linked[source], linked[target]
+            amount = float(links.contributions[pair])
+            tip = f"{names[pair[0]]} → {names[pair[1]]}\n{links.bits[pair]:.2g} bits, {amount:+.2g}"
+            width = link_width(abs(amount), float(sizes.max()) or 1, len(nodes))
+            color = FOR if amount > 0 else AGAINST
+            drawn.append(Link(source, target, abs(amount), width, color, f"{amount:+.2g}", tip))
+        name = shortened(class_name(label), 24)
+        legend = {f"The link speaks for {name}": FOR, f"The link speaks against {name}": AGAINST}
+        count = int(np.count_nonzero(links.bits))
+        remark = f"The {len(drawn)} most influential of {count:,} links." * (count > len(drawn))
+        return network_plot([Drawing(nodes, drawn, legend, remark)], View(threshold=-1))
+
+    title = f"What each link of case {case} adds to {label}"
+    return Figure(title, plot, lambda: links.table(frame.channels))

@@ -1,0 +1,179 @@
+"""Maps as panels, and in words. The Explain page and `calo explain` share these."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calo_core.data.wording import counted, listed
+from calo_core.explain.casebook import Casebook
+from calo_core.explain.maps import Maps
+from calo_core.explain.methods import METHODS
+from calo_core.explain.segments import Segment, top_segments
+from calo_core.explain.summaries import class_averages
+from calo_core.explain.trust import Randomisation, correlation
+from calo_core.figures.explain.heatmaps import Frame, Panel, comparison_figure
+from calo_core.figures.figure import Figure
+from calo_core.figures.theme import class_name, shortened
+
+_NEGLIGIBLE = 0.05
+"""Evidence for a class, as a share of the evidence against it."""
+
+
+def percent(probability: float) -> str:
+    """Never a rounded certainty."""
+    return ">99%" if probability > 0.995 else "<1%" if probability < 0.005 else f"{probability:.0%}"
+
+
+def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel]:
+    """Each with its true class, prediction and confidence, and the explained class if another."""
+    panels = []
+    for case, heat, target, probabilities, head_start in zip(
+        chosen, maps.values, maps.targets, maps.probabilities, maps.head_starts, strict=True
+    ):
+        name, true = book.table.loc[case, ["case", "true"]]
+        predicted, explained = (str(maps.classes[k]) for k in (probabilities.argmax(), target))
+        heading = [
+            f"Case {name}" + f" · true: {true}" * bool(true),
+            f"predicted: {shortened(predicted, 20)} ({percent(probabilities.max())})",
+        ]
+        about = {
+            "case": name,
+            "true": true,
+            "predicted": predicted,
+            "confidence": float(probabilities.max()),
+            "explained": explained,
+            "probability": float(probabilities[target]),
+            "method": maps.method,
+        }
+        wrong = bool(true) and true != predicted
+        panels.append(Panel(heading, book.data.cases[case], heat, about, wrong, float(head_start)))
+    if all(panel.about["explained"] == panel.about["predicted"] for panel in panels):
+        return panels
+    return [
+        titled(one, f"Evidence for {one.about['explained']} ({percent(one.about['probability'])})")
+        for one in panels
+    ]
+
+
+def titled(panel: Panel, title: str, **about: str) -> Panel:
+    """For one case shown in several ways: what differs becomes the title."""
+    return replace(panel, heading=[title, *panel.heading], about=about | panel.about)
+
+
+def run_panels(panels: Sequence[Panel], books: Sequence[Casebook]) -> list[Panel]:
+    names = map(run_name, books)
+    return [titled(panel, name, run=name) for panel, name in zip(panels, names, strict=True)]
+
+
+def opinions_figure(panels: Sequence[Panel], frame: Frame) -> Figure:
+    """One case by several methods, each measured against the first."""
+    shown: list[Panel] = []
+    for panel in panels:
+        likeness = f"correlation with the first: {correlation(panels[0].heat, panel.heat):.2f}"
+        heading = [METHODS[panel.about["method"]], likeness if shown else panel.heading[0]]
+        shown.append(replace(panel, heading=heading, wrong=False))
+    title = "Evidence for {explained} in case {case}, by method".format_map(panels[0].about)
+    return comparison_figure(shown, frame, title, own_scales=True)
+
+
+def randomised_figure(panel: Panel, check: Randomisation, frame: Frame) -> Figure:
+    """`panel` is the first of the checked maps."""
+    panels = [
+        Panel(
+            [
+                f"{kind.capitalize()} weights",
+                "Case {case}, for {explained}".format_map(panel.about),
+            ],
+            panel.series,
+            heat,
+            {"weights": kind} | {name: panel.about[name] for name in ("case", "explained")},
+        )
+        for kind, heat in (("trained", panel.heat), ("randomised", check.example.values[0]))
+    ]
+    title = "The map with trained and with randomised weights"
+    return comparison_figure(panels, frame, title, own_scales=True)
+
+
+def averages_figure(panels: Sequence[Panel], frame: Frame, name: str) -> Figure:
+    return comparison_figure(panels, replace(frame, span=None), f"Class-average maps of {name}")
+
+
+def average_panels(cases: Sequence[np.ndarray], maps: Maps) -> list[Panel]:
+    return [
+        Panel(
+            [average.label, f"mean of {counted(average.n_cases, 'case')}"],
+            average.series,
+            average.heat,
+            {"class": average.label, "cases": average.n_cases, "method": maps.method},
+        )
+        for average in class_averages(cases, maps)
+    ]
+
+
+def place(segment: Segment, panel: Panel, frame: Frame) -> str:
+    """Such as "acc_x, steps 20 to 45"."""
+    first, last = (f"{step * frame.step_size:.6g}" for step in (segment.start, segment.stop - 1))
+    times = first if first == last else f"{first} to {last}"
+    when = f"{times} {frame.unit}" if frame.unit else f"step{'s' * (first != last)} {times}"
+    return f"{shortened(frame.name(segment.row), 40)}, {when}" if panel.per_channel else when
+
+
+def finding(panel: Panel, frame: Frame) -> str:
+    case, label = (shortened(panel.about[name], 40) for name in ("case", "explained"))
+    label, segments = class_name(label), top_segments(panel.heat)
+    if not segments or _only_against(panel):
+        return f"No part of case {case} speaks for {label}"
+    where = place(segments[0], panel, frame)
+    if panel.about["explained"] == panel.about["predicted"]:
+        return f"Case {case} looks like {label}, most of all in {where}"
+    return f"In case {case}, the best evidence for {label} is in {where}"
+
+
+def basis(book: Casebook, method: str) -> str:
+    """What the maps rest on."""
+    record, count = book.run.record, len(book.table)
+    cases = counted(count, "test case" if book.held_out else "case")
+    origin = "" if book.trained_here else f", trained on other data ({record.source.name})"
+    return f"{METHODS[method]} on {cases} of {book.data.name}. Run: {run_name(book)}{origin}"
+
+
+def run_name(book: Casebook) -> str:
+    record = book.run.record
+    return record.title.removeprefix(f"{record.source.name} · ")
+
+
+def remarks(panels: Sequence[Panel]) -> list[str]:
+    """What a reader could otherwise misread."""
+    found = []
+    if not all(panel.per_channel for panel in panels):
+        found.append(
+            "With the paper's preset, Grad-CAM as published reads a layer that has mixed the "
+            "channels. It gives a map over time only, drawn as a strip of its own."
+        )
+    if against := _named([panel for panel in panels if _only_against(panel)], len(panels)):
+        found.append(
+            f"Next to nothing speaks for {against}: the evidence is against it, or absent."
+        )
+    won = [panel for panel in panels if panel.head_start > _support(panel) / 2 > 0]
+    if by_default := _named(won, len(panels)):
+        found.append(
+            f"The network chose {by_default} largely because it saw too little of any other class. "
+            "Orange there also marks where it looked, so deleting that may change nothing."
+        )
+    return found
+
+
+def _named(panels: Sequence[Panel], shown: int) -> str:
+    """Such as "Standing (2 of the maps)"."""
+    counts = Counter(class_name(panel.about["explained"]) for panel in panels)
+    return listed(name + f" ({count} of the maps)" * (shown > 1) for name, count in counts.items())
+
+
+def _support(panel: Panel) -> float:
+    return float(panel.heat.clip(min=0).sum())
+
+
+def _only_against(panel: Panel) -> bool:
+    return bool(_support(panel) <= -_NEGLIGIBLE * panel.heat.clip(max=0).sum())

@@ -1,0 +1,1 @@
+"""How a graph is drawn, on every page that shows one."""

@@ -1,0 +1,150 @@
+"""Discovery methods beside each other, and against the true links."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from calo_core.causal.graph import CausalGraph
+from calo_core.data.wording import counted, listed
+from calo_core.evaluate.truth import GraphScore
+from calo_core.figures.causal.link import lag_axis
+from calo_core.figures.figure import Figure
+from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, RED, faded, named_axis, plain
+
+VERDICT_COLORS = {"found": BLUE, "missed": GREY, "false": RED}
+_AGREEMENT = {"Reported by all": faded(BLUE, 0.7), "Not by all": faded(ORANGE, 0.7)}
+_POINTS, _MOST_CHANNELS = 400, 40
+
+
+def agreement_table(graphs: Mapping[str, CausalGraph]) -> pd.DataFrame:
+    """Every link that a method reports, with each method's lag, NaN where it reports none."""
+    holds = np.array([graph.holds() for graph in graphs.values()])
+    pairs = np.nonzero(holds.any(axis=0))
+    first = next(iter(graphs.values()))
+    names = np.array(first.channels, dtype=object)
+    table = pd.DataFrame({"source": names[pairs[0]], "target": names[pairs[1]]})
+    for (name, graph), held in zip(graphs.items(), holds, strict=True):
+        table[name] = np.where(held, graph.lags, np.nan)[pairs]
+    table["methods"] = holds.sum(axis=0)[pairs]
+    order = np.lexsort((-np.nan_to_num(first.scores[pairs]), -table.methods))
+    return table.iloc[order].reset_index(drop=True)
+
+
+def agreement_sentence(graphs: Mapping[str, CausalGraph]) -> str:
+    table = agreement_table(graphs)
+    if table.empty:
+        return "No method reports a link"
+    shared = table[table.methods == len(graphs)]
+    same_lag = int((shared[list(graphs)].nunique(axis=1) == 1).sum())
+    return f"{listed(graphs)} agree on {len(shared)} of {counted(len(table), 'link')}" + (
+        f", and give {same_lag or 'none'} of those the same lag" if len(shared) else ""
+    )
+
+
+def side_by_side_figure(graphs: Mapping[str, CausalGraph]) -> Figure:
+    """A matrix for each method, with its links' lags, coloured by whether all agree."""
+    holds = np.array([graph.holds() for graph in graphs.values()])
+    first = next(iter(graphs.values()))
+    channels, linked = first.channels, holds.sum(axis=0)
+    busiest = np.argsort(-(linked + linked.T).sum(axis=0), kind="stable")
+    kept = np.sort(busiest[:_MOST_CHANNELS])
+    names, cells = [channels[index] for index in kept], np.ix_(kept, kept)
+    labels, gap = [plain(name) for name in names], 2 if len(kept) <= 20 else 0
+    part = f" ({len(kept)} of {len(channels)})" * (len(kept) < len(channels))
+    traces = [
+        go.Scatter(
+            x=[None], y=[None], mode="markers", name=name,
+            marker={"color": color, "symbol": "square", "size": 12},
+        )
+        for name, color in _AGREEMENT.items()
+    ]  # fmt: skip
+    layout: dict[str, Any] = {
+        "height": 440,
+        "margin": {"l": 0, "r": 0, "t": 26, "b": 0},
+        "legend": {"orientation": "h", "x": 0, "y": 1.08, "yanchor": "bottom"},
+        "yaxis": {**named_axis(names, f"Source{part}", 20), "range": [len(kept) - 0.5, -0.5]},
+        "annotations": [],
+    }
+    every, some = _AGREEMENT.values()
+    for place, (name, graph) in enumerate(graphs.items()):
+        held, number = holds[place][cells], str(place + 1) * bool(place)
+        lags = np.where(held, np.char.mod("%.4g", lag_axis(graph.lags[cells], first.step)[0]), "")
+        traces.append(
+            go.Heatmap(
+                z=held * (1 + (linked[cells] == len(graphs))), zmin=0, zmax=2, showscale=False,
+                colorscale=[[0, faded(GREY, 0.1)], [0.5, some], [1, every]], xgap=gap, ygap=gap,
+                text=lags, texttemplate="%{text}" * (len(kept) <= 15), textfont={"size": 12},
+                hovertext=[[f"{source} → {target}" for target in labels] for source in labels],
+                hovertemplate="%{hovertext} %{text}<extra></extra>", xaxis=f"x{number}",
+            )
+        )  # fmt: skip
+        span = [(place + edge) / len(graphs) for edge in (0.02, 0.98)]
+        axis = named_axis(names, "Target", 12, 18)
+        layout[f"xaxis{number}"] = {**axis, "domain": span, "range": [-0.5, len(kept) - 0.5]}
+        heading = {"text": name, "showarrow": False, "xanchor": "center", "yanchor": "bottom"}
+        layout["annotations"].append(
+            {"x": np.mean(span), "y": 1, "xref": "paper", "yref": "paper", **heading}
+        )
+    unit = first.step.unit if first.step else "steps"
+    title = "Each method's links, with their lags" + f" ({unit})" * bool(unit)
+    return Figure(title, go.Figure(traces, layout), lambda: agreement_table(graphs))
+
+
+def curve_figure(scores: Mapping[str, GraphScore], *, roc: bool) -> Figure:
+    """ROC or precision-recall curves. A dot marks the links that a method reports."""
+    x, y = ("false_positive_rate", "recall") if roc else ("recall", "precision")
+    first = next(iter(scores.values()))
+    pairs, links = first.true.size - len(first.true), int(first.true.sum())
+    chance = [0, 1] if roc else [links / pairs] * 2
+    dashed = {"color": faded(GREY, 0.8), "width": 1, "dash": "dash"}
+    traces = [go.Scatter(x=[0, 1], y=chance, mode="lines", line=dashed, name="Chance")]
+    for (name, score), color in zip(scores.items(), PALETTE, strict=False):
+        curve = score.curve.iloc[np.unique(np.geomspace(1, len(score.curve), _POINTS).round()) - 1]
+        area = score.auroc if roc else score.average_precision
+        line = {"color": color, "width": 2.2, "shape": "linear" if roc else "vh"}
+        false_rate = score.verdicts()["false"].sum() / max(pairs - links, 1)
+        dot = (false_rate, score.recall) if roc else (score.recall, score.precision)
+        traces += [
+            go.Scatter(
+                x=curve[x], y=curve[y], mode="lines", line=line, name=f"{name} {area:.2f}",
+                legendgroup=name,
+            ),
+            go.Scatter(
+                x=dot[:1], y=dot[1:], mode="markers", marker={"color": color, "size": 10},
+                name=f"{name}, as reported", legendgroup=name, showlegend=False,
+            ),
+        ]  # fmt: skip
+
+    def axis(column: str) -> dict[str, object]:
+        title = column.replace("_", " ").capitalize()
+        return {"title": {"text": title}, "range": [-0.03, 1.03], "zeroline": False}
+
+    layout = {
+        "height": 360,
+        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "xaxis": axis(x),
+        "yaxis": axis(y),
+    }
+
+    def table() -> pd.DataFrame:
+        return pd.concat([score.curve.assign(method=name) for name, score in scores.items()])
+
+    title = "ROC curves, with AUROC" if roc else "Precision and recall, with average precision"
+    return Figure(title, go.Figure(traces, layout), table)
+
+
+def scores_table(scores: Mapping[str, GraphScore]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Method": name,
+            "AUROC": score.auroc,
+            "F1": score.f1,
+            **{name.capitalize(): int(mask.sum()) for name, mask in score.verdicts().items()},
+            "Right lag": score.lag_accuracy,
+        }
+        for name, score in scores.items()
+    )

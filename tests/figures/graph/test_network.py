@@ -1,0 +1,81 @@
+import io
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from calo_core.causal.graph import CausalGraph
+from calo_core.figures.causal.matrix import matrix_figure
+from calo_core.figures.figure import csv_bytes
+from calo_core.figures.graph.drawing import MAX_LINKS, MAX_NODES, View, draw
+from calo_core.figures.graph.network import graph_figure, graph_slider
+
+AWKWARD = ["1", "01", "T<5 & µ", "<b>x</b>", "=SUM(A1)", "cost_$_a_$", "</script>"]
+
+
+def random_graph(n, density, seed=0, names=None):
+    rng = np.random.default_rng(seed)
+    scores = rng.random((n, n)) ** 3
+    np.fill_diagonal(scores, np.nan)
+    q_values = np.where(rng.random((n, n)) < density, 0.001, 0.9)
+    names = names or [f"c{index}" for index in range(n)]
+    return CausalGraph(names, scores, rng.integers(1, 9, (n, n)), q_values, "te", 0.05)
+
+
+@given(
+    n=st.integers(2, 14),
+    density=st.floats(0, 1),
+    seed=st.integers(0, 999),
+    stop=st.integers(0, 200),
+)
+def test_drawing_slider_and_files_agree(n, density, seed, stop):
+    graph = random_graph(n, density, seed)
+    drawing, slider = draw(graph), graph_slider(graph)
+    view = View(slider.values[stop])
+    drawn = {(f"c{link.source}", f"c{link.target}") for link in drawing.links if view.shows(link)}
+    files = graph_figure(graph, "", threshold=view.threshold).writers
+    table = pd.read_csv(io.BytesIO(files["csv"]()))
+    assert drawn == set(zip(table.source, table.target, strict=True))
+    assert drawn == set(nx.read_graphml(io.BytesIO(files["graphml"]())).edges)
+    assert f"· {len(drawn)} of" in slider.captions[stop]
+    assert slider.values == sorted(slider.values)
+    places = np.array([(node.x, node.y) for node in drawing.nodes])
+    gaps = np.hypot(*(places[:, None] - places).T) + 99 * np.eye(n)
+    assert gaps.min() > 20, "no node covers another"
+
+
+def test_causes_lie_to_the_left():
+    graph = random_graph(4, 0)
+    graph.q_values[[3, 2, 1], [2, 1, 0]] = 0.001
+    assert np.all(np.diff([node.x for node in draw(graph).nodes]) < 0)
+
+
+def test_hundreds_of_channels_show_the_strongest_links_or_one_channel():
+    graph = random_graph(400, 0.02)
+    drawing = draw(graph)
+    held = [link for link in drawing.links if not link.failed]
+    assert len(drawing.nodes) <= MAX_NODES and len(held) <= MAX_LINKS
+    assert [link.score for link in held] == graph.edges().score[: len(held)].tolist()
+    assert "strongest" in drawing.remark
+    focused = [link for link in draw(graph, focus=399).links if not link.failed]
+    assert len(focused) == graph.holds()[399].sum() + graph.holds()[:, 399].sum()
+
+
+def test_names_stay_text():
+    graph = random_graph(len(AWKWARD), 1, names=AWKWARD)
+    figure = graph_figure(graph, "<i>title</i>")
+    assert list(nx.read_graphml(io.BytesIO(figure.writers["graphml"]()))) == AWKWARD
+    assert figure.writers["html"]().count(b"</script>") == 2
+    matrix = matrix_figure(graph.scores, AWKWARD, "<i>title</i>", "bits")
+    for shown in (figure, matrix):
+        spec = repr(shown.spec())
+        assert "<b>x" not in spec and "<i>" not in spec and "$_a" not in spec
+    assert len(set(matrix.spec()["data"][0]["x"])) == len(AWKWARD)
+
+
+def test_a_spreadsheet_sees_no_formula():
+    table = pd.DataFrame({"=a": ["=SUM(A1)", "@x", "-5", "µ", None], "n": [-1.5, 2, 3, 4, 5]})
+    rows = csv_bytes(table).decode("utf-8-sig").splitlines()
+    assert rows == ["'=a,n", "'=SUM(A1),-1.5", "'@x,2.0", "-5,3.0", "µ,4.0", ",5.0"]
