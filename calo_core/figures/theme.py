@@ -7,6 +7,8 @@ theme, and exports get `TEMPLATE`. The colours here read on both and are colour-
 import html
 from typing import Any
 
+from calo_core.base.names import short_names, shortened
+
 BLUE, ORANGE, GREEN, RED, PINK, *_ = PALETTE = (
     "#2b83ce",
     "#e69f00",
@@ -58,20 +60,14 @@ def plain(text: object, longest: int | None = None) -> str:
     return html.escape(shown, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def shortened(text: str, longest: int) -> str:
-    """Cut in the middle, since long names tend to differ at one end."""
-    if len(text) <= longest:
-        return text
-    return f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
-
-
 def named_axis(names: list[str], title: str, most: int = 40, longest: int = 26) -> dict[str, Any]:
     """An axis for positions 0, 1, ... that shows names, even "1" and "01", as they were typed."""
     positions = list(range(0, len(names), -(-len(names) // most) or 1))
+    labels = short_names(names, longest)
     return {
         "title": {"text": title},
         "tickvals": positions,
-        "ticktext": [plain(names[position], longest) for position in positions],
+        "ticktext": [plain(labels[position]) for position in positions],
         "showgrid": False,
         "zeroline": False,
     }
