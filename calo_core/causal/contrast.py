@@ -45,7 +45,7 @@ class Contrast:
         """The pairs that differ, or that are a link on either side; the surest difference first.
 
         Columns: source, target, then score, lag and link for each side (score_1, lag_1, link_1,
-        score_2 ...), difference, q_value and differs.
+        score_2 ...), difference, q_value and differs, then delay and effect for each side.
         """
         holds = [graph.holds(threshold) for graph in self.graphs]
         pairs = np.nonzero(holds[0] | holds[1] | self.differs())
@@ -59,6 +59,9 @@ class Contrast:
             q_value=self.q_values[pairs],
             differs=self.differs()[pairs],
         )
+        for side, graph in enumerate(self.graphs, 1):
+            for name, words in graph.in_words(pairs).items():
+                table[f"{name}_{side}"] = words
         order = np.lexsort((-table["difference"].abs(), table["q_value"]))
         return table.iloc[order].reset_index(drop=True)
 

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from calo_core.data.dataset import Step
+from calo_core.data.dataset import Step, lag_text
 
 if TYPE_CHECKING:
     import networkx as nx
+
+EFFECTS = {1: "raises", -1: "lowers", 0: "nonlinear"}
+"""What a source does to its target, by the link's sign."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +61,22 @@ class CausalGraph:
         order = np.argsort(-self.scores[sources, targets], kind="stable")
         return sources[order], targets[order]
 
+    def in_words(self, pairs: tuple[np.ndarray, ...]) -> dict[str, list[str]]:
+        """Each pair's delay, such as "45 min", and its effect, one of EFFECTS; "" if unknown."""
+        known = np.isfinite(self.scores[pairs])
+        lags = np.where(known, self.lags[pairs], np.nan)
+        signs = np.where(known, np.nan if self.signs is None else self.signs[pairs], np.nan)
+        delays = {lag: lag_text(lag, self.step) for lag in set(lags[known].tolist())}
+        return {
+            "delay": [delays.get(lag, "") for lag in lags.tolist()],
+            "effect": [EFFECTS.get(sign, "") for sign in signs.tolist()],
+        }
+
     def edges(self, threshold: float = 0.0) -> pd.DataFrame:
-        """The links that hold, strongest first: source, target, lag (steps), score, q_value."""
+        """The links that hold, strongest first.
+
+        Columns: source, target, lag (steps), score, q_value, then delay and effect, in words.
+        """
         pairs = self.pairs(threshold)
         names = np.array(self.channels, dtype=object)
         return pd.DataFrame(
@@ -69,11 +86,12 @@ class CausalGraph:
                 "lag": self.lags[pairs].astype(int),
                 "score": self.scores[pairs],
                 "q_value": self.q_values[pairs],
+                **self.in_words(pairs),
             }
         )
 
     def to_networkx(self, threshold: float = 0.0) -> "nx.DiGraph":
-        """Every channel as a node, and each link that holds with its lag, score and q-value."""
+        """Every channel as a node, and each link that holds with the columns of `edges`."""
         import networkx as nx
 
         network = nx.DiGraph(method=self.method)

@@ -38,8 +38,8 @@ class PeriodGraphs:
     def table(self, threshold: float = 0.0) -> pd.DataFrame:
         """Every period's row for each pair that is a link at some time, the strongest pair first.
 
-        Columns: source, target, period, time, lag, score, q_value and state, which is "link",
-        "no link" or "not estimable".
+        Columns: source, target, period, time, lag, score, q_value; state, which is "link",
+        "no link" or "not estimable"; and that period's delay and effect, in words.
         """
         scores, holds = self.scores, self.holds(threshold)
         sources, targets = np.nonzero(holds.any(axis=0))
@@ -48,6 +48,7 @@ class PeriodGraphs:
         cells = periods, *np.repeat([sources[order], targets[order]], len(scores), axis=1)
         names = np.array(self.graphs[0].channels, dtype=object)
         states = np.where(holds[cells], "link", "no link")
+        words = [graph.in_words((sources[order], targets[order])) for graph in self.graphs]
         return pd.DataFrame(
             {
                 "source": names[cells[1]],
@@ -58,6 +59,7 @@ class PeriodGraphs:
                 "score": scores[cells],
                 "q_value": np.array([graph.q_values for graph in self.graphs])[cells],
                 "state": np.where(np.isnan(scores[cells]), "not estimable", states),
+                **{name: np.ravel([each[name] for each in words], order="F") for name in words[0]},
             }
         )
 

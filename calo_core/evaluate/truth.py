@@ -162,11 +162,13 @@ def read_truth(path: str | PathLike[str], channels: Sequence[str]) -> pd.DataFra
 
 def _links(table: pd.DataFrame, name: str) -> pd.DataFrame:
     top, body = table.iloc[0].tolist(), table.iloc[1:]
+    headings = [loosely(heading) for heading in top]
+    # The first word wins: an exported table has both target and effect, and both lag and delay.
     named = {
-        role: index
+        role: headings.index(word)
         for role, words in _HEADINGS.items()
-        for index, heading in enumerate(top)
-        if loosely(heading) in words
+        for word in reversed(words)
+        if word in headings
     }
     if {"source", "target"} <= named.keys():
         links = body[list(named.values())].set_axis(list(named), axis=1)

@@ -9,6 +9,7 @@ import calo_core as calo
 from calo_core.causal.contrast import compare_classes, compare_periods
 from calo_core.causal.periods import graphs_over_time
 from calo_core.data.systems import Link, as_dataset, drive
+from tests.planted import flipping_table
 
 
 def early_coupling(seed=0):
@@ -122,3 +123,14 @@ def test_too_few_permutations_are_said_to_be():
 def test_a_problem_says_what_is_needed(run, words):
     with pytest.raises(calo.CaloError, match=words):
         run(as_dataset([early_coupling()]))
+
+
+def test_each_period_and_each_side_has_its_own_delay_and_effect():
+    data = calo.load(flipping_table())
+    rows = graphs_over_time(data, periods=2, length=900).table().query("source == 'ads'")
+    assert rows[["delay", "effect"]].to_numpy().tolist() == [
+        ["30 min", "raises"],
+        ["75 min", "lowers"],
+    ]
+    sides = compare_periods(data).table().iloc[0][["delay_1", "effect_1", "delay_2", "effect_2"]]
+    assert sides.tolist() == ["30 min", "raises", "75 min", "lowers"]

@@ -6,7 +6,7 @@ import pandas as pd
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import lag_text
 from calo_core.data.wording import counted, listed
-from calo_core.figures.graph.drawing import SIGNS, q_text, ranked_pairs, weight
+from calo_core.figures.graph.drawing import q_text, ranked_pairs, weight
 from calo_core.figures.theme import channel_label
 
 NAMED_PAIRS = 3
@@ -63,12 +63,11 @@ def drivers_finding(graph: CausalGraph, target: int) -> str:
 
 
 def links_in_words(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `graph.edges()` for a reader: lags with their unit, and what each link does."""
-    table = links.assign(lag=[lag_text(lag, graph.step) for lag in links.lag])
+    """Rows of `graph.edges()` for a reader: lags with their unit, and no empty column."""
+    table = links.assign(lag=links.delay).drop(columns="delay")
     table["q_value"] = ["< 0.001" if q < 0.001 else f"{q:.3f}" for q in links.q_value]
-    if graph.signs is not None:
-        signs = graph.signs[link_indices(graph, links)]
-        table["effect"] = [SIGNS.get(sign, ("",))[0] for sign in signs]
+    if graph.signs is None:
+        table = table.drop(columns="effect")
     return table if graph.alpha is not None else table.drop(columns="q_value")
 
 

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from calo_core.causal.graph import CausalGraph
+from calo_core.base.names import short_names
+from calo_core.causal.graph import EFFECTS, CausalGraph
 from calo_core.data.dataset import lag_text
 from calo_core.data.wording import counted
 from calo_core.figures.graph import layout
-from calo_core.figures.theme import BLUE, GREY, PINK, RED, shortened
+from calo_core.figures.theme import BLUE, GREY, PINK, RED
 
 MAX_NODES = 120
 MAX_LINKS = 300
 _MAX_FAILED = 60
 _MAX_UNLINKED = 28
-SIGNS = {1: ("raises", BLUE), -1: ("lowers", RED), 0: ("nonlinear", PINK)}
+SIGN_COLORS = {1: BLUE, -1: RED, 0: PINK}
 
 
 @dataclass(frozen=True)
@@ -130,9 +131,9 @@ def place_nodes(
         downward[b] -= 2 * steepness  # a covered arrowhead is worse than a covered line
     smallest = 9.0 if len(order) <= 16 else 6.5 if len(order) <= 45 else 4.0
     radii = (smallest * (1 + 0.9 * np.sqrt(sent / (sent.max() or 1)))).round(1)
-    longest = 24 if len(order) <= 45 else 14
+    labels = short_names(channels, 24 if len(order) <= 45 else 14)
     nodes = [
-        Node(c, channels[c], shortened(channels[c], longest), x, y, float(radii[c]), bool(down > 0))
+        Node(c, channels[c], labels[c], x, y, float(radii[c]), bool(down > 0))
         for c, (x, y), down in zip(order, points.round(1).tolist(), downward, strict=True)
     ]
     return nodes, fitting
@@ -162,7 +163,7 @@ def draw(
     failed = ranked_pairs(~holds & drawable & (scores > 0), scores, _MAX_FAILED)
 
     if kinds is None and graph.signs is not None:
-        kinds = {name: (graph.signs == sign, color) for sign, (name, color) in SIGNS.items()}
+        kinds = {EFFECTS[sign]: (graph.signs == sign, color) for sign, color in SIGN_COLORS.items()}
     strongest = float(np.nanmax(scores, initial=1e-12))
     legend, links = {}, []
     for pair in sorted(held + failed, key=lambda pair: -scores[pair]):
