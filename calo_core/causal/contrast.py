@@ -9,10 +9,10 @@ import pandas as pd
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.inference.permutations import Units, difference_p_values
+from calo_core.causal.inference.significance import q_values
 from calo_core.causal.parts import Parts
-from calo_core.causal.permutation import Units, difference_p_values
-from calo_core.causal.series import time_text
-from calo_core.causal.significance import q_values
+from calo_core.causal.preprocessing.series import time_text
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 

@@ -11,11 +11,11 @@ from calo_core.base.errors import require_choice
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.lags import check_max_lag, choose_max_lag
-from calo_core.causal.method import Links, Settings
-from calo_core.causal.preparation import prepare
-from calo_core.causal.series import Series, gather
-from calo_core.causal.significance import q_values
+from calo_core.causal.inference.significance import q_values
+from calo_core.causal.methods.base import Links, Settings
+from calo_core.causal.preprocessing.pipeline import prepare
+from calo_core.causal.preprocessing.series import Series, gather
+from calo_core.causal.regression.max_lag import check_max_lag, choose_max_lag
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import listed
@@ -33,13 +33,13 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "te": Method("conditional", "conditional_links", adjusted=True),
-    "net-te": Method("net", "net_links", adjusted=False, usual_lag=1),
-    "var": Method("granger", "granger_links", adjusted=False),
-    "sat": Method("sat_links", "sat_links", adjusted=True),
-    "sat-paper": Method("sat_links", "paper_links", adjusted=False),
+    "te": Method("methods.te", "conditional_links", adjusted=True),
+    "net-te": Method("methods.net_te", "net_links", adjusted=False, usual_lag=1),
+    "var": Method("methods.var", "granger_links", adjusted=False),
+    "sat": Method("methods.sat", "sat_links", adjusted=True),
+    "sat-paper": Method("methods.sat", "paper_links", adjusted=False),
 }
-_SURROGATES = Method("surrogates", "surrogate_links", adjusted=True)
+_SURROGATES = Method("inference.surrogates", "surrogate_links", adjusted=True)
 
 
 def discover(

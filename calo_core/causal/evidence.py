@@ -8,8 +8,17 @@ import pandas as pd
 from calo_core.base.errors import CaloError
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.models import default_models
-from calo_core.causal.regression import design, remainder
-from calo_core.causal.terms import FORM, LAG, LINE, PARTNER, PRODUCT, SOURCE, WIDTHS, terms_of
+from calo_core.causal.regression.basis import (
+    FORM,
+    LAG,
+    LINE,
+    PARTNER,
+    PRODUCT,
+    SOURCE,
+    WIDTHS,
+    terms_of,
+)
+from calo_core.causal.regression.least_squares import design, remainder
 from calo_core.data.dataset import Dataset, lag_text
 
 SHAPES = {

@@ -7,8 +7,8 @@ import numpy as np
 from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import find_links, series_for, settings_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.series import Series
-from calo_core.causal.weighing import Models
+from calo_core.causal.inference.pair_tests import Models
+from calo_core.causal.preprocessing.series import Series
 from calo_core.data.dataset import Dataset
 
 

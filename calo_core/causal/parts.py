@@ -9,7 +9,7 @@ import pandas as pd
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.discovery import graph_of, max_lag_for, series_for, settings_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.series import FEWEST_STEPS, MOST_NAMED
+from calo_core.causal.preprocessing.series import FEWEST_STEPS, MOST_NAMED
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import listed
 

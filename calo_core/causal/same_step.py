@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.inference.significance import log_p_value, partial_gains, q_values
 from calo_core.causal.models import default_models
-from calo_core.causal.refit import Model, errors, usable_rows
-from calo_core.causal.significance import log_p_value, partial_gains, q_values
-from calo_core.causal.terms import spans
+from calo_core.causal.regression.basis import spans
+from calo_core.causal.regression.refit import Model, errors, usable_rows
 from calo_core.data.dataset import Dataset
 
 

@@ -11,7 +11,7 @@ import torch
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.sat_links import AsPrinted, Fitted, Trained, scaled
+from calo_core.causal.methods.sat import AsPrinted, Fitted, Trained, scaled
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.data.wording import absent

@@ -8,7 +8,7 @@ from calo_core.base.errors import require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import graph_of, series_for, settings_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.series import Series
 from calo_core.data.dataset import Dataset
 
 

@@ -11,10 +11,10 @@ from statsmodels.tsa.api import VAR
 from statsmodels.tsa.stattools import grangercausalitytests
 
 import calo_core as calo
-from calo_core.causal.gram import lagged_gram
-from calo_core.causal.series import gather
-from calo_core.causal.significance import q_values
-from calo_core.causal.stepwise import Menu, select
+from calo_core.causal.inference.significance import q_values
+from calo_core.causal.preprocessing.series import gather
+from calo_core.causal.regression.gram import lagged_gram
+from calo_core.causal.regression.stepwise import Menu, select
 from calo_core.data.systems import as_dataset, simulate
 
 

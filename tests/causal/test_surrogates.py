@@ -3,7 +3,7 @@ import pytest
 
 import calo_core as calo
 from benchmarks.calibration import is_exact
-from calo_core.causal.duration import expected_seconds
+from calo_core.causal.methods.duration import expected_seconds
 from calo_core.data.systems import Link, as_dataset, drive
 
 

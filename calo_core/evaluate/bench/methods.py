@@ -12,7 +12,7 @@ import cloudpickle
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.causal import discovery
-from calo_core.causal.method import Settings
+from calo_core.causal.methods.base import Settings
 from calo_core.data.wording import absent
 from calo_core.evaluate import classification
 from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.method import Settings
+from calo_core.causal.methods.base import Settings
 from calo_core.causal.same_step import same_step_pairs
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import check_health, summary

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from calo_core.causal.discovery import discover
-from calo_core.causal.duration import expected_seconds
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.method import ADJUSTMENTS
+from calo_core.causal.methods.base import ADJUSTMENTS
+from calo_core.causal.methods.duration import expected_seconds
 from calo_core.data.dataset import Dataset
 from calo_core.ui.cache import cached
 from calo_core.ui.state import kept

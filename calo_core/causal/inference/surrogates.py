@@ -11,11 +11,11 @@ from scipy.special import stdtr
 
 from calo_core.base.parallel import job_map
 from calo_core.base.progress import Progress, within
-from calo_core.causal.conditional import conditional_links
-from calo_core.causal.method import FEWEST_SURROGATES, Links, Settings
-from calo_core.causal.regression import design, remainder
-from calo_core.causal.series import Series
-from calo_core.causal.significance import lag_weights
+from calo_core.causal.inference.significance import lag_weights
+from calo_core.causal.methods.base import FEWEST_SURROGATES, Links, Settings
+from calo_core.causal.methods.te import conditional_links
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.least_squares import design, remainder
 from calo_core.entropy.conditional import conditional_information
 from calo_core.entropy.ksg import seconds_per_pair
 

@@ -6,11 +6,8 @@ Gains here are rough, and only decide which terms are offered a proper fit.
 import numpy as np
 
 from calo_core.base.progress import Progress
-from calo_core.causal.gram import lagged_products
-from calo_core.causal.prices import Prices
-from calo_core.causal.refit import Model, errors
-from calo_core.causal.series import Series, rarity
-from calo_core.causal.terms import (
+from calo_core.causal.preprocessing.series import Series, rarity
+from calo_core.causal.regression.basis import (
     BUMP,
     CURVES,
     FOLD,
@@ -25,6 +22,9 @@ from calo_core.causal.terms import (
     columns,
     terms_of,
 )
+from calo_core.causal.regression.gram import lagged_products
+from calo_core.causal.regression.penalties import Prices
+from calo_core.causal.regression.refit import Model, errors
 
 _CURVES_OFFERED, _PRODUCTS_OFFERED = 3, 2
 _ERRORS_AT_ONCE = 2**21

@@ -4,9 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calo_core.causal.series import Series
-from calo_core.causal.significance import lag_weights
-from calo_core.causal.terms import FORM, LAG, LINE, PARTNER_LAG, PRODUCT, SUM, middle_lags
+from calo_core.causal.inference.significance import lag_weights
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import (
+    FORM,
+    LAG,
+    LINE,
+    PARTNER_LAG,
+    PRODUCT,
+    SUM,
+    middle_lags,
+)
 
 # In the order of the forms; only a target's own past is summed. The rest goes to sets of terms.
 _LOG_SHARES = np.log([0.5, 0.04, 0.06, 0.02, 0.05, 0.03, 0.03, 0.015, 0.015, 0.01, 0.05, 0.5])

@@ -11,18 +11,32 @@ from typing import NamedTuple
 import numpy as np
 
 from calo_core.base.progress import Progress, within
-from calo_core.causal.draft import Draft, Drafter
-from calo_core.causal.first_order import first_order_terms
-from calo_core.causal.gram import lagged_gram
-from calo_core.causal.leftovers import baseline_that_matters, clear_gram, with_leftovers
-from calo_core.causal.method import Links, Settings
-from calo_core.causal.prices import Prices
-from calo_core.causal.priors import learnt_prices
-from calo_core.causal.refit import Fit, Model, refit
-from calo_core.causal.screening import Screen
-from calo_core.causal.series import Series
-from calo_core.causal.terms import FORM, LAG, LINE, SOURCE, SUM, TARGET, WIDTHS, spans, terms_of
-from calo_core.causal.weighing import weigh
+from calo_core.causal.inference.pair_tests import weigh
+from calo_core.causal.inference.priors import learnt_prices
+from calo_core.causal.methods.base import Links, Settings
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import (
+    FORM,
+    LAG,
+    LINE,
+    SOURCE,
+    SUM,
+    TARGET,
+    WIDTHS,
+    spans,
+    terms_of,
+)
+from calo_core.causal.regression.detrending_bias import (
+    baseline_that_matters,
+    clear_gram,
+    with_leftovers,
+)
+from calo_core.causal.regression.first_order import first_order_terms
+from calo_core.causal.regression.gram import lagged_gram
+from calo_core.causal.regression.linear import Draft, Drafter
+from calo_core.causal.regression.penalties import Prices
+from calo_core.causal.regression.refit import Fit, Model, refit
+from calo_core.causal.regression.screening import Screen
 
 _FACTORS = 2
 _RUNNERS_UP = 3

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import fdtrc
 
 from calo_core.base.progress import Progress
-from calo_core.causal.gram import lagged_gram
-from calo_core.causal.method import Links, Settings
-from calo_core.causal.series import Series
+from calo_core.causal.methods.base import Links, Settings
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.gram import lagged_gram
 
 _RIDGE = 1e-12
 _RIDGE_WHEN_SHORT = 1e-2

@@ -6,8 +6,12 @@ import numpy as np
 
 from calo_core.base.parallel import core_count
 from calo_core.causal.discovery import settings_of
-from calo_core.causal.lags import usual_max_lag
-from calo_core.causal.surrogates import FIRST_SURROGATES, USUAL_SURROGATES, estimate_seconds
+from calo_core.causal.inference.surrogates import (
+    FIRST_SURROGATES,
+    USUAL_SURROGATES,
+    estimate_seconds,
+)
+from calo_core.causal.regression.max_lag import usual_max_lag
 from calo_core.data.dataset import Dataset
 
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from calo_core.base.parallel import job_map
 from calo_core.base.progress import Progress, within
-from calo_core.causal.conditional import conditional_links
-from calo_core.causal.method import Settings
-from calo_core.causal.regression import design, remainder
-from calo_core.causal.series import Series
-from calo_core.causal.significance import lag_weights
-from calo_core.causal.terms import LINE, distinct, owners, terms_of
+from calo_core.causal.inference.significance import lag_weights
+from calo_core.causal.methods.base import Settings
+from calo_core.causal.methods.te import conditional_links
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import LINE, distinct, owners, terms_of
+from calo_core.causal.regression.least_squares import design, remainder
 
 _SOURCES = 12
 _ENOUGH_WINS = 20

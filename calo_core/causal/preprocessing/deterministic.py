@@ -10,7 +10,7 @@ from math import isqrt
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.series import Series
 
 NO_LEVEL = -1
 """The degree of fitting nothing; 0 fits a level and 1 a straight trend."""

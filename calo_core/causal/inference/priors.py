@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from calo_core.causal.draft import Draft
-from calo_core.causal.prices import Prices
-from calo_core.causal.significance import partial_gains
-from calo_core.causal.terms import FORM, KERNELS, middle_lags
+from calo_core.causal.inference.significance import partial_gains
+from calo_core.causal.regression.basis import FORM, KERNELS, middle_lags
+from calo_core.causal.regression.linear import Draft
+from calo_core.causal.regression.penalties import Prices
 
 OCCAM = 1.5
 """The log Bayes factor of a term is half its gain less this."""

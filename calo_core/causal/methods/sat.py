@@ -12,9 +12,9 @@ from calo_core.base.devices import choose_device, is_out_of_memory
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, within
-from calo_core.causal.method import Links, Settings
-from calo_core.causal.series import Series
-from calo_core.causal.significance import careful_gains, leaks, wandering
+from calo_core.causal.inference.significance import careful_gains, leaks, wandering
+from calo_core.causal.methods.base import Links, Settings
+from calo_core.causal.preprocessing.series import Series
 from calo_core.sat.inspection import moving_weights, steady_weights
 from calo_core.sat.kernels import Kernels
 from calo_core.sat.layout import lay_out, steady_attention

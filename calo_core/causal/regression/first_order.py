@@ -6,10 +6,18 @@ then no driver looks useful until all of them are in. Without those values they 
 
 import numpy as np
 
-from calo_core.causal.draft import Draft
-from calo_core.causal.series import Series
-from calo_core.causal.stepwise import Menu, select
-from calo_core.causal.terms import LINE, PARTNER, PRODUCT, SOURCE, SQUARE, TARGET, terms_of
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import (
+    LINE,
+    PARTNER,
+    PRODUCT,
+    SOURCE,
+    SQUARE,
+    TARGET,
+    terms_of,
+)
+from calo_core.causal.regression.linear import Draft
+from calo_core.causal.regression.stepwise import Menu, select
 
 _SMOOTH = 0.5
 """The share of the error of lag 1 alone that the draft leaves of a smooth channel, at most."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.gram import lagged_products
-from calo_core.causal.series import FEWEST_STEPS, Series, innovations, rarity
+from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, innovations, rarity
+from calo_core.causal.regression.gram import lagged_products
 
 _USUAL_LAGS = 25
 _FARTHEST_LAG = 200

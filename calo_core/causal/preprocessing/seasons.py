@@ -3,8 +3,13 @@
 import numpy as np
 from scipy.fft import rfft
 
-from calo_core.causal.baseline import cut, equal_stretches, fit_baseline, surprise
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.deterministic import (
+    cut,
+    equal_stretches,
+    fit_baseline,
+    surprise,
+)
+from calo_core.causal.preprocessing.series import Series
 
 _FEWEST_CYCLES = 3
 _MOST_WAVES = 24

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calo_core.causal.refit import tables, usable_rows
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.refit import tables, usable_rows
 
 _MOST_ROWS = 100_000
 

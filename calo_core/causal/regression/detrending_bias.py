@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from calo_core.causal.baseline import curves, cut, equal_stretches, fit_baseline
-from calo_core.causal.refit import Model, errors
-from calo_core.causal.series import Baseline, Series
+from calo_core.causal.preprocessing.deterministic import curves, cut, equal_stretches, fit_baseline
+from calo_core.causal.preprocessing.series import Baseline, Series
+from calo_core.causal.regression.refit import Model, errors
 
 _SMOOTH = 0.98
 

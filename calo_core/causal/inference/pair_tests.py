@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from calo_core.base.progress import Progress
-from calo_core.causal.draft import Draft
-from calo_core.causal.method import Links
-from calo_core.causal.prices import Prices
-from calo_core.causal.priors import OCCAM, link_odds, quick_link_odds
-from calo_core.causal.refit import Fit, inflation
-from calo_core.causal.series import Series
-from calo_core.causal.significance import careful_gains, leaks, log_p_value, wandering
-from calo_core.causal.stepwise import for_each
-from calo_core.causal.terms import FORM, LAG, PARTNER_LAG, TARGET, WIDTHS, owners
+from calo_core.causal.inference.priors import OCCAM, link_odds, quick_link_odds
+from calo_core.causal.inference.significance import careful_gains, leaks, log_p_value, wandering
+from calo_core.causal.methods.base import Links
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import FORM, LAG, PARTNER_LAG, TARGET, WIDTHS, owners
+from calo_core.causal.regression.linear import Draft
+from calo_core.causal.regression.penalties import Prices
+from calo_core.causal.regression.refit import Fit, inflation
+from calo_core.causal.regression.stepwise import for_each
 
 # A set weighs the product of its terms' weights. Those of all sets add up to about a half.
 _LOG_SHARE_OF_SETS = np.log(0.3)

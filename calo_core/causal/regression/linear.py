@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calo_core.base.progress import Progress
-from calo_core.causal.prices import Prices
-from calo_core.causal.series import Series
-from calo_core.causal.stepwise import Menu, Selection, for_each, select
-from calo_core.causal.terms import FORM, KERNELS, LAG, SOURCE, TARGET, WIDTHS, terms_of
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import FORM, KERNELS, LAG, SOURCE, TARGET, WIDTHS, terms_of
+from calo_core.causal.regression.penalties import Prices
+from calo_core.causal.regression.stepwise import Menu, Selection, for_each, select
 
 _TIED = 0.03
 """The squared correlation of two channels' errors from which they count as moving together."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from calo_core.base.progress import Progress, within
-from calo_core.causal.method import Links, Settings
-from calo_core.causal.series import Series
+from calo_core.causal.methods.base import Links, Settings
+from calo_core.causal.preprocessing.series import Series
 from calo_core.entropy.net import net_transfer_entropy
 from calo_core.entropy.transfer import transfer_entropy
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc, erfc
 
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.series import Series
 
 SMALLEST_P = 1e-300
 _WANDERING = 6

@@ -4,7 +4,7 @@ import numpy as np
 
 from calo_core.base.parallel import core_count, thread_map
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.series import Series
 
 _WORTH_THREADS = 4e7
 

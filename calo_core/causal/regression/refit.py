@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from calo_core.base.progress import Progress
-from calo_core.causal.prices import Prices
-from calo_core.causal.series import Series
-from calo_core.causal.stepwise import EXACT, Menu, for_each, select
-from calo_core.causal.terms import (
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import (
     FORM,
     LAG,
     LINE,
@@ -22,6 +20,8 @@ from calo_core.causal.terms import (
     owners,
     spans,
 )
+from calo_core.causal.regression.penalties import Prices
+from calo_core.causal.regression.stepwise import EXACT, Menu, for_each, select
 
 _LEAST_SHARE_OF_ROWS = 0.35
 _CELLS_IN_CACHE = 2**16

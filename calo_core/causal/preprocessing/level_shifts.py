@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calo_core.causal.baseline import surprise
-from calo_core.causal.series import Series
+from calo_core.causal.preprocessing.deterministic import surprise
+from calo_core.causal.preprocessing.series import Series
 
 _MOST_JUMPS = 5
 _CLEARLY = 6.5

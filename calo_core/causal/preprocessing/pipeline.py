@@ -6,10 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.baseline import NO_LEVEL, fit_baseline, trend_degree
-from calo_core.causal.jumps import find_jumps
-from calo_core.causal.seasons import find_cycles, periods
-from calo_core.causal.series import MOST_NAMED, Baseline, Series, gather, innovations, time_text
+from calo_core.causal.preprocessing.deterministic import NO_LEVEL, fit_baseline, trend_degree
+from calo_core.causal.preprocessing.level_shifts import find_jumps
+from calo_core.causal.preprocessing.seasons import find_cycles, periods
+from calo_core.causal.preprocessing.series import (
+    MOST_NAMED,
+    Baseline,
+    Series,
+    gather,
+    innovations,
+    time_text,
+)
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import listed
 

@@ -1,0 +1,1 @@
+"""From fitted terms to p-values and odds."""

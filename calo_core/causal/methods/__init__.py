@@ -1,0 +1,1 @@
+"""The discovery methods, one object each."""

@@ -1,0 +1,1 @@
+"""Sparse regression of each channel on the others: candidates, penalties and selection."""
