@@ -1,9 +1,10 @@
-"""Which processor trains a network, and why."""
+"""Which processor runs a network, why, and how to hold it safely."""
 
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,7 +14,10 @@ from calo_core.base.errors import CaloError
 from calo_core.base.parallel import core_count
 
 DEVICES = ("auto", "cuda", "mps", "cpu")
-CUDA_INSTALL = 'uv pip install --reinstall-package torch "torch<2.16" --torch-backend=auto'
+CUDA_INSTALL = "uv tool install --reinstall --torch-backend=auto ."
+"""Gives `calo` an environment of its own. In the project's, `uv run` puts the CPU build back."""
+_MPS_LOCK = threading.RLock()
+_SMALL_GPU = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -24,41 +28,112 @@ class Device:
     """A sentence for the user."""
     fix: str | None = None
     """The command that would make an idle NVIDIA card usable."""
+    usable: bool = True
+
+
+class OutOfMemory(CaloError):
+    """The work does not fit the device's memory. Nothing is wrong with the data or the run."""
 
 
 def choose_device(request: str = "auto") -> Device:
-    """ "auto" takes CUDA, then Apple's MPS, then the CPU. A named device must be usable."""
+    """As `find_device`, but a named device must be usable."""
+    device = find_device(request)
+    if not device.usable:
+        advice = f"Run `{device.fix}` in CaLo Explorer's folder, or use" if device.fix else "Use"
+        raise CaloError(f'{device.reason} {advice} device "auto".')
+    return device
+
+
+def find_device(request: str = "auto") -> Device:
+    """ "auto" takes the first of CUDA, Apple's MPS and the CPU that is seen to compute."""
     if request == "cpu":
         return Device("cpu", "Using the CPU, as asked.")
-    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if request in ("auto", "cuda", *cards) and torch.cuda.is_available():
-        name = "cuda" if request == "auto" else request
-        return Device(name, f"Using the NVIDIA GPU {torch.cuda.get_device_name(name)}.")
-    if request in ("auto", "mps") and torch.backends.mps.is_available():
-        return Device("mps", "Using the Apple GPU, through Metal (MPS).")
-    if request == "auto":
-        why, fix = _why_no_gpu()
-        return Device("cpu", f"Using the CPU: {why}.", fix)
     if request == "mps":
-        raise CaloError('No Apple GPU (MPS) is available here. Use device "auto".')
-    if request == "cuda":
-        why, fix = _why_no_gpu()
-        advice = f"Run `{fix}`, or use" if fix else "Use"
-        raise CaloError(f'CUDA cannot be used: {why}. {advice} device "auto".')
-    raise CaloError(f"device must be one of {', '.join([*DEVICES, *cards])}, not {request!r}.")
+        return _apple()
+    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if request in ("cuda", *cards):
+        return _nvidia(request)
+    if request != "auto":
+        raise CaloError(f"device must be one of {', '.join([*DEVICES, *cards])}, not {request!r}.")
+    if torch.backends.mps.is_available() and not cards:
+        gpu = _apple()
+    elif cards or _nvidia_card():
+        gpu = _nvidia("cuda")
+    else:
+        return Device("cpu", "Using the CPU: no NVIDIA or Apple GPU was found.")
+    return gpu if gpu.usable else Device("cpu", f"Using the CPU. {gpu.reason}", gpu.fix)
 
 
-def _why_no_gpu() -> tuple[str, str | None]:
-    card = _nvidia_card()
-    if card is None:
-        return "no NVIDIA or Apple GPU was found", None
-    if torch.version.cuda is None:
-        return f"this machine has an {card}, but torch was built for the CPU only", CUDA_INSTALL
-    return (
-        f"torch, built for CUDA {torch.version.cuda}, cannot reach the {card}. "
-        "Its driver may be too old, or CUDA_VISIBLE_DEVICES may hide it",
-        CUDA_INSTALL,
-    )
+def _nvidia(name: str) -> Device:
+    if torch.cuda.is_available():
+        if (failure := _failure(name)) is None:
+            return Device(name, f"Using the NVIDIA GPU {torch.cuda.get_device_name(name)}.")
+        why, fix = failure, None
+    elif (card := _nvidia_card()) is None:
+        why, fix = "no NVIDIA GPU was found", None
+    elif torch.version.cuda is None:
+        why, fix = f"this machine has an {card}, but torch was built for the CPU only", CUDA_INSTALL
+    else:
+        why = (
+            f"torch, built for CUDA {torch.version.cuda}, cannot reach the {card}. "
+            "Its driver may be too old, or CUDA_VISIBLE_DEVICES may hide it"
+        )
+        fix = CUDA_INSTALL
+    return Device(name, f"CUDA cannot be used: {why}.", fix, usable=False)
+
+
+def _apple() -> Device:
+    why = _failure("mps") if torch.backends.mps.is_available() else "none was found"
+    if why is None:
+        return Device("mps", "Using the Apple GPU, through Metal (MPS).")
+    return Device("mps", f"No Apple GPU (MPS) can be used: {why}.", usable=False)
+
+
+def _failure(name: str) -> str | None:
+    """Why one small product fails there. torch calls a card available that it has no code for."""
+    try:
+        with _alone_on(torch.device(name)):
+            ones = torch.ones(2, 2, device=name)
+            total = float((ones @ ones).sum())
+    except RuntimeError as error:
+        first_line = str(error).partition("\n")[0]
+        return f"a small test on the GPU failed ({first_line.rstrip('.')})"
+    return None if total == 8 else "a small test on the GPU gave a wrong result"
+
+
+@contextmanager
+def holding(device: torch.device | str, advice: str) -> Iterator[torch.device]:
+    """All work on a device happens within this. It may be nested.
+
+    Two threads on MPS kill the process (pytorch issue 197805), so there the others wait: do not
+    hand work to another thread from within. Running out of memory raises `OutOfMemory`, with
+    `advice`, a sentence on what to make smaller.
+    """
+    device = torch.device(device)
+    try:
+        with _alone_on(device):
+            yield device
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        if device.type == "cpu":
+            raise OutOfMemory(f"This machine ran out of memory. {advice}") from None
+        raise OutOfMemory(f"The GPU ran out of memory. {advice} Or choose the CPU.") from None
+
+
+def _alone_on(device: torch.device) -> AbstractContextManager:
+    return _MPS_LOCK if device.type == "mps" else nullcontext()
+
+
+def free_memory(gpu: torch.device) -> int:
+    """Bytes that torch can still use there."""
+    if gpu.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    # A virtual card may not say.
+    with suppress(RuntimeError, AttributeError):
+        unused = torch.cuda.mem_get_info(gpu)[0]
+        return unused + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return _SMALL_GPU
 
 
 @cache
