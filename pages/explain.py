@@ -21,8 +21,7 @@ if run is None or training:
     runs.offer_training(data, records, training)
     st.stop()
 
-source = fitting[run].source
-rivals = {id: other for id, other in fitting.items() if id != run and other.source == source}
+source, rivals = fitting[run].source, runs.rivals_of(run, fitting, data)
 heading = st.empty()
 with st.container(horizontal=True, vertical_alignment="center"):
     modes = [mode for mode in comparing.MODES if mode != "runs" or rivals]
@@ -40,7 +39,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     options = st.popover("Run and options", icon=":material/tune:")
 with options:
     runs.run_control(fitting, run)
-    method, every_case = method_options(source.digest == data.digest)
+    method, every_case = method_options(source.is_of(data))
 
 with st.container():
     subject, shown = open_subject(run, data, method, every_case), None

@@ -14,7 +14,7 @@ from calo_core.ui.train.runs_tab import runs_tab
 data = current_data()
 training = starter.is_training()
 records = saved_runs()
-own = (id for id, record in records.items() if record.source.digest == data.digest)
+own = (id for id, record in records.items() if record.source.is_of(data))
 run = starter.chosen_run(records) or next(own, None)
 
 heading, settings = st.empty(), None
@@ -23,7 +23,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         button = st.container(width="content")
         settings = settings_control(data)
         with button:
-            again = run is not None and records[run].source.digest == data.digest
+            again = run is not None and records[run].source.is_of(data)
             starter.train_button(data, settings, again=again)
     elif run is None and not training:
         starter.needs_labels()

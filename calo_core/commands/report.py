@@ -52,7 +52,7 @@ def report(
     for name in add or []:
         require_choice("--add", name, EXTRAS)
     trained = None if run is None else load_run(run)
-    if trained and trained.record.source.digest != data.digest:
+    if trained and not trained.record.source.is_of(data):
         raise CaloError(
             f"That run learned from {trained.record.source.name}, and not from this data as "
             "it is read here. Give the same files and reading options."

@@ -1,13 +1,18 @@
 """All that is known of a run apart from its weights. It is plain JSON, and needs no torch."""
 
-from dataclasses import dataclass, field
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from threading import Lock
 
+import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from calo_core.calonet.presets import ABLATIONS, Design, Epoch, Recipe
-from calo_core.data.dataset import Step
+from calo_core.data.dataset import Dataset, Step
 from calo_core.data.splits import OWN_SPLIT
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.published import SOURCES, published_accuracies
@@ -46,6 +51,24 @@ class Source:
     lengths: tuple[int, int] | None = None
     """Of the shortest and the longest case."""
 
+    def is_of(self, data: Dataset) -> bool:
+        """Whether `data` is what the run learned from, under whatever name."""
+        if data.name == self.name or data.channels != self.channels:
+            return data.digest == self.digest
+        return _digest_as(data, self.name) == self.digest
+
+
+@cached(LRUCache(256), key=lambda data, name: (data.digest, name), lock=Lock())
+def _digest_as(data: Dataset, name: str) -> str:
+    return replace(data, name=name).digest
+
+
+def fingerprints(cases: Iterable[np.ndarray]) -> list[str]:
+    """Each case's values as a short hash, by which it is known again in any file."""
+    # Adding zero makes -0 and 0 one value, and NaN has many bit patterns.
+    plain = (np.nan_to_num(case.astype(np.float32) + 0, nan=np.inf) for case in cases)
+    return [hashlib.sha256(case.tobytes()).hexdigest()[:16] for case in plain]
+
 
 @dataclass(frozen=True)
 class Results:
@@ -62,6 +85,8 @@ class Results:
     independent_share: float
     rivals: dict[str, list[str]] = field(default_factory=dict)
     """The predictions of baselines and ablations."""
+    learned: list[str] = field(default_factory=list)
+    """The `fingerprints` of the training cases. Release 0.1.0 kept none."""
 
     def __post_init__(self) -> None:
         columns: list[list] = [self.case_names, self.truth, self.predicted, self.confidence]
@@ -73,6 +98,9 @@ class Results:
     @cached_property
     def scores(self) -> Scores:
         return Scores.of(self.truth, self.predicted, self.independent_share)
+
+    def has_learned(self, cases: Iterable[np.ndarray]) -> np.ndarray:
+        return np.isin(fingerprints(cases), self.learned)
 
     def scores_of(self, rival: str) -> Scores:
         return Scores.of(self.truth, self.rivals[rival], self.independent_share)

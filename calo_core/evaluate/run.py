@@ -19,7 +19,7 @@ from calo_core.data.splits import hold_out, split_cases
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate import baselines
 from calo_core.evaluate.preparing import describe, for_run, for_training
-from calo_core.evaluate.record import MAJORITY, Record, Results, Settings
+from calo_core.evaluate.record import MAJORITY, Record, Results, Settings, fingerprints
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,7 @@ def train_and_test(
         confidence=probabilities.max(axis=1).round(4).tolist(),
         independent_share=_independent_share(test),
         rivals={MAJORITY: _as_text(baselines.majority(test.labels))},
+        learned=fingerprints(train.cases),
     )
     record = Record(
         created=datetime.now(UTC),
@@ -137,7 +138,7 @@ def _device_for(settings: Settings) -> str:
 
 
 def _sides(data: Dataset, record: Record) -> tuple[Dataset, Dataset]:
-    if data.digest != record.source.digest:
+    if not record.source.is_of(data):
         raise CaloError(f"This run was trained on {record.source.name}. Load that data first.")
     cases = for_run(data, record.source)
     return cases.select(cases=record.results.train), cases.select(cases=record.results.test)

@@ -56,6 +56,14 @@ class Casebook:
         return (self.table["true"] != "") & (self.table["true"] != self.table["predicted"])
 
     @cached_property
+    def learned(self) -> np.ndarray:
+        """Whether the run was trained on each of `data.cases`."""
+        learned = self.run.results.has_learned(self.data.cases)
+        if self.trained_here:
+            learned[self.run.results.train] = True
+        return learned
+
+    @cached_property
     def means(self) -> np.ndarray:
         return channel_means(self.data.cases)
 
@@ -111,7 +119,7 @@ def open_casebook(
     run: "Run", data: Dataset, *, every_case: bool = False, progress: Progress = silent
 ) -> Casebook:
     """The test cases of the data that `run` was trained on; of any other data, every case."""
-    trained_here = data.digest == run.record.source.digest
+    trained_here = run.record.source.is_of(data)
     held_out = trained_here and not every_case
     table = run.results.cases() if held_out else run.predict(data, progress)
     table = table.reindex(columns=["case", "true", "predicted", "confidence"], fill_value="")

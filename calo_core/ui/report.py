@@ -68,7 +68,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
 
 
 def _run_section(data: Dataset) -> list[Section]:
-    records = {id: r for id, r in saved_runs().items() if r.source.digest == data.digest}
+    records = {id: r for id, r in saved_runs().items() if r.source.is_of(data)}
     if not records:
         return []
     id = st.selectbox(

@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -118,3 +120,42 @@ def test_a_run_from_other_data_is_applied_only_on_request(tmp_path):
     assert "trained on other data (planted)" in words(page)
     assert compared(page, "true", "predicted") == [["", "bump"], ["", "ramp"], ["", "wave"]]
     assert page.button(key="pick-mistakes").disabled
+
+
+def test_a_run_that_finished_or_was_ticked_elsewhere_is_not_applied_to_other_data(tmp_path):
+    workspace = Workspace(choices={"run": save_run(trained())})
+    file = as_csv(tmp_path / "new.csv")
+    workspace.source = [workspace.store(file.name, file.read_bytes())]
+    assert "No saved run was trained on new" in words(opened(workspace))
+
+
+def save_changed(run, **results):
+    """Under another id, so that no cache takes it for the original."""
+    created, results = run.record.created - timedelta(days=1), replace(run.results, **results)
+    save_run(replace(run, record=replace(run.record, created=created, results=results)))
+
+
+def marked(page):
+    headings = [note.text for note in figure(page).plot().layout.annotations if "Case" in note.text]
+    return ["seen in training" in heading for heading in headings]
+
+
+def test_a_renamed_file_is_still_the_runs_own_even_without_fingerprints(monkeypatch):
+    monkeypatch.setattr(state, "current_data", lambda: replace(study()[1], name="copy"))
+    save_changed(trained(), learned=[])
+    assert "on 30 test cases of copy" in words(opened())
+    assert marked(opened(every_case=True, cases=[3, 65])) == [True, False]
+
+
+def test_training_cases_are_marked_in_any_file(monkeypatch):
+    some = replace(study()[1].select(cases=[65, 3, 80]), name="some", splits=None)
+    monkeypatch.setattr(state, "current_data", lambda: some)
+    run = save_run(trained())
+    page = opened(Workspace(choices={"run": run, "explain.applied": run, "explain.cases": [0, 1]}))
+    assert marked(page) == [False, True] and "flattering" in words(page)
+
+
+def test_a_second_run_marks_a_case_that_only_it_was_trained_on(own_run):
+    save_changed(trained("paper"), train=list(range(30, 90)), test=list(range(30)), learned=[])
+    page = opened(Workspace(choices={"run": own_run, "explain.mode": "runs"}))
+    assert marked(page) == [False, True]

@@ -17,6 +17,7 @@ from calo_core.figures.explain.heatmaps import Frame, Panel, comparison_figure
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import class_name, shortened
 
+_LEARNED = "seen in training"
 _NEGLIGIBLE = 0.05
 """Evidence for a class, as a share of the evidence against it."""
 
@@ -37,6 +38,7 @@ def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel
         heading = [
             f"Case {name}" + f" · true: {true}" * bool(true),
             f"predicted: {shortened(predicted, 20)} ({percent(probabilities.max())})",
+            *[_LEARNED] * int(book.learned[case]),
         ]
         about = {
             "case": name,
@@ -46,6 +48,7 @@ def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel
             "explained": explained,
             "probability": float(probabilities[target]),
             "method": maps.method,
+            "trained_on": bool(book.learned[case]),
         }
         wrong = bool(true) and true != predicted
         panels.append(Panel(heading, book.data.cases[case], heat, about, wrong, float(head_start)))
@@ -147,6 +150,11 @@ def run_name(book: Casebook) -> str:
 def remarks(panels: Sequence[Panel]) -> list[str]:
     """What a reader could otherwise misread."""
     found = []
+    if any(panel.about.get("trained_on") for panel in panels):
+        found.append(
+            f"The run learned the label of a case marked “{_LEARNED}”, so its confidence there "
+            "is flattering."
+        )
     if not all(panel.per_channel for panel in panels):
         found.append(
             "With the paper's preset, Grad-CAM as published reads a layer that has mixed the "

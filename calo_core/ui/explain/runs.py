@@ -4,27 +4,46 @@ import streamlit as st
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
-from calo_core.evaluate.record import Record
+from calo_core.evaluate.record import Record, Source
 from calo_core.ui.explain.subject import load_libraries
-from calo_core.ui.state import remember
+from calo_core.ui.state import recall, remember
 from calo_core.ui.text import escaped, headline
 from calo_core.ui.train import starter
+
+_APPLIED = "explain.applied"
+"""The run that the user last chose on this page."""
 
 
 def fitting_runs(records: dict[str, Record], data: Dataset) -> dict[str, Record]:
     """Those whose channels the data has, the ones trained on it first."""
     names = set(data.channels)
     fitting = [item for item in records.items() if names.issuperset(item[1].source.channels)]
-    return dict(sorted(fitting, key=lambda item: item[1].source.digest != data.digest))
+    return dict(sorted(fitting, key=lambda item: not item[1].source.is_of(data)))
 
 
 def current_run(runs: dict[str, Record], data: Dataset) -> str | None:
     """A run from other data is used only on request: channels named 0, 1, 2 match by accident."""
-    own = (id for id, record in runs.items() if record.source.digest == data.digest)
-    return starter.chosen_run(runs) or next(own, None)
+    own = [id for id, record in runs.items() if record.source.is_of(data)]
+    allowed = [id for id in runs if id in own or id == recall(_APPLIED)]
+    return starter.chosen_run(allowed) or next(iter(own), None)
+
+
+def rivals_of(run_id: str, runs: dict[str, Record], data: Dataset) -> dict[str, Record]:
+    """The other runs that learned from the same data, and so take the same cases."""
+    source = runs[run_id].source
+
+    def is_alike(other: Source) -> bool:
+        same = other.digest == source.digest or (other.is_of(data) and source.is_of(data))
+        return same and other.preparation == source.preparation
+
+    return {id: other for id, other in runs.items() if id != run_id and is_alike(other.source)}
 
 
 def run_control(runs: dict[str, Record], run_id: str | None, label: str = "Run") -> None:
+    def apply() -> None:
+        for name in (starter.RUN, _APPLIED):
+            remember(name, st.session_state["explain.run"])
+
     st.session_state["explain.run"] = run_id
     st.selectbox(
         label,
@@ -32,7 +51,7 @@ def run_control(runs: dict[str, Record], run_id: str | None, label: str = "Run")
         index=None if run_id is None else 0,
         format_func=lambda id: runs[id].title,
         key="explain.run",
-        on_change=lambda: remember(starter.RUN, st.session_state["explain.run"]),
+        on_change=apply,
         width=420,
     )
 

@@ -105,7 +105,7 @@ def open_subject(run_id: str, data: Dataset, method: str, every_case: bool) -> S
         load_libraries().join()
         run = cached(("run", run_id), lambda: load_run(run_id))
     key = data.digest, run_id, every_case
-    predicts = every_case or data.digest != run.record.source.digest
+    predicts = every_case or not run.record.source.is_of(data)
     book = computed(
         f"explain.cases.{run_id}",
         key,

@@ -78,7 +78,7 @@ def _baseline(id: str, record: Record, data: Dataset) -> None:
     training = tab_job(JOB)
     if training is not None and training.state == "running":
         _waiting_for(training)
-    elif data.digest == record.source.digest:
+    elif record.source.is_of(data):
         _job_button(f"baseline-{id}", "Score MiniRocket on this split", add_baseline, data, id)
 
 
@@ -174,7 +174,7 @@ def ablations_tab(id: str, record: Record, data: Dataset) -> None:
         "Four more trainings on the same split, each with a part taken out or shuffled, will tell. "
         f"They take about {duration(3.3 * record.seconds)}.",
     )
-    if data.digest == record.source.digest:
+    if record.source.is_of(data):
         _job_button(f"ablations-{id}", "Run the ablations", ablate_and_save, data, id)
     else:
         st.info(escaped(f"Load {record.source.name}, as it was for this run, on the Data page."))
