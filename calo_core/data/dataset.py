@@ -98,6 +98,9 @@ class Dataset:
     """The keywords of `load` that chose channels or a period, resampled or cut windows."""
     lost_classes: dict[str, int] = field(default_factory=dict)
     """The classes that no window fitted into, each with the steps of its longest stretch."""
+    rows: list[np.ndarray] | None = None
+    """Per case, (2, n_timepoints): the first and the last row of its table behind each time point,
+    counted from 1; 0 in a gap. They say where the content stood, and are no part of `digest`."""
 
     def case_name(self, case: int) -> str:
         """Its id as typed in the file, else its number counted from 1."""
@@ -117,7 +120,7 @@ class Dataset:
         chosen = self
         if cases is not None:
             per_case = {}
-            for name in _PER_CASE:
+            for name in (*_PER_CASE, "rows"):
                 values = getattr(self, name)
                 if isinstance(values, list):
                     per_case[name] = [values[index] for index in cases]
@@ -165,6 +168,8 @@ class Dataset:
             if self.row_labels is not None:
                 labels = np.insert(self.row_labels[index], holes, "")
                 filled.setdefault("row_labels", []).append(labels)
+            if self.rows is not None:
+                filled.setdefault("rows", []).append(np.insert(self.rows[index], holes, 0, axis=1))
         return replace(self, **filled)  # type: ignore[arg-type]
 
     @cached_property

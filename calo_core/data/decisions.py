@@ -1,9 +1,14 @@
 """What was decided while reading a table, and the questions that only the user can answer."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from calo_core.base.errors import CaloError
+from calo_core.data.dataset import Step
+from calo_core.data.precedent import DIALECT, Precedent
 
 
 class Ambiguous(CaloError):
@@ -36,6 +41,29 @@ class Reading:
     sheets: list[str] = field(default_factory=list)
     first_rows: list[list[str]] = field(default_factory=list)
     """The top of the file, cell by cell, as typed."""
+    markers: dict[str, list[str]] = field(default_factory=dict)
+    """By channel, the numbers that stood for a missing cell."""
+    clock: Step | None = None
+    """The step of the file's own clock, before any preparation. A row counter has none."""
+    case_row: tuple[str, int] | None = None
+    """Where each row is a case: the column of its label, and the number of columns."""
+    paths: list[Path] = field(default_factory=list)
+    given: dict[str, Any] = field(default_factory=dict)
+    """With `paths`, the call of `load`, so that the files can be read again."""
+
+    def precedent(self, channels: list[str]) -> Precedent:
+        given = {name: self.given[name] for name in (*DIALECT, "missing") if name in self.given}
+        if "missing" in given:
+            given["missing"] = np.atleast_1d(given["missing"]).astype(str).tolist()
+        return Precedent(
+            channels=channels,
+            roles=self.roles,
+            dialect={name: self.settings[name] for name in DIALECT if name in self.settings},
+            corrections=given,
+            markers=self.markers,
+            clock=self.clock,
+            case_row=self.case_row,
+        )
 
     def decide(self, sentence: str = "", **settings: Any) -> None:
         self.settings.update(settings)

@@ -1,6 +1,7 @@
 """`load`: one way in for files, frames, arrays and the catalogue."""
 
 import os
+from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import chain
 from pathlib import Path
@@ -14,12 +15,13 @@ from calo_core.base.progress import Progress, silent
 from calo_core.data import catalogue, limits
 from calo_core.data.arrays import from_array
 from calo_core.data.dataset import Dataset
-from calo_core.data.decisions import Reading
+from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.examples import RIVER, river_catchment
 from calo_core.data.files import PARQUET, WORKBOOKS, File, gather
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins, read_origins, split_of
 from calo_core.data.parsing.table import Table
+from calo_core.data.precedent import Precedent
 from calo_core.data.preparation import prepare
 from calo_core.data.readers import numpy_files
 from calo_core.data.readers.delimited import read_delimited
@@ -52,14 +54,15 @@ def load(
 
     Reading: sheet, encoding, separator, decimal, header, transpose, missing, time, date_order,
     case, label, subject, split, tag. Preparing: step, channels, period, resample, window, stride.
-    `calo_core.data.options.Options` describes them.
+    `calo_core.data.options.Options` describes them. `like` repeats an earlier file's reading, as
+    `run.read` does.
 
     Raises `Ambiguous`, a CaloError, where only the user can tell how to read a file.
     """
     known = [field.name for field in fields(Options)]
     if unknown := [keyword for keyword in keywords if keyword not in known]:
         raise absent("load", "keyword", unknown[0], known)
-    options, reading = Options(**keywords), Reading()
+    options = Options(**keywords)
     if isinstance(source, str) and source == SIMULATION:
         source = simulate_system(**simulation or {})
     if isinstance(source, str) and source in catalogue.ARCHIVE and not os.path.exists(source):
@@ -72,13 +75,47 @@ def load(
                 "--download, or with download=True."
             )
         source = files
-    data = _read(source, options, reading, progress)
+    data, reading = _read_as_before(source, options, progress)
     if reading.sentences or reading.notes:
+        given = keywords | {"labels": labels, "name": name}
+        reading.given = {keyword: value for keyword, value in given.items() if value is not None}
         notes = [*reading.sentences, *reading.notes, *data.notes]
         data = replace(data, notes=notes, reading=reading)
     if labels is not None:
         data = _labelled(data, np.asarray(labels))
     return prepare(data if name is None else replace(data, name=name), options)
+
+
+def _read_as_before(source: Any, options: Options, progress: Progress) -> tuple[Dataset, Reading]:
+    """A precedent's corrections hold for a file that is written as its own was.
+
+    In any other file, its dialect only answers the questions that the file leaves open.
+    """
+    like = options.like or Precedent([])
+    open_ = {name: v for name, v in like.corrections.items() if getattr(options, name) is None}
+    if "missing" in open_:
+        options = replace(options, missing=open_.pop("missing"))
+    if open_:
+        with suppress(CaloError):
+            data, reading = _answered(source, replace(options, **open_), like, progress)
+            same_marks = reading.settings.get("separator") == like.dialect.get("separator")
+            # Names are what a wrong sheet, encoding or row of names would lose.
+            if same_marks and set(like.channels) <= set(data.channels):
+                return data, reading
+    return _answered(source, options, like, progress)
+
+
+def _answered(
+    source: Any, options: Options, like: Precedent, progress: Progress
+) -> tuple[Dataset, Reading]:
+    reading = Reading()
+    try:
+        return _read(source, options, reading, progress), reading
+    except Ambiguous as doubt:
+        answer: Any = like.dialect.get(doubt.keyword)
+        if answer not in doubt.choices.values() or getattr(options, doubt.keyword) is not None:
+            raise
+        return _answered(source, replace(options, **{doubt.keyword: answer}), like, progress)
 
 
 def _read(source: Any, options: Options, reading: Reading, progress: Progress) -> Dataset:
@@ -106,6 +143,7 @@ def _read_paths(
         raise absent(
             "This folder, like the catalogue,", "entry", paths[0].name, [RIVER, *catalogue.ARCHIVE]
         )
+    reading.paths = [path.absolute() for path in paths]
     files = gather(paths, reading)
     if {split_of(file.path) for file in files} >= {"train", "test"}:
         files.sort(key=lambda file: split_of(file.path) == "test")
@@ -123,7 +161,7 @@ def _read_paths(
             progress(done / len(files), f"Reading {file.name}")
             tables.append(_read_table(file, options, reading))
         if options.label is None and options.time is None:
-            sets = [cases_in_rows(table, reading) for table in tables]
+            sets = [cases_in_rows(table, options.like, reading) for table in tables]
             if all(sets):
                 origins = read_origins([file.path for file in files], given, reading)
                 return _joined(list(filter(None, sets)), origins)

@@ -1,10 +1,11 @@
-"""The keywords of `load`. Each is plain JSON, so that a reading can be stored and repeated."""
+"""The keywords of `load`. All but `like` are plain JSON, so that they can be stored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from calo_core.base.errors import CaloError, require_choice, require_count
+from calo_core.data.precedent import Precedent
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -36,6 +37,8 @@ class Options:
     split: Column = None
     tag: Column = None
     """In long form, the column that names each row's channel."""
+    like: Precedent | None = None
+    """How an earlier file was read. It settles what the other keywords leave open."""
 
     step: str | None = None
     """The time between rows, such as "10 ms" or "128 Hz", where the clock doesn't give it."""

@@ -47,6 +47,13 @@ def clock_of(data: Dataset, case: int) -> np.ndarray:
     return np.arange(data.cases[case].shape[1]) if data.times is None else data.times[case]
 
 
+def row_spans(rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """One case's `Dataset.rows`, for the groups of time points that begin at `firsts`."""
+    first, last = np.where(rows > 0, rows, np.nan)
+    spans = np.fmin.reduceat(first, firsts), np.fmax.reduceat(last, firsts)
+    return np.nan_to_num(spans).astype(rows.dtype)
+
+
 def choose_period(data: Dataset, start: Any, end: Any) -> Dataset:
     """Both ends count, and an end such as "2024-03" takes in the whole of that month."""
     dated = clock_of(data, 0).dtype.kind == "M"
@@ -101,6 +108,8 @@ def resample(data: Dataset, step: str | int) -> Dataset:
         fields["skipped"].append(absent[absent > 0] * (stamps is not None))
         if data.row_labels is not None:
             fields.setdefault("row_labels", []).append(data.row_labels[case][lasts])
+        if data.rows is not None:
+            fields.setdefault("rows", []).append(row_spans(data.rows[case], firsts))
     resampled = replace(data, step=longer, truth=None, **fields)  # type: ignore[arg-type]
     return _noted(resampled, f"Resampled to {longer}: each value is the mean up to its time.")
 
@@ -184,9 +193,9 @@ def _pieces(data: Dataset, spans: Sequence[tuple[int, int, int]]) -> Dataset:
     fields: dict[str, Any] = {
         "cases": [np.ascontiguousarray(data.cases[case][:, low:high]) for case, low, high in spans]
     }
-    for name in ("times", "row_labels"):
+    for name in ("times", "row_labels", "rows"):
         if (values := getattr(data, name)) is not None:
-            fields[name] = [values[case][low:high] for case, low, high in spans]
+            fields[name] = [values[case][..., low:high] for case, low, high in spans]
     if data.breaks is not None:
         inside = [(data.breaks[c] > low) & (data.breaks[c] < high) for c, low, high in spans]
         pairs = list(zip(spans, inside, strict=True))

@@ -66,6 +66,6 @@ def test_digest_covers_every_field_that_bears_on_a_result():
         **dict.fromkeys(("labels", "case_ids", "subjects", "splits"), np.array(["a"])),
         **{name: [np.array([1])] for name in ("times", "breaks", "skipped", "row_labels")},
     }
-    assert {field.name for field in fields(data)} - set(others) == {"notes", "reading"}
+    assert {field.name for field in fields(data)} - set(others) == {"notes", "reading", "rows"}
     digests = {replace(data, **{name: value}).digest for name, value in others.items()}
     assert len(digests | {data.digest}) == len(others) + 1

@@ -81,7 +81,8 @@ class Table:
 
 def keeps_spelling(column: str, options: Options) -> bool:
     given = (name for role in KEY_ROLES for name in options.columns(role) or ())
-    return names.may_be_key(column) or column in given
+    was_key = options.like is not None and options.like.roles.get(column) in KEY_ROLES
+    return names.may_be_key(column) or was_key or column in given
 
 
 def text_columns(rows: Iterable[Row], width: int, name: str) -> list[Column]:

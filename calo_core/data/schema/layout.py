@@ -11,8 +11,9 @@ import pyarrow as pa
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
 from calo_core.data.clock import per_case, read_clock
-from calo_core.data.dataset import Dataset
+from calo_core.data.dataset import Dataset, Step
 from calo_core.data.decisions import Reading
+from calo_core.data.labels import unified
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins
 from calo_core.data.parsing.table import Codes, Table
@@ -32,11 +33,14 @@ class _Rows:
     groups: np.ndarray
     keys: dict[str, Codes]
     files: np.ndarray
+    numbers: np.ndarray
+    """Each row's place among its file's rows of readings, counted from 1."""
 
     def keep(self, rows: np.ndarray) -> None:
         self.table.keep(rows)
         self.times = None if self.times is None else self.times[rows]
         self.groups, self.files = self.groups[rows], self.files[rows]
+        self.numbers = self.numbers[rows]
         self.keys = {
             name: Codes(codes.rows[rows], codes.texts) for name, codes in self.keys.items()
         }
@@ -45,6 +49,7 @@ class _Rows:
 def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Reading) -> Dataset:
     """`tables` is emptied on the way, to free their memory."""
     files = np.repeat(np.arange(len(tables), dtype=np.int32), [table.length for table in tables])
+    numbers = np.concatenate([np.arange(1, table.length + 1, dtype=np.int32) for table in tables])
     table = _stacked(tables, origins.name, reading)
     tables.clear()
     roles = find_roles(table, files, options, reading)
@@ -58,20 +63,21 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     table.texts = {column: texts for column, texts in table.texts.items() if column == tag}
     table.numbers = {c: table.numbers[c] for c in (*roles.channels, tag) if c in table.numbers}
     table.dates = {}
-    rows = _Rows(table, roles.timing.times, roles.groups, keys, files)
+    rows = _Rows(table, roles.timing.times, roles.groups, keys, files, numbers)
     _put_in_order(rows, roles, tag is not None, reading)
 
     channels = {column: table.numbers.pop(column) for column in roles.channels}
     words = {column: table.words.get(column, Counter()) for column in channels}
+    spans = np.broadcast_to(rows.numbers, (2, table.length))
     if tag is not None:
         table.numbers |= channels
-        channels, times, firsts = widen(
-            table, tag, roles.channels, rows.times, rows.groups, reading
-        )
-        rows.keep(firsts)
+        channels, times, steps = widen(table, tag, roles.channels, rows.times, rows.groups, reading)
+        spans = pd.Series(rows.numbers).groupby(steps).agg(["min", "max"]).to_numpy().T
+        rows.keep(np.unique(steps, return_index=True)[1])
         rows.times = times
     limits.check_shape(len(channels), table.length, table.name)
-    _note_missing(words, blank_sentinels(channels, options.missing), reading)
+    earlier = options.like.markers if options.like else {}
+    _note_missing(words, blank_sentinels(channels, options.missing, earlier), reading)
 
     starts = np.flatnonzero(np.r_[True, rows.groups[1:] != rows.groups[:-1]])
     names = list(channels)
@@ -82,6 +88,7 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
         **_keyed(rows, roles, starts, origins, reading),
         **_timed(rows.times, roles, starts, reading),
         cases=_cases(channels, starts, table.length),
+        rows=np.split(spans, starts[1:], axis=1),
     )
 
 
@@ -157,7 +164,7 @@ def _mend_clock(rows: _Rows, times: np.ndarray, counts_rows: bool, reading: Read
         rows.times = None
     elif runs is not None:
         rows.groups = runs
-        reading.decide("A new case begins wherever the clock starts again.")
+        reading.note("A new case begins wherever the clock starts again.")
 
 
 def _wraps_round(counter: np.ndarray) -> bool:
@@ -173,6 +180,7 @@ def _note_missing(
         marks.update(counts)
     numbers = {word for counts in sentinels.values() for word in counts}
     reading.decide(missing=sorted(numbers))
+    reading.markers |= {name: sorted(counts) for name, counts in sentinels.items() if counts}
     if marks:
         where = dict.fromkeys(name for name, n in (*words.items(), *sentinels.items()) if n)
         kinds = [f"{word[:20]} ({count:,})" for word, count in marks.most_common()]
@@ -212,6 +220,8 @@ def _timed(
         reading.decide(f"{timing.columns[0]} counts the rows. It repeats, so all keep their order.")
         return {}
     clock = read_clock(times, starts, timing.unit)
+    if not timing.counts_rows:
+        reading.clock = clock.step or Step(1, "time unit")
     pace = f", {'typically ' if clock.uneven else ''}{clock.step} apart" if clock.step else ""
     reading.decide(f"Time comes from {listed(timing.columns)}{pace}.")
     if len(clock.breaks):
@@ -248,7 +258,8 @@ def _keyed(
     for column in roles.keys.get("label", []):
         codes = rows.keys[column]
         # One row that says "walk" doesn't turn a case of "Walk" into a stream.
-        merged, plain = pd.factorize(np.array([loosely(text) for text in codes.texts.tolist()]))
+        spelled = unified(codes.texts).tolist()
+        merged, plain = pd.factorize(np.array([loosely(text) for text in spelled]))
         if is_constant_within(Codes(merged[codes.rows], plain), rows.groups):
             fields["labels"] = _commonest(codes, starts)
             reading.decide(f"{column} gives the class of each case.")

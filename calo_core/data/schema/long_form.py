@@ -24,7 +24,7 @@ def widen(
     groups: np.ndarray,
     reading: Reading,
 ) -> tuple[dict[str, np.ndarray], np.ndarray | None, np.ndarray]:
-    """The channels, and the times of their rows, and for each the first row of the table.
+    """The channels, the times of their steps, and the step of each row of the table.
 
     The table's rows are sorted by case and time.
     """
@@ -55,7 +55,7 @@ def widen(
             f"Replaced by a later one of the same channel and step: {counted(extra, 'reading')}."
         )
     firsts = np.unique(rows, return_index=True)[1]
-    return channels, None if times is None else times[firsts], firsts
+    return channels, None if times is None else times[firsts], rows
 
 
 def _on_one_clock(

@@ -1,6 +1,7 @@
 """What each column is for: time, case, label, subject, split, tag or channel."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,24 +35,27 @@ class Roles:
 
 def find_roles(table: Table, files: np.ndarray, options: Options, reading: Reading) -> Roles:
     """`files` numbers the file that each row came from."""
+    options, settled = _as_before(table, options, reading)
     given = {role: options.columns(role) for role in ("time", *KEY_ROLES)}
     taken = [column for columns in given.values() for column in columns or ()]
     for column in taken:
         if column not in table.order:
             raise absent(table.name, "column", column, table.order)
-    wanted = [column for column in options.channels or () if column in table.numbers]
-    free = [column for column in table.order if column not in {*taken, *wanted}]
+    chosen = [*(options.channels or ()), *(c for c in settled if settled[c] == "channel")]
+    wanted = [column for column in dict.fromkeys(chosen) if column in table.numbers]
+    claimed = {*taken, *wanted}
+    unused = {c: role for c, role in settled.items() if c not in claimed and role != "channel"}
+    free = [column for column in table.order if column not in claimed and column not in unused]
     timing = find_timing(table, free, options, reading)
-    finder = _Finder(
-        table, Roles(timing, files), [c for c in free if c not in timing.columns], wanted
-    )
+    free = [column for column in free if column not in timing.columns]
+    finder = _Finder(table, Roles(timing, files), free, wanted, options.like is not None)
     for role in KEY_ROLES:
         if (columns := given[role]) is not None:
             finder.assign(role, columns)
     finder.find_keys()
 
     roles = finder.roles
-    by_column = dict.fromkeys(table.order, "channel")
+    by_column = dict.fromkeys(table.order, "channel") | unused
     by_column |= {column: _other_role(table, column, timing) for column in finder.free}
     by_column |= dict.fromkeys(timing.columns, "time")
     by_column |= {column: role for role, columns in roles.keys.items() for column in columns}
@@ -66,10 +70,42 @@ def find_roles(table: Table, files: np.ndarray, options: Options, reading: Readi
     for role in KEY_ROLES[1:]:
         reading.settings[role] = next(iter(roles.keys.get(role, [])), False)
     if aside := [
-        f"{c} ({by_column[c]})" for c in finder.free if by_column[c] not in ("channel", "blank")
+        f"{column} ({role})"
+        for column, role in reading.roles.items()
+        if role not in ("channel", "time", *KEY_ROLES)
     ]:
-        reading.decide(f"Not channels: {listed(aside, 10)}.")
+        reading.note(f"Not channels: {listed(aside, 10)}.")
     return roles
+
+
+def _as_before(table: Table, options: Options, reading: Reading) -> tuple[Options, dict[str, str]]:
+    """Columns that the precedent knows keep their roles, so that only new ones are guessed.
+
+    Returns the options with its clock and keys named, and the roles of its other columns.
+    """
+    if (like := options.like) is None:
+        return options, {}
+    roles = ("time", *KEY_ROLES)
+    given = {column for role in roles for column in options.columns(role) or ()}
+    known = {c: role for c, role in like.roles.items() if c in table.order and c not in given}
+    named: dict[str, Any] = {}
+    # A split is told by its words, and new data may have others there.
+    for role in (role for role in roles if role != "split" and options.columns(role) is None):
+        present = [column for column in known if known[column] == role]
+        lacking = [column for column in like.columns(role) if column not in table.order]
+        if present and not (lacking and role == "time"):
+            named[role] = present if role in ("time", "case") else present[0]
+        if lacking and role in ("time", "case"):
+            reading.note(
+                f"In training, the {role} came from {listed(lacking)}, which {table.name} lacks."
+            )
+    unused = {column: "channel" for column in like.channels if column in table.order}
+    unused |= {column: role for column, role in known.items() if role not in roles}
+    unused = {column: role for column, role in unused.items() if column not in given}
+    # Without its clock or its ids, a file may have them in a column that was not needed before.
+    if any(like.columns(role) and role not in named for role in ("time", "case")):
+        unused = {column: role for column, role in unused.items() if role == "channel"}
+    return replace(options, **named), unused
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -95,8 +131,11 @@ def is_constant_within(codes: Codes, groups: np.ndarray) -> bool:
 class _Finder:
     """Hands the free columns their roles: first by name, then by what they do to the clock."""
 
-    def __init__(self, table: Table, roles: Roles, free: list[str], wanted: list[str]) -> None:
+    def __init__(
+        self, table: Table, roles: Roles, free: list[str], wanted: list[str], channels_known: bool
+    ) -> None:
         self.table, self.roles, self.free, self.wanted = table, roles, free, wanted
+        self.channels_known = channels_known
         self._codes: dict[str, Codes | None] = {}
 
     def assign(self, role: str, columns: list[str]) -> None:
@@ -215,7 +254,7 @@ class _Finder:
             return None
         left = {}
         for column in self.free:
-            if not (self._is_text(column) or column in self.table.order[:3]):
+            if not (self.channels_known or self._is_text(column) or column in self.table.order[:3]):
                 continue
             codes = self.codes(column)
             if codes is None or not 1 < len(codes.texts) <= self.table.length / 3:

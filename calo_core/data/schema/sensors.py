@@ -50,4 +50,5 @@ def side_by_side(tables: list[Table], name: str, options: Options, reading: Read
     whole = lay_out([table], Origins(name), long_form, inner)
     reading.decide("The files hold different channels, so they were lined up by time.")
     reading.notes += inner.notes
-    return replace(whole, units=units)
+    reading.clock = inner.clock
+    return replace(whole, units=units, rows=None)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,9 +14,14 @@ _HUGE = 1e20
 
 
 def blank_sentinels(
-    channels: dict[str, np.ndarray], given: Sequence[str | float] | None
+    channels: dict[str, np.ndarray],
+    given: Sequence[str | float] | None,
+    earlier: Mapping[str, Sequence[str]],
 ) -> dict[str, Counter[str]]:
-    """Turn sentinels into NaN, in place. Returns their counts by channel."""
+    """Turn sentinels into NaN, in place. Returns their counts by channel.
+
+    Unless they are `given`, they are guessed, beginning with each channel's `earlier` ones.
+    """
     found: dict[str, Counter[str]] = {name: Counter() for name in channels}
 
     def blank(name: str, value: float) -> None:
@@ -26,7 +31,8 @@ def blank_sentinels(
             found[name][f"{value:.10g}"] += int(hits.sum())
 
     for name in channels:
-        for read in filter(None, (number(str(word), ".") for word in given or ())):
+        marks = earlier.get(name, ()) if given is None else given
+        for read in filter(None, (number(str(word), ".") for word in marks)):
             blank(name, read[0])
     # A second round finds a second sentinel, and trusts those that other channels have shown.
     for _ in range(3 if given is None else 0):

@@ -206,8 +206,9 @@ def _one_order(
                 )
             reading.decide(f"Dates are written {DATE_ORDERS[order]}.", date_order=order)
         return orders[order]
-    if options.date_order in orders:
-        chosen, why = options.date_order, ""
+    known = options.date_order or (options.like and options.like.dialect.get("date_order"))
+    if known in orders:
+        chosen, why = known, ""
     else:
         distinct = {order: np.unique(times[~np.isnat(times)]) for order, times in orders.items()}
         clocks = {order: read_clock(t, np.zeros(1, int), None) for order, t in distinct.items()}

@@ -1,0 +1,36 @@
+"""How one file was read, kept so that later files of its kind are read in the same way."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from calo_core.data.dataset import Step
+
+DIALECT = ("sheet", "encoding", "separator", "decimal", "header", "transpose", "date_order")
+"""The keywords of `load` that say how a file is written, as opposed to what it holds."""
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """Plain JSON. All of it goes by name, so the order of a later file's columns is free."""
+
+    channels: list[str]
+    """Those that a later file must have."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """By column, as in `Reading.roles`."""
+    dialect: dict[str, str | bool | int] = field(default_factory=dict)
+    """By keyword in `DIALECT`, what was given or worked out."""
+    corrections: dict[str, Any] = field(default_factory=dict)
+    """The keywords in `DIALECT`, and `missing`, that the user gave."""
+    markers: dict[str, list[str]] = field(default_factory=dict)
+    """By channel, the numbers that stood for a missing cell."""
+    clock: Step | None = None
+    """As in `Reading.clock`."""
+    case_row: tuple[str, int] | None = None
+    """As in `Reading.case_row`."""
+
+    def __post_init__(self) -> None:
+        if unknown := {*self.dialect, *self.corrections} - {*DIALECT, "missing"}:
+            raise ValueError(f"{min(unknown)!r} is no way of reading a file")
+
+    def columns(self, role: str) -> list[str]:
+        return [column for column, own in self.roles.items() if own == role]
