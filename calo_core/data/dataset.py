@@ -1,7 +1,7 @@
 """The one shape that data takes inside the engine."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -89,7 +89,7 @@ class Dataset:
     origins: np.ndarray | None = None
     """Per window that was cut from a longer case: (that case, first time point, length)."""
     units: dict[str, str] = field(default_factory=dict)
-    """By channel, where the source has a row of units."""
+    """By channel, where the source gives one."""
     truth: "pd.DataFrame | None" = None
     """The true links of a simulated system: source, target and lag (steps)."""
     reading: "Reading | None" = None
@@ -101,6 +101,8 @@ class Dataset:
     rows: list[np.ndarray] | None = None
     """Per case, (2, n_timepoints): the first and the last row of its table behind each time point,
     counted from 1; 0 in a gap. They say where the content stood, and are no part of `digest`."""
+    states: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By channel that was written as text, the words of its codes 0, 1, ..."""
 
     def case_name(self, case: int) -> str:
         """Its id as typed in the file, else its number counted from 1."""
@@ -133,7 +135,10 @@ class Dataset:
                 raise absent(self.name, "channel", unknown[0], self.channels)
             rows = [self.channels.index(name) for name in channels]
             chosen = replace(
-                chosen, cases=[case[rows] for case in chosen.cases], channels=list(channels)
+                chosen,
+                cases=[case[rows] for case in chosen.cases],
+                channels=list(channels),
+                states={name: self.states[name] for name in channels if name in self.states},
             )
             if self.truth is not None:
                 inside = self.truth[["source", "target"]].isin(list(channels)).all(axis=1)
@@ -177,7 +182,9 @@ class Dataset:
         """A fingerprint of the whole content, for cache keys."""
         truth = None if self.truth is None else self.truth.to_numpy().tolist()
         described = (self.name, self.channels, self.step, self.units, self.preparation, truth)
-        hasher = hashlib.sha256(repr((*described, *self.lost_classes.items())).encode())
+        hasher = hashlib.sha256(
+            repr((*described, *self.lost_classes.items(), *self.states.items())).encode()
+        )
         for name in _PER_CASE:
             values = getattr(self, name)
             hasher.update(name.encode())

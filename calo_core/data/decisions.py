@@ -36,6 +36,8 @@ class Reading:
     """The decisions in plain words."""
     notes: list[str] = field(default_factory=list)
     """What was set aside, mended or found odd."""
+    doubts: list[str] = field(default_factory=list)
+    """The notes that deserve a look, since the file may be at fault. Health repeats them."""
     roles: dict[str, str] = field(default_factory=dict)
     """By column, in the file's order: "channel", "time", "label", "counter", "text" ..."""
     sheets: list[str] = field(default_factory=list)
@@ -73,3 +75,7 @@ class Reading:
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
+
+    def doubt(self, sentence: str) -> None:
+        self.note(sentence)
+        self.doubts.append(sentence)

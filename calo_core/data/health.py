@@ -47,7 +47,8 @@ def check_health(data: Dataset) -> Health:
         }
     )
     gaps, classes = _gaps(data), class_counts(data)
-    findings = [*_lost_class_findings(data), *_clock_findings(data, gaps)]
+    doubts = data.reading.doubts if data.reading else []
+    findings = [*doubts, *_lost_class_findings(data), *_clock_findings(data, gaps)]
     if problems:
         reasons = [f"{name} {reason}" for name, reason in problems.items()]
         findings.append(f"Set aside in a causal graph: {listed(reasons)}.")

@@ -19,6 +19,8 @@ from calo_core.data.wording import counted, listed, moment
 KEYWORDS = ("step", "channels", "period", "resample", "window", "stride")
 
 _FIRST_MONDAY = np.datetime64("1970-01-05", "us")
+_STEADY_BEAT = 0.6
+"""The mean resultant length of stamps that are up to a quarter of a step off is 2 / pi."""
 
 
 def prepare(data: Dataset, options: Options) -> Dataset:
@@ -76,7 +78,7 @@ def choose_period(data: Dataset, start: Any, end: Any) -> Dataset:
 
 
 def resample(data: Dataset, step: str | int) -> Dataset:
-    """Average over longer steps. A mean is dated at the end of its step, never before a reading."""
+    """Means over longer steps, each dated at its start. A channel of states keeps its commonest."""
     if data.origins is not None:
         raise CaloError(f"{data.name} is already cut into windows. Resample first, then cut.")
     if isinstance(step, Integral) or str(step).isdigit():
@@ -92,12 +94,14 @@ def resample(data: Dataset, step: str | int) -> Dataset:
     fields: dict[str, list] = {"cases": [], "times": [], "breaks": [], "skipped": []}
     for case, values in enumerate(data.cases):
         firsts = np.flatnonzero(np.r_[True, np.diff(bins[case]) != 0])
-        lasts = np.r_[firsts[1:], values.shape[1]] - 1
-        present = ~np.isnan(values)
-        sums = np.add.reduceat(np.where(present, values, 0), firsts, axis=1)
-        counts = np.add.reduceat(present, firsts, axis=1, dtype=np.int64)
-        fields["cases"].append(np.where(counts > 0, sums / np.maximum(counts, 1), np.nan))
-        times = clock_of(data, case)[lasts] if stamps is None else stamps[case][lasts]
+        means = _means(values, firsts)
+        for row, name in enumerate(data.channels):
+            if name in data.states:
+                held = values[row] == np.arange(len(data.states[name]))[:, None]
+                commonest = np.add.reduceat(held, firsts, axis=1, dtype=np.int64).argmax(axis=0)
+                means[row] = np.where(np.isnan(means[row]), np.nan, commonest)
+        fields["cases"].append(means)
+        times = (clock_of(data, case) if stamps is None else stamps[case])[firsts]
         fields["times"].append(times if times.dtype.kind == "M" else times.astype(float))
         absent = np.diff(bins[case][firsts]) - 1
         if longer == Step(1, "day") and times.dtype.kind == "M":
@@ -107,11 +111,19 @@ def resample(data: Dataset, step: str | int) -> Dataset:
         fields["breaks"].append(np.flatnonzero(absent) + 1)
         fields["skipped"].append(absent[absent > 0] * (stamps is not None))
         if data.row_labels is not None:
+            lasts = np.r_[firsts[1:], values.shape[1]] - 1
             fields.setdefault("row_labels", []).append(data.row_labels[case][lasts])
         if data.rows is not None:
             fields.setdefault("rows", []).append(row_spans(data.rows[case], firsts))
     resampled = replace(data, step=longer, truth=None, **fields)  # type: ignore[arg-type]
-    return _noted(resampled, f"Resampled to {longer}: each value is the mean up to its time.")
+    return _noted(resampled, f"Resampled to {longer}: each value is the mean from its time on.")
+
+
+def _means(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    present = ~np.isnan(values)
+    sums = np.add.reduceat(np.where(present, values, 0), firsts, axis=1)
+    counts = np.add.reduceat(present, firsts, axis=1, dtype=np.int64)
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
 def cut_windows(data: Dataset, length: int, stride: int | None = None) -> Dataset:
@@ -247,7 +259,7 @@ def _seconds(step: Step | None) -> float | None:
 
 
 def _clock_bins(data: Dataset, step: Step) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Per case and row, the number of its step and the time at which that step ends."""
+    """Per case and row, the number of its step and the time at which that step starts."""
     own, wanted = _seconds(data.step), _seconds(step)
     if own is None or wanted is None:
         raise CaloError(
@@ -267,18 +279,33 @@ def _clock_bins(data: Dataset, step: Step) -> tuple[list[np.ndarray], list[np.nd
         if dated and step.unit in MONTHS:
             size = max(1, round(step.size * MONTHS[step.unit]))
             numbers = times.astype("M8[M]").astype(np.int64) // size
-            last_days = ((numbers + 1) * size).astype("M8[M]").astype("M8[D]") - 1
-            ends = np.maximum(last_days, times)
+            starts = (numbers * size).astype("M8[M]").astype("M8[us]")
         elif dated:
+            # Counted from a step's start nearby, since floats blur the microseconds of decades.
             width = np.timedelta64(max(1, round(wanted * 1e6)), "us")
-            numbers = -((_FIRST_MONDAY - times) // width)
-            ends = _FIRST_MONDAY + numbers * width
+            origin = times[0] - (times[0] - _FIRST_MONDAY) % width
+            numbers = _step_numbers((times - origin) / np.timedelta64(1, "s"), own, wanted)
+            starts = origin + numbers * width
         else:
-            numbers = np.ceil(times * scale / wanted - 1e-6).astype(np.int64)
-            ends = numbers * wanted / scale
+            numbers = _step_numbers(times * scale, own, wanted)
+            starts = numbers * wanted / scale
         bins.append(numbers)
-        stamps.append(ends)
+        stamps.append(starts)
     return bins, stamps
+
+
+def _step_numbers(seconds: np.ndarray, own: float, wanted: float) -> np.ndarray:
+    """Stamps that scatter round a steady beat count as on it: 00:59:58 is the reading of 01:00."""
+    rows = max(round(wanted / own), 1)
+    if abs(wanted / rows / own - 1) < 0.02:  # A step measured from such stamps is a little off too.
+        own = wanted / rows
+    beat = np.exp(2j * np.pi * seconds / own).mean()
+    if abs(beat) > _STEADY_BEAT:
+        phase = np.angle(beat) / (2 * np.pi) * own
+        steady = np.rint((seconds - phase) / own) * own + phase
+        scatter = np.quantile(np.abs(seconds - steady), 0.9)
+        seconds = steady - (phase if abs(phase) <= 2 * scatter + 1e-3 * own else 0)
+    return np.floor(seconds / wanted + 1e-6).astype(np.int64)
 
 
 def _interval(clocks: list[np.ndarray]) -> float:

@@ -1,16 +1,20 @@
 """Dividing cases so that a score says how a model will do on data that it has not met."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
+from calo_core.data.overlaps import placements
 from calo_core.data.wording import counted
 
 OWN_SPLIT = "those of the data's own split"
 _FEWEST_RECORDINGS = 4
+_DRAWN_GROUPS = 500
 
 
 @dataclass(frozen=True)
@@ -50,32 +54,65 @@ def has_label(labels: np.ndarray) -> np.ndarray:
 
 
 def hold_out(data: Dataset, share: float, seed: int) -> Split:
-    """About `share` of each class: whole subjects, whole recordings, the latest, or any."""
+    """About `share` of each class: whole subjects, the latest, whole recordings, or any.
+
+    Cases that share readings, as copies and overlapping windows do, are never on both sides.
+    """
     labels, rng = _labels(data), np.random.default_rng(seed)
-    everything = np.arange(len(labels))
+    places = placements(data)
+    caveat = ""
     if data.subjects is not None and len(names := np.unique(data.subjects)) > 1:
-        test = _whole_groups(labels, data.subjects, share, rng)
-        count = len(np.unique(data.subjects[test]))
-        how = f"those of {count} of the {len(names)} subjects, unseen in training"
-        return Split(np.setdiff1d(everything, test), test, how)
-    if (
-        data.origins is not None
-        and len(names := np.unique(data.origins[:, 0])) >= _FEWEST_RECORDINGS
-    ):
-        test = _whole_groups(labels, data.origins[:, 0], share, rng)
-        train = np.setdiff1d(everything, test)
-        if set(labels[train]) == set(labels[test]):
-            count = len(np.unique(data.origins[test, 0]))
-            return Split(train, test, f"the windows of {count} of the {len(names)} recordings")
-    if (spans := _spans(data)) is not None:
-        first, last = spans
+        train, test = _whole_groups(labels, linked(data.subjects, places[:, 0]), share, rng)
+        if len(test):
+            count = len(np.unique(data.subjects[test]))
+            how = f"those of {count} of the {len(names)} subjects, unseen in training"
+            return Split(train, test, how)
+        caveat = "; no subject can be set aside without losing a class, so none is new"
+    split = _without_subjects(data, places, share, rng)
+    return replace(split, how=split.how + caveat)
+
+
+def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Numbers for the groups in which cases are tied by either grouping, also through others."""
+    rows, columns = pd.factorize(first)[0], pd.factorize(second)[0] + len(first)
+    ties = coo_array((np.ones(len(rows)), (rows, columns)), shape=(2 * len(rows),) * 2)
+    return connected_components(ties, directed=False)[1][rows]
+
+
+def _without_subjects(
+    data: Dataset, places: np.ndarray, share: float, rng: np.random.Generator
+) -> Split:
+    labels, (recording, start, length) = _labels(data), places.T
+    first = recording * (start + length).max() + start
+    last = first + length - 1
+    sizes = np.unique(recording, return_counts=True)[1]
+    tied, cut = int(sizes[sizes > 1].sum()), data.origins is not None
+    found = "" if cut or not tied else f" ({tied:,} cases copy or overlap another)"
+
+    if not cut and (spans := _dated_spans(data)) is not None:
+        test = _last_of_each_class(labels, np.argsort(spans[0], kind="stable"), share)
+        train = np.flatnonzero(~_overlaps(*spans, test) & ~_overlaps(first, last, test))
+        # Cases recorded side by side all overlap in time, yet share no values.
+        if len(train) >= (len(labels) - len(test)) / 2:
+            how = f"the latest of each class, sharing no time with training{found}"
+            return Split(train, test, how)
+    if cut or tied:
+        train, test = _whole_groups(labels, recording, share, rng)
+        enough = len(sizes) >= _FEWEST_RECORDINGS and len(test) >= share / 3 * len(labels)
+        if enough and set(labels[train]) == set(labels[test]):
+            how = f"about {share:.0%} of each class, sharing no readings with training{found}"
+            if cut:
+                how = f"the windows of {len(set(recording[test]))} of the {len(sizes)} recordings"
+            return Split(train, test, how)
         test = _last_of_each_class(labels, np.argsort(first, kind="stable"), share)
         train = np.flatnonzero(~_overlaps(first, last, test))
-        # Cases recorded side by side all overlap, yet share no values. Windows do share them.
-        if data.origins is not None or len(train) >= (len(labels) - len(test)) / 2:
-            return Split(train, test, "the latest of each class, sharing no time with training")
+        if cut or set(labels[train]) == set(labels):
+            how = f"the latest of each class, sharing no time with training{found}"
+            return Split(train, test, how)
+        found = ", although they share readings with training: too few cases differ to avoid it"
     test = stratified_sample(labels, share, rng)
-    return Split(np.setdiff1d(everything, test), test, f"a random {share:.0%} of each class")
+    train = np.setdiff1d(np.arange(len(labels)), test)
+    return Split(train, test, f"a random {share:.0%} of each class{found}")
 
 
 def stratified_sample(labels: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -105,28 +142,32 @@ def _last_of_each_class(labels: np.ndarray, order: np.ndarray, share: float) -> 
 
 def _whole_groups(
     labels: np.ndarray, groups: np.ndarray, share: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Of many random draws of groups, the one that comes closest to `share` of every class."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Training and test cases. Groups join the test, in random order, if that brings every class
+    closer to `share`; the best of several orders counts. Every class stays in training."""
     group, label = (np.unique(values, return_inverse=True)[1] for values in (groups, labels))
     counts = np.zeros((group.max() + 1, label.max() + 1))
     np.add.at(counts, (group, label), 1)
     shares = counts / counts.sum(axis=0)
+
+    def cost(taken: np.ndarray) -> float:
+        return np.inf if taken.max() > 1 - 1e-9 else (np.abs(taken - share) + (taken == 0)).sum()
+
     draws = []
-    for _ in range(100):
-        order = rng.permutation(len(counts))
-        taken = shares[order[:-1]].cumsum(axis=0)
-        # A class missing from training is worse than one missing from the test.
-        cost = (np.abs(taken - share) + 10 * (taken > 1 - 1e-9) + (taken == 0)).sum(axis=1)
-        draws.append((cost.min(), order[: cost.argmin() + 1]))
-    return np.flatnonzero(np.isin(group, min(draws, key=lambda draw: draw[0])[1]))
+    for _ in range(1 + _DRAWN_GROUPS // len(counts)):
+        taken, chosen = np.zeros(counts.shape[1]), []
+        for one in rng.permutation(len(counts)):
+            if cost(taken + shares[one]) < cost(taken):
+                taken += shares[one]
+                chosen.append(one)
+        # Coarsely, so that the seed and not a case more or less picks among even draws.
+        draws.append((round(5 * cost(taken) / len(taken)), chosen))
+    tested = np.isin(group, min(draws, key=lambda draw: draw[0])[1])
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _spans(data: Dataset) -> tuple[np.ndarray, np.ndarray] | None:
+def _dated_spans(data: Dataset) -> tuple[np.ndarray, np.ndarray] | None:
     """Each case's first and last moment on one clock, where the cases have one in common."""
-    if data.origins is not None:
-        source, start, length = data.origins.T.astype(np.int64)
-        first = source * (start + length).max() + start
-        return first, first + length - 1
     if data.times is None:
         return None
     first, last = (np.array([times[end] for times in data.times]) for end in (0, -1))

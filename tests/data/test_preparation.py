@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calo_core.base.errors import CaloError
-from calo_core.data.dataset import Step, lag_text
+from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.data.health import check_health
 from calo_core.data.loading import load
 
@@ -34,9 +34,9 @@ def test_a_period_keeps_its_gaps():
     assert (data.breaks[0].tolist(), data.skipped[0].tolist()) == ([26], [2])
 
 
-def test_resampled_values_are_means_up_to_their_time():
+def test_resampled_values_are_means_from_their_time_on():
     data = load(recording(HOURS), resample="6 h")
-    assert data.cases[0][0, :3].tolist() == [0.5, 4, 10]
+    assert data.cases[0][0, :3].tolist() == [3, 9, 15]
     np.testing.assert_array_equal(data.times[0][:3], HOURS[:13:6])
     assert (str(data.step), data.breaks[0].size) == ("6 h", 0)
 
@@ -46,31 +46,55 @@ def test_resampled_values_are_means_up_to_their_time():
     step=st.sampled_from(["90 min", "5 h", "1 day", "1 week", "1 month", 7]),
     cut=st.integers(1, 199),
 )
-def test_resampling_never_uses_later_values(seed, step, cut):
+def test_a_reading_counts_in_the_step_that_it_falls_into(seed, step, cut):
     seconds = np.random.default_rng(seed).integers(600, 7200, 200).cumsum()
     table = recording(HOURS[0] + pd.to_timedelta(seconds, "s"))
-    changed = table.assign(x=table.x.where(table.index < cut, 1e6))
+    changed = table.assign(x=table.x.where(table.index != cut, 1e3))
     before, after = (load(one, resample=step) for one in (table, changed))
-    earlier = before.times[0] < table.time[cut]
-    np.testing.assert_array_equal(before.cases[0][0, earlier], after.cases[0][0, earlier])
-    assert (before.cases[0][0, ~earlier] != after.cases[0][0, ~earlier]).all()
+    moved = np.flatnonzero(before.cases[0][0] != after.cases[0][0])
+    assert moved.tolist() == [np.sum(before.times[0] <= table.time[cut]) - 1]
+
+
+def test_daily_means_are_dated_on_their_own_day():
+    table = recording(HOURS).assign(x=HOURS.day + 0.5)
+    data = load(table, period=["2024-01-31", "2024-02-02"], resample="1 day")
+    assert data.cases[0][0].tolist() == [31.5, 1.5, 2.5]
+    np.testing.assert_array_equal(data.times[0], HOURS[24:73:24])
+
+
+@pytest.mark.parametrize(("early", "late"), [(-2, 2), (-4, 0), (0, 50), (-300, 300), (1790, 1810)])
+@pytest.mark.parametrize("hours", [1, 6])
+def test_stamps_that_are_a_little_off_invent_no_gaps(early, late, hours):
+    off = pd.to_timedelta(np.random.default_rng(0).integers(early, late + 1, len(HOURS)), "s")
+    data, clean = (load(recording(t), resample=f"{hours} h") for t in (HOURS + off, HOURS))
+    np.testing.assert_array_equal(data.cases, clean.cases)
+    np.testing.assert_array_equal(data.times[0], HOURS[::hours])
+    assert not data.breaks[0].size
+
+
+def test_states_are_never_averaged():
+    codes = np.array([[0, 2, 2, 2, 0, 0, np.nan, np.nan, np.nan], np.arange(9)])
+    data = Dataset([codes], ["mode", "x"], states={"mode": ("idle", "run", "warm")})
+    coarse = load(data, resample=3, channels=["mode"])
+    np.testing.assert_array_equal(coarse.cases[0], [[2, 0, np.nan]])
+    assert coarse.states == data.states and not data.select(channels=["x"]).states
 
 
 def test_resampling_leaves_gaps_open_and_skips_missing_cells():
-    table = recording(HOURS).drop(index=range(13, 25))
-    table.loc[1, "x"] = np.nan
+    table = recording(HOURS).drop(index=range(12, 24))
+    table.loc[0, "x"] = np.nan
     data = load(table, resample="6 h")
-    assert data.cases[0][0, 1] == 4.5
-    assert (data.breaks[0].tolist(), data.skipped[0].tolist()) == ([3], [2])
+    assert data.cases[0][0, 0] == 3.5
+    assert (data.breaks[0].tolist(), data.skipped[0].tolist()) == ([2], [2])
 
 
 def test_resampling_without_dates():
     values = np.arange(40.0).reshape(2, 20)
     assert load(values, resample=10).cases[0].tolist() == [[4.5, 14.5], [24.5, 34.5]]
     assert str(load(values, step="100 Hz", resample="50 ms").step) == "50 ms"
-    milliseconds = recording(np.arange(1, 21) * 10).rename(columns={"time": "time (ms)"})
+    milliseconds = recording(np.arange(20) * 10).rename(columns={"time": "time (ms)"})
     data = load(milliseconds, resample="0.1 s")
-    assert (data.cases[0][0].tolist(), data.times[0].tolist()) == ([5, 15], [100, 200])
+    assert (data.cases[0][0].tolist(), data.times[0].tolist()) == ([5, 15], [0, 100])
 
 
 def test_windows_respect_labels_and_breaks_and_know_their_origin():
