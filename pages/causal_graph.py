@@ -18,6 +18,7 @@ from calo_core.ui.data.upload import open_question, upload_control
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import current_data, open_tab
 from calo_core.ui.text import duration, headline, problems_shown
+from calo_core.ui.work import has_stopped
 
 data = current_data()
 heading = st.empty()
@@ -39,11 +40,12 @@ with st.container():
             headline("No graph can be drawn", data.name)
         raise
 if graph is None:
+    wait = f"takes roughly {duration(analysis.seconds)}, and goes on if you leave the page."
     with heading:
-        wait = (
-            f"This takes roughly {duration(analysis.seconds)}, and goes on if you leave the page."
-        )
-        headline("Looking for links", f"{data.name} · {wait}")
+        if has_stopped("graph"):
+            headline("The search for links was stopped", f"{data.name} · It {wait}")
+        else:
+            headline("Looking for links", f"{data.name} · This {wait}")
     st.stop()
 with heading:
     finding = main_finding(graph) if focus is None else drivers_finding(graph, focus)

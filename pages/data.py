@@ -9,8 +9,9 @@ from calo_core.ui.cache import cached
 from calo_core.ui.data.browse import classes_tab, health_tab, series_tab
 from calo_core.ui.data.prepare_tab import PREPARE, STREAM_HINT, prepare_tab
 from calo_core.ui.data.reading_tab import READING, reading_tab
-from calo_core.ui.data.sources import SERIES, catalogue_tab, example_control, uploads_tab
+from calo_core.ui.data.sources import SERIES, catalogue_tab, example_control
 from calo_core.ui.data.upload import open_question, upload_control
+from calo_core.ui.data.uploads_tab import UPLOADS, uploads_tab
 from calo_core.ui.state import current_data, open_tab, use_data, workspace
 from calo_core.ui.text import escaped, headline, notes, subhead
 
@@ -41,11 +42,11 @@ views = {
     "Health": lambda: health_tab(data, health),
     PREPARE: lambda: prepare_tab(data),
     "Catalogue": catalogue_tab,
-    "Uploads": uploads_tab,
+    UPLOADS: uploads_tab,
 }
 if data.labels is None or not health.classes:
     del views["Classes"]
-if data.reading is None or not isinstance(workspace().source, list):
+if data.reading is None or not workspace().files:
     del views[READING]
 with main:
     label, tab = open_tab("data.tab", list(views))

@@ -12,12 +12,13 @@ from calo_core.ui.explain.subject import open_subject
 from calo_core.ui.export import show
 from calo_core.ui.state import current_data, kept, open_tab
 from calo_core.ui.text import headline, notes, problems_shown
-from calo_core.ui.train.starter import is_training
+from calo_core.ui.train.starter import is_for, is_training
+from calo_core.ui.work import has_stopped
 
 data, training, records = current_data(), is_training(), saved_runs()
 fitting = runs.fitting_runs(records, data)
 run = runs.current_run(fitting, data)
-if run is None or training:
+if run is None or (training and is_for(data)):
     runs.offer_training(data, records, training)
     st.stop()
 
@@ -61,7 +62,9 @@ with st.container():
             shown = comparing.compare_runs(subject, controls, rivals, data)
 if subject is None or not shown:
     with heading:
-        if shown is None:
+        if shown is None and has_stopped("explain."):
+            headline("Stopped before the evidence was weighed", data.name)
+        elif shown is None:
             headline("Weighing the evidence", "It goes on if you switch page or refresh.")
         else:
             headline("Choose what to compare", "Pick from the list, or press one of the buttons.")

@@ -18,6 +18,7 @@ import charset_normalizer
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
 from calo_core.data.decisions import Reading
+from calo_core.data.options import ENCODINGS
 from calo_core.data.parsing.names import words
 from calo_core.data.wording import listed
 
@@ -71,9 +72,8 @@ class File:
                 "its encoding, or save it as CSV (UTF-8), xlsx, Parquet, .ts or .npy."
             )
         plain = match.encoding == "utf_8"
-        reading.decide(
-            "" if plain else f"The text's encoding is {match.encoding}.", encoding=match.encoding
-        )
+        sentence = f"The text's encoding is {ENCODINGS.get(match.encoding, encoding)}."
+        reading.decide("" if plain else sentence, encoding=match.encoding)
         return raw if plain and not match.bom else str(match).encode()
 
 

@@ -9,6 +9,21 @@ from calo_core.data.precedent import Precedent
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+DECIMALS = {".": "point", ",": "comma"}
+ENCODINGS = {
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "utf_16_le": "UTF-16 without a mark",
+    "cp1252": "Western (Windows)",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1254": "Turkish",
+    "cp932": "Japanese",
+    "gb18030": "Chinese",
+    "cp949": "Korean",
+    "mac_roman": "Western (old Mac)",
+    "cp850": "Western (DOS)",
+}
 KEY_ROLES = ("case", "label", "subject", "split", "tag")
 
 Column = str | Literal[False] | None

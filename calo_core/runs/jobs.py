@@ -1,9 +1,10 @@
 """Background jobs: a function runs in a worker process, and outlives clicks and refreshes.
 
 Jobs belong to the process that starts them and end with it. Arguments and results pass through
-pipes between our own two processes, so nothing is left on the disk.
+pipes between our own two processes. Only a job's outcome is written down, for the next server.
 """
 
+import json
 import os
 import pickle
 import secrets
@@ -16,6 +17,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from calo_core.base.errors import CaloError
+from calo_core.base.folders import home, write_atomically
 
 State = Literal["running", "done", "failed", "cancelled", "interrupted"]
 MAX_RUNNING = 8
@@ -34,6 +36,10 @@ class Job:
         self.step = "Starting"
         self.published: list[Any] = []
         """What the function has passed to `worker.publish` so far."""
+        self.saved: str | None = None
+        """The last text among those: the id of what the function has put on the disk."""
+        self.about: dict[str, str] = {}
+        """For its starter to note what it works on."""
         self.result: Any = None
         self.error = ""
         self.pid = worker.pid
@@ -71,7 +77,19 @@ class Job:
             if self.state == "running":
                 self.state = "interrupted"
             self._worker.kill()
+            self._write_outcome()
             self._worker.wait()
+
+    @property
+    def outcome(self) -> tuple[State, str]:
+        """Its state and error, were it to end now. With its work saved, a stop loses nothing."""
+        if self.state in ("running", "interrupted"):
+            return "done" if self.saved else "interrupted", ""
+        return self.state, self.error
+
+    def _write_outcome(self) -> None:
+        with suppress(CaloError):  # A full disk must not fail the job.
+            write_atomically(home("jobs") / self.id, json.dumps(self.outcome).encode())
 
     def _receive(self, kind: str, content: Any) -> None:
         if kind == "progress":
@@ -80,6 +98,9 @@ class Job:
                 self._first_report = time.monotonic(), self.done
         elif kind == "published":
             self.published.append(content)
+            if isinstance(content, str):
+                self.saved = content
+                self._write_outcome()
         elif kind == "result":
             self.result, self.state = content, "done"
         else:
@@ -104,6 +125,17 @@ def start(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Job:
 def find(id: str) -> Job | None:
     """None for a job of an earlier server, or one that finished long ago."""
     return _jobs.get(id)
+
+
+def outcome(id: str) -> tuple[State, str]:
+    """How a job ended, and its error, even if an earlier server ran it."""
+    if job := find(id):
+        return job.outcome
+    try:
+        state, error = json.loads((home("jobs") / id).read_bytes())
+    except (OSError, ValueError):
+        return "interrupted", ""
+    return state, error
 
 
 def prepare(*modules: str) -> None:

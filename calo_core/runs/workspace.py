@@ -1,22 +1,18 @@
-"""What one browser tab keeps across a refresh: its data set, its uploads and its choices."""
+"""What one browser tab keeps across a refresh: its data set, its choices and its jobs."""
 
-import hashlib
 import json
 import re
 import secrets
-import shutil
-from contextlib import suppress
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from calo_core.base.errors import CaloError
 from calo_core.base.folders import home, write_atomically
-from calo_core.base.names import file_name
+from calo_core.runs.uploads import keep_reading, last_reading, store_upload, upload_path
 
 FORMAT = 1
-MAX_UPLOADS_BYTES = 10 * 2**30
 _ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -27,71 +23,63 @@ class Workspace:
     """A catalogue name, or uploads as `store` names them; None is the opening example."""
     options: dict[str, Any] = field(default_factory=dict)
     """Keywords of `load`."""
-    uploads: list[str] = field(default_factory=list)
     choices: dict[str, Any] = field(default_factory=dict)
-    """Controls' values. They belong to the current data set and are dropped with it."""
+    """Controls' values. They belong to the current source and are dropped with it."""
     jobs: dict[str, str] = field(default_factory=dict)
     """Background jobs' ids, by purpose."""
 
     @classmethod
     def open(cls, id: str) -> "Workspace":
         """The workspace stored under `id`, or a new one where there is none."""
-        path = home("workspaces") / f"{id}.json"
-        if not _ID.fullmatch(id) or not path.exists():
-            return cls()
-        try:
-            stored = json.loads(path.read_bytes())
-            version = stored.pop("format")
-            return cls(**stored) if version == FORMAT else cls()
-        except (ValueError, KeyError, TypeError):
-            # A damaged file costs a few choices. It is left in place, and the tab starts afresh.
-            return cls()
+        _gather_readings()
+        stored = _read(home("workspaces") / f"{id}.json") if _ID.fullmatch(id) else None
+        return stored or cls()
+
+    @classmethod
+    def latest(cls) -> "Workspace | None":
+        """The one that was changed last, of those whose files are still there."""
+        _gather_readings()
+        return next(_usable(), None)
+
+    @property
+    def files(self) -> list[str]:
+        """The uploads that make up the current data set."""
+        return self.source if isinstance(self.source, list) else []
 
     def save(self) -> None:
         content = json.dumps({"format": FORMAT, **vars(self)})
         write_atomically(home("workspaces") / f"{self.id}.json", content.encode())
 
     def fork(self) -> "Workspace":
-        copy = Workspace(**{**deepcopy(vars(self)), "id": Workspace().id})
-        copy.save()
-        return copy
+        return Workspace(**{**deepcopy(vars(self)), "id": Workspace().id})
 
     def store(self, name: str, content: bytes) -> str:
-        """Keep an uploaded file by its digest, and return the name to use in `source`."""
-        upload = f"{self.id}/{hashlib.sha256(content).hexdigest()[:24]}/{file_name(name)}"
-        if not upload_path(upload).exists():
-            if uploads_size() + len(content) > MAX_UPLOADS_BYTES:
-                raise CaloError(
-                    f"Uploads may take {MAX_UPLOADS_BYTES / 2**30:g} GB in all, and {name} would "
-                    "pass that. Delete earlier uploads on the Data page."
-                )
-            home("uploads", *upload.split("/")[:2])
-            write_atomically(upload_path(upload), content)
-        self.uploads = [upload, *(other for other in self.uploads if other != upload)]
-        self.save()
-        return upload
-
-    def delete(self, upload: str) -> None:
-        """Remove an upload from the disk. If it was in use, the example takes its place."""
-        self.uploads.remove(upload)
-        upload_path(upload).unlink(missing_ok=True)
-        with suppress(OSError):
-            upload_path(upload).parent.rmdir()
-        if isinstance(self.source, list) and upload in self.source:
-            self.source, self.options, self.choices = None, {}, {}
-        self.save()
-
-    def delete_all(self) -> None:
-        """Remove every upload on this machine, those of other and closed tabs too."""
-        for upload in list(self.uploads):
-            self.delete(upload)
-        shutil.rmtree(home("uploads"))
+        """Keep an uploaded file, and return the name to use in `source`."""
+        return store_upload(name, content, self.id)
 
 
-def upload_path(upload: str) -> Path:
-    return home("uploads") / upload
+def _read(path: Path) -> Workspace | None:
+    try:
+        stored = json.loads(path.read_bytes())
+        stored.pop("uploads", None)  # Release 0.1.0 listed them tab by tab.
+        return Workspace(**stored) if stored.pop("format") == FORMAT else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        # A damaged file costs a few choices. It is left in place, and the tab starts afresh.
+        return None
 
 
-def uploads_size() -> int:
-    """Bytes taken by the uploads of all tabs."""
-    return sum(path.stat().st_size for path in home("uploads").glob("*/*/[!.]*"))
+def _usable() -> Iterator[Workspace]:
+    """The newest first."""
+    paths = home("workspaces").glob("*.json")
+    for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+        stored = _read(path)
+        if stored and all(upload_path(upload).exists() for upload in stored.files):
+            yield stored
+
+
+def _gather_readings() -> None:
+    """Once: release 0.1.0 kept an upload's corrections only in the tab that had it open."""
+    if not (home() / "readings").exists():
+        for stored in _usable():
+            if stored.files and last_reading(stored.files) is None:
+                keep_reading(stored.files, stored.options)

@@ -14,7 +14,7 @@ from calo_core.figures.report import sections
 from calo_core.figures.report.document import Report, Section
 from calo_core.figures.report.extras import EXTRAS
 from calo_core.runs.saved import load_run, saved_runs
-from calo_core.runs.workspace import upload_path
+from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import zip_control

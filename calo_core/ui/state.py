@@ -1,12 +1,10 @@
 """This tab's workspace: its current data set, and controls that remember their values."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import streamlit as st
-from cachetools import LRUCache
-from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
@@ -14,32 +12,53 @@ from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
 from calo_core.data.examples import RIVER
 from calo_core.data.loading import load
-from calo_core.runs.workspace import Workspace, upload_path
+from calo_core.runs.uploads import keep_reading, upload_path
+from calo_core.runs.workspace import Workspace
 from calo_core.ui.cache import cached
 from calo_core.ui.text import problems_shown
 
-_sessions: LRUCache[str, str] = LRUCache(1000)
-"""The session that last opened each workspace."""
+_open_tabs: list[str] = []
+"""The workspaces whose tabs are connected."""
+_REFERENTS: dict[tuple[str, ...], Callable[[Dataset], object]] = {
+    ("run", "report.run", "data.spans", "lags.step"): lambda data: data.digest,
+    ("data.case", "graph.case", "explain.cases", "explain.classes"): lambda data: (
+        list(map(data.case_name, range(len(data.cases)))),
+        None if data.origins is None else data.origins.tolist(),
+    ),
+    ("lags.truth",): lambda data: (data.channels, data.step, data.truth is None or data.digest),
+}
+"""Choices that point into the data, and what must stay the same for them to keep their meaning.
+All others outlast a correction or a preparation."""
 
 
 def workspace() -> Workspace:
     """This tab's workspace. Its id stands in the address, which is all that a refresh keeps."""
     if "workspace" not in st.session_state:
-        st.session_state.workspace = _claim(Workspace.open(st.query_params.get("w", "")))
+        st.session_state.workspace, is_copy = _claim(st.query_params.get("w"))
+        if is_copy:
+            save_workspace()
     opened: Workspace = st.session_state.workspace
+    _hold(opened.id)
     if st.query_params.get("w") != opened.id:
         st.query_params["w"] = opened.id
     return opened
 
 
-def _claim(opened: Workspace) -> Workspace:
-    """A duplicated tab has the address of one that is still open, and gets a copy of its own."""
-    holder = _sessions.get(opened.id)
-    if holder and runtime.exists() and runtime.get_instance().is_active_session(holder) is True:
-        opened = opened.fork()
-    if context := get_script_run_ctx():
-        _sessions[opened.id] = context.session_id
-    return opened
+def _claim(id: str | None) -> tuple[Workspace, bool]:
+    """The plain address gets a copy of the latest work, and a duplicated tab one of its twin's."""
+    if id is not None:
+        opened = Workspace.open(id)
+        return (opened.fork(), True) if id in _open_tabs else (opened, False)
+    latest = Workspace.latest() or Workspace()
+    if latest.id in _open_tabs:
+        latest.jobs = {}  # They stay with the tab that is watching them.
+    return latest.fork(), bool(latest.source or latest.choices or latest.jobs)
+
+
+@st.cache_resource(scope="session", on_release=_open_tabs.remove, show_spinner=False)
+def _hold(id: str) -> str:
+    _open_tabs.append(id)
+    return id
 
 
 def current_data() -> Dataset:
@@ -48,12 +67,32 @@ def current_data() -> Dataset:
 
 def use_data(source: str | list[str], options: dict[str, Any] | None = None) -> Dataset:
     """Make a catalogue name or uploads current. On a CaloError, the current data set stays."""
-    data = read(source, options or {})
-    opened = workspace()
-    if (opened.source, opened.options) != (source, options or {}):
-        opened.source, opened.options, opened.choices = source, options or {}, {}
-        save_workspace()
+    opened, options = workspace(), options or {}
+    data = read(source, options)
+    if ((opened.source or RIVER), opened.options) != (source, options):
+        opened.choices = _still_applying(data) if (opened.source or RIVER) == source else {}
+    opened.source, opened.options = source, options
+    save_workspace()
+    if opened.files:
+        with problems_shown():
+            keep_reading(opened.files, options)
     return data
+
+
+def _still_applying(data: Dataset) -> dict[str, Any]:
+    """The choices that hold for `data`, which is the current source read in another way."""
+    try:
+        before = current_data()
+    except CaloError:
+        return {}
+    lapsed = [
+        f"{name}."
+        for names, referent in _REFERENTS.items()
+        if referent(before) != referent(data)
+        for name in names
+    ]
+    choices = workspace().choices.items()
+    return {name: value for name, value in choices if not f"{name}.".startswith(tuple(lapsed))}
 
 
 def read(source: str | list[str], options: dict[str, Any]) -> Dataset:
@@ -81,7 +120,7 @@ def recall(name: str, default: Any = None) -> Any:
 
 
 def remember(name: str, value: Any) -> None:
-    """Keep a JSON value until the data set changes. Call it before its control is drawn."""
+    """Keep a JSON value until the source changes. Call it before its control is drawn."""
     workspace().choices[name] = value
     save_workspace()
 
@@ -97,13 +136,14 @@ def kept(name: str, default: Any, among: Collection[Any] | None = None) -> dict[
 
         st.selectbox("Case", cases, **kept("explain.case", cases[0], among=cases))
 
-    Give the default here and not to the control. A stored value that is not `among` the options,
-    or a list with such a member, gives way to the default.
+    Give the default here and not to the control. A stored value that is not `among` the options
+    gives way to the default. A list keeps those of its members that are.
     """
     value = recall(name, default)
     members = value if isinstance(value, list) else [value]
     if among is not None and not all(member in among for member in members):
-        value = default
+        left = [member for member in members if member in among]
+        value = left if left and isinstance(default, list) else default
     if isinstance(default, tuple):
         value = tuple(value)
     # Set on every run: a control that the browser builds later, as in a popover or on another
@@ -115,6 +155,12 @@ def kept(name: str, default: Any, among: Collection[Any] | None = None) -> dict[
         remember(name, list(chosen) if isinstance(chosen, tuple) else chosen)
 
     return {"key": name, "on_change": store}
+
+
+def prefilled(key: str, value: Any) -> str:
+    """The key of a form's field that starts at `value`. One with a default can't be emptied."""
+    st.session_state.setdefault(key, value)
+    return key
 
 
 def open_tab(name: str, labels: list[str]) -> tuple[str, Any]:

@@ -57,9 +57,7 @@ def computed(purpose: str, key: Hashable, task: Callable[..., Any], *, backgroun
         return cached(key, lambda: job.result)
     if job.state == "failed":
         raise CaloError(job.error)
-    watch_job(slot)
-    if job.state != "running":
-        st.button("Start again", key=f"again:{slot}", on_click=forget_job, args=(slot,))
+    watch_job(slot, close="Start again")
     return None
 
 
@@ -84,22 +82,37 @@ def forget_job(purpose: str) -> None:
         save_workspace()
 
 
-def watch_job(purpose: str, live: Callable[[jobs.Job], None] | None = None) -> None:
+def watch_job(
+    purpose: str, live: Callable[[jobs.Job], None] | None = None, close: str = "Dismiss"
+) -> None:
     """Show a job's progress and `live(job)` until it ends, then rerun the page.
 
-    For a job that ended without a result, say why. A finished one is the caller's to show.
+    For a job that ended without a result, say why, beside a button `close` that forgets it. A
+    finished one is the caller's to show.
     """
     job = tab_job(purpose)
-    if job is None:
-        if purpose in workspace().jobs:
-            st.warning(_INTERRUPTED)
-    elif job.state == "running":
+    if job is not None and job.state == "running":
         _progress_panel(job, live)
-    elif job.state == "failed":
-        st.error(escaped(job.error), icon=":material/error:")
-    elif job.state == "cancelled":
+    elif purpose in workspace().jobs:
+        state, error = jobs.outcome(workspace().jobs[purpose])
+        if state != "done":
+            with st.container(horizontal=True, vertical_alignment="center"):
+                _say_why(state, error)
+                st.button(close, key=f"close:{purpose}", on_click=forget_job, args=(purpose,))
+
+
+def has_stopped(purpose: str) -> bool:
+    """Whether the work that `computed` has not delivered was cancelled or interrupted."""
+    slots = [slot for slot in workspace().jobs if slot.startswith(purpose)]
+    return not any(job.state in ("running", "done") for job in filter(None, map(tab_job, slots)))
+
+
+def _say_why(state: jobs.State, error: str) -> None:
+    if state == "failed":
+        st.error(escaped(error), icon=":material/error:")
+    elif state == "cancelled":
         st.info("Cancelled.")
-    elif job.state == "interrupted":
+    else:
         st.warning(_INTERRUPTED)
 
 

@@ -33,9 +33,9 @@ def open_tab(browser, server):
     """Opens tabs. Afterwards, none may have shown a traceback or reached beyond the server."""
     tabs = []
 
-    def open_at(path="", **options):
+    def open_at(path="", *, fresh=True, **options):
         tabs.append(Tab(browser, server.address, **options))
-        return tabs[-1].go(path)
+        return tabs[-1].go(path, fresh=fresh)
 
     yield open_at
     faults = [fault for tab in tabs for fault in tab.faults()]

@@ -59,8 +59,9 @@ class Tab:
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
 
-    def go(self, path=""):
-        self.page.goto(f"{self.address}/{path}")
+    def go(self, path="", *, fresh=True):
+        """Without `fresh`, a plain address takes up the latest work."""
+        self.page.goto(f"{self.address}/{path}{'?w=new' * (fresh and '?' not in path)}")
         return self.settle()
 
     def refresh(self):

@@ -196,6 +196,7 @@ def test_a_long_analysis_survives_a_refresh_and_can_be_cancelled(open_tab, serve
     assert psutil.Process(server.process.pid).children() == workers
     cancel.click()
     expect(tab.page.get_by_role("button", name="Start again")).to_be_visible()
+    expect(tab.headline).to_have_text("The search for links was stopped")
     assert psutil.wait_procs(workers, 0.5)[0]
 
 

@@ -40,9 +40,15 @@ def test_upload_question_correction_refresh_and_a_bad_file(open_tab, server, tmp
     expect(detail).to_contain_text("steps of 1 month")
 
     page.get_by_role("tab", name="Uploads").click()
-    tab.settle().page.get_by_role("button", name="Delete", exact=True).last.click()
+    row = tab.settle().page.get_by_test_id("stHorizontalBlock").filter(has_text="odd.csv").last
+    row.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("odd.csv will be gone")).to_be_visible()
+    before = set(server.home.glob("uploads/*/*/*"))
+    page.get_by_role("button", name="Delete for good").dblclick(delay=120)
     expect(tab.headline).to_have_text("River catchment")
-    assert not list(server.home.rglob("odd.csv"))
+    tab.settle()
+    gone = before - set(server.home.glob("uploads/*/*/*"))
+    assert [path.name for path in gone] == ["odd.csv"]
 
 
 def test_dragging_over_a_long_series_shows_its_detail(open_tab, tmp_path):

@@ -67,3 +67,14 @@ def test_the_code_repeats_a_training_and_its_maps(tmp_path):
     assert variables["maps"].shape == (4, 6, 100)
     with pytest.raises(CaloError, match="learned from BasicMotions"):
         report("river.csv", "--run", id)
+
+
+def test_no_keyword_is_spelled_out_before_the_code(tmp_path):
+    table = pd.read_csv("river.csv").set_axis(["day", "°C", "b", "c", "d"], axis=1)
+    table["day"] = pd.date_range("2001", periods=len(table)).strftime("%d/%m/%Y")
+    table.to_csv("old.csv", index=False, encoding="cp1252")
+    report("old.csv", "-o", "old.html", "--skip", "heavy_tails")
+    page = (tmp_path / "old.html").read_text(encoding="utf-8")
+    text = " ".join(re.findall(r"<(?:li|dt|dd)>(.*?)</", page.rpartition("</head>")[2]))
+    assert "day first" in text and "Western (Windows)" in text and "method Tested" in text
+    assert not re.search(r"\b(dmy|cp1252|te|max_lag|date_order|heavy_tails|alpha)\b", text)

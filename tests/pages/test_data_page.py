@@ -7,7 +7,8 @@ from streamlit.testing.v1 import AppTest
 
 from calo_core.data.loading import load
 from calo_core.evaluate.preparing import for_training
-from calo_core.runs.workspace import Workspace, upload_path
+from calo_core.runs.uploads import upload_path
+from calo_core.runs.workspace import Workspace
 
 PAGE = Path(__file__).parents[2] / "pages" / "data.py"
 STREAM = pd.DataFrame(
@@ -77,12 +78,12 @@ def test_preparation_is_applied_recorded_and_undone():
 
 def test_a_deleted_upload_gives_way_to_the_example():
     page, workspace = opened("Uploads", STREAM)
-    path = upload_path(workspace.uploads[0])
-    assert "River catchment" in words(labelled(page.button, "Delete").click().run())
+    path = upload_path(workspace.files[0])
+    assert "River catchment" in words(labelled(page.button, "Delete for good").click().run())
     assert not path.exists()
 
     page, workspace = opened("Series", STREAM)
-    upload_path(workspace.uploads[0]).unlink()
+    upload_path(workspace.files[0]).unlink()
     assert "River catchment" in words(page.run()) and "deleted" in page.warning[0].value
 
 
@@ -122,3 +123,37 @@ def test_a_stream_is_told_the_windows_that_train_cuts_until_it_has_its_own():
     assert f"{cut['window']} steps long and {cut['stride']} apart" in words(page)
     workspace.options = {"window": 50}
     assert "Train cuts" not in words(page.run())
+
+
+def test_every_upload_of_every_tab_can_be_reached():
+    for number in range(45):
+        Workspace().store(f"{number}.csv", b"1,2")
+    page, _ = opened("Uploads")
+    assert "45 uploads" in words(page) and len(page.multiselect[0].options) == 45
+    assert sum(button.label == "Open" for button in page.button) == 40
+    page.session_state["uploads-2"] = 2
+    assert sum(button.label == "Open" for button in page.run().button) == 5
+
+
+def test_only_the_choices_that_lose_their_meaning_are_dropped():
+    page, workspace = opened("Prepare", "BasicMotions")
+    stays = {"graph.method": "var", "graph.channels": ["0", "1", "2"], "train.epochs": 3}
+    workspace.choices |= stays | {"graph.case": 7, "run": "older"}
+
+    def apply():
+        labelled(page.button, "Apply").click().run()
+        workspace.choices["data.tab"] = "Prepare"
+        page.run()
+        return {name: value for name, value in workspace.choices.items() if "data." not in name}
+
+    labelled(page.text_input, "Resample to").set_value("2")
+    assert apply() == stays | {"graph.case": 7}
+    labelled(page.number_input, "Cut into windows of").set_value(20)
+    assert apply() == stays
+
+
+def test_all_corrections_can_be_cleared_and_the_preparation_stays():
+    page, workspace = opened("Check the reading", STREAM)
+    workspace.options = {"label": False, "header": 1, "channels": ["x"]}
+    labelled(page.run().button, "Clear all corrections").click().run()
+    assert workspace.options == {"channels": ["x"]}

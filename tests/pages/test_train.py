@@ -49,6 +49,19 @@ def test_a_training_of_an_earlier_server_shows_as_interrupted():
     page = opened(source="BasicMotions", jobs={"train": "0123456789abcdef"})
     assert "interrupted" in page.warning[0].value
     assert not page.button("start-training").disabled
+    assert not click(page, "Dismiss").warning
+
+
+def test_a_training_that_ended_before_a_restart_says_how(monkeypatch):
+    data = calo.load("BasicMotions")
+    settings = Settings(epochs=1), Settings(seed=-1)
+    started = [jobs.start(train_and_save, data, one, baseline=False) for one in settings]
+    for job in started:
+        job.wait()
+    monkeypatch.setattr(jobs, "_jobs", {})
+    finished, failed = (opened(source="BasicMotions", jobs={"train": job.id}) for job in started)
+    assert "test cases right" in words(finished) and not finished.warning
+    assert "seed must be" in failed.error[0].value and not click(failed, "Dismiss").error
 
 
 def test_every_tab_shows_a_saved_run_until_it_is_deleted():

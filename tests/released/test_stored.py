@@ -4,7 +4,8 @@ import pytest
 
 import calo_core as calo
 from calo_core.runs import saved
-from calo_core.runs.workspace import Workspace, upload_path
+from calo_core.runs.uploads import upload_path
+from calo_core.runs.workspace import Workspace
 from tests.released.stored import FILES, FOLDER, RUNS, WORKSPACE, restore
 
 

@@ -19,6 +19,10 @@ def add(a, b, tell, progress):
     tell("first")
     return a + b
 
+def save_then_wait(tell, progress):
+    tell("its id")
+    time.sleep(60)
+
 def refuse(progress):
     raise CaloError("Too few rows.")
 
@@ -70,6 +74,16 @@ def test_cancelled_and_killed_jobs_are_told_apart_and_harm_no_other(work):
         "running",
     ]
     other.cancel()
+
+
+def test_a_job_stopped_after_saving_its_work_counts_as_done_on_the_next_server(work, monkeypatch):
+    saved, unsaved = jobs.start(work.save_then_wait, publish), jobs.start(work.wait)
+    monkeypatch.setattr(jobs, "_jobs", {})
+    assert until(lambda: jobs.outcome(saved.id) == ("done", ""))
+    assert jobs.outcome(unsaved.id) == ("interrupted", "")
+    for job in (saved, unsaved):
+        job.cancel()
+        job.wait()
 
 
 def test_too_many_jobs_are_refused(work, monkeypatch):

@@ -1,4 +1,4 @@
-import json
+import os
 
 import pytest
 from hypothesis import given
@@ -6,23 +6,31 @@ from hypothesis import strategies as st
 
 from calo_core.base.errors import CaloError
 from calo_core.base.names import file_name
-from calo_core.runs import workspace
-from calo_core.runs.workspace import Workspace, upload_path
+from calo_core.runs import uploads
+from calo_core.runs.uploads import delete_uploads, entries, keep_reading, last_reading, upload_path
+from calo_core.runs.workspace import Workspace
+from tests.released.stored import WORKSPACE, restore
 
 
-def test_a_workspace_of_format_1_opens(calo_home):
-    stored = {
-        "format": 1,
-        "id": "0123456789abcdef",
-        "source": ["0123456789abcdef/ab/river.csv"],
-        "options": {"separator": ";"},
-        "uploads": ["0123456789abcdef/ab/river.csv"],
-        "choices": {"graph.method": "var"},
-        "jobs": {},
-    }
-    (calo_home / "workspaces").mkdir(parents=True)
-    (calo_home / "workspaces" / "0123456789abcdef.json").write_text(json.dumps(stored))
-    assert {"format": 1, **vars(Workspace.open("0123456789abcdef"))} == stored
+def test_a_released_workspace_is_the_latest_work_and_its_uploads_keep_their_reading(calo_home):
+    restore(calo_home)
+    opened = Workspace.latest()
+    assert opened.id == WORKSPACE and opened.options["resample"] == "2 h"
+    listed = {upload_path(entry.uploads[0]).name: entry.options for entry in entries()}
+    assert listed == {"gauge.csv": opened.options, "cases.csv": {}}
+    opened.save()
+    assert Workspace.open(WORKSPACE) == opened
+
+
+def test_the_latest_work_is_the_last_changed_whose_files_are_there(calo_home):
+    assert Workspace.latest() is None
+    tabs = [Workspace(source=[Workspace().store(name, b"1,2")]) for name in ("a", "b", "c")]
+    for changed, tab in zip((2, 3, 1), tabs, strict=True):
+        tab.save()
+        os.utime(calo_home / "workspaces" / f"{tab.id}.json", (changed, changed))
+    assert Workspace.latest() == tabs[1]
+    delete_uploads(tabs[1].files)
+    assert Workspace.latest() == tabs[0]
 
 
 @pytest.mark.parametrize("id", ["", "../runs/x", "f" * 16, "a\0b", "x" * 500])
@@ -43,25 +51,28 @@ def test_one_changed_byte_is_another_upload():
     tab = Workspace()
     first, second = (tab.store("a.csv", b"x" * 10**6 + end + b"x" * 10**6) for end in (b"1", b"2"))
     assert first != second
-    assert Workspace.open(tab.id).uploads == [second, first]
+    assert len(entries()) == 2
 
 
-def test_deleting_an_upload_spares_another_tab_with_the_same_file():
-    mine, theirs = Workspace(), Workspace()
-    mine.source, kept = [mine.store("a.csv", b"1,2")], theirs.store("a.csv", b"1,2")
-    deleted = mine.source[0]
-    mine.delete(deleted)
-    assert not upload_path(deleted).exists() and mine.source is None
-    assert upload_path(kept).read_bytes() == b"1,2"
+def test_tabs_share_an_upload_and_deleting_it_leaves_no_trace(calo_home):
+    upload, other = Workspace().store("a.csv", b"1,2"), Workspace().store("b.csv", b"1,2")
+    assert Workspace().store("a.csv", b"1,2") == upload
+    keep_reading([upload, other], {"time": "secret"})
+    assert last_reading([other, upload]) == {"time": "secret"}
+    assert sorted(len(entry.uploads) for entry in entries()) == [1, 1, 2]
+    for _ in range(2):
+        delete_uploads([upload])
+    assert [entry.uploads for entry in entries()] == [[other]]
+    assert not list((calo_home / "readings").iterdir())
 
 
 def test_uploads_past_the_limit_are_refused(monkeypatch):
-    monkeypatch.setattr(workspace, "MAX_UPLOADS_BYTES", 10)
+    monkeypatch.setattr(uploads, "MAX_UPLOADS_BYTES", 10)
     tab = Workspace()
     tab.store("a.csv", b"123456")
     with pytest.raises(CaloError, match=r"b\.csv would pass"):
         tab.store("b.csv", b"654321")
-    assert len(tab.uploads) == 1
+    assert len(entries()) == 1
 
 
 @given(st.text() | st.sampled_from(["../../x", "..", "C:\\x", "nul.csv", "é" * 300 + ".csv"]))

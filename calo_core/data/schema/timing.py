@@ -202,7 +202,7 @@ def _one_order(
             if options.date_order not in (None, order):
                 raise CaloError(
                     f"Not all dates in the column {column} of {table.name} can be read "
-                    f"{DATE_ORDERS[options.date_order]}. They fit {order!r}."
+                    f"{DATE_ORDERS[options.date_order]}. They can be read {DATE_ORDERS[order]}."
                 )
             reading.decide(f"Dates are written {DATE_ORDERS[order]}.", date_order=order)
         return orders[order]
@@ -234,7 +234,7 @@ def _one_order(
             why = ""
             reading.note(
                 f"The dates in {column} could also be read {DATE_ORDERS[best[1]]}. "
-                "That gives the same steps and lags; set date_order to change it."
+                "That gives the same steps and lags. The order of dates can be corrected."
             )
     reading.decide(f"Dates are read {DATE_ORDERS[chosen]}{why}.", date_order=chosen)
     return orders[chosen]

@@ -17,6 +17,7 @@ from calo_core.base.folders import ASSETS
 from calo_core.base.names import file_name
 from calo_core.figures.figure import Figure, csv_bytes
 from calo_core.figures.libraries import PLOTLY
+from calo_core.figures.report.settings import in_words
 
 MOST_ROWS = 50
 _PACKAGES = ("calo-explorer", "numpy", "scipy", "pandas", "numba", "torch", "aeon", "plotly")
@@ -61,8 +62,7 @@ class Report:
         settings = {
             f"{section.heading}: {name}": value
             for section in self.sections
-            for name, value in section.settings.items()
-            if value is not False and value not in (None, (), [])
+            for name, value in in_words(section.settings)
         }
         versions = {"Python": platform.python_version()} | {p: version(p) for p in _PACKAGES}
         findings = (

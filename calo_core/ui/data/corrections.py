@@ -6,28 +6,15 @@ from typing import Any
 import streamlit as st
 
 from calo_core.data.decisions import Reading
-from calo_core.data.options import DATE_ORDERS, SEPARATORS
+from calo_core.data.options import DATE_ORDERS, DECIMALS, ENCODINGS, SEPARATORS
 from calo_core.data.wording import listed
+from calo_core.ui.state import prefilled
 
 _NONE = "(none)"
-_ENCODINGS = {
-    "utf_8": "UTF-8",
-    "utf_16": "UTF-16",
-    "utf_16_le": "UTF-16 without a mark",
-    "cp1252": "Western (Windows)",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1254": "Turkish",
-    "cp932": "Japanese",
-    "gb18030": "Chinese",
-    "cp949": "Korean",
-    "mac_roman": "Western (old Mac)",
-    "cp850": "Western (DOS)",
-}
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "separator": ("Separator", {mark: word for word, mark in SEPARATORS.items()}),
-    "decimal": ("Decimal mark", {".": "point", ",": "comma"}),
-    "encoding": ("Encoding", _ENCODINGS),
+    "decimal": ("Decimal mark", DECIMALS),
+    "encoding": ("Encoding", ENCODINGS),
     "date_order": ("Order of dates", DATE_ORDERS),
     "transpose": ("Rows and columns", {False: "as they are", True: "swapped"}),
 }
@@ -56,7 +43,7 @@ def corrections_form(
     fields: dict[str, Callable[[str], Any]] = {}
 
     def automatic(keyword: str, words: dict[Any, str] | None = None) -> str:
-        if keyword not in found:
+        if keyword not in found or keyword in options:
             return "automatic"
         value = found[keyword]
         shown = listed(value) if isinstance(value, list) else (words or {}).get(value, value)
@@ -64,13 +51,14 @@ def corrections_form(
 
     def select(keyword: str, label: str, words: dict[Any, str], help: str | None = None) -> None:
         given = options.get(keyword)
+        words = words if given is None or given in words else words | {given: str(given)}
         fields[keyword] = lambda key: st.selectbox(
             label,
             list(words),
-            index=list(words).index(given) if given in words else None,
+            index=None,
             format_func=words.__getitem__,
             placeholder=automatic(keyword, None if keyword in _COLUMNS else words),
-            key=key,
+            key=prefilled(key, given),
             help=help,
         )
 
@@ -97,9 +85,9 @@ def corrections_form(
         fields["header"] = lambda key: st.number_input(
             "Row of names",
             min_value=0,
-            value=options.get("header"),
+            value=None,
             placeholder=automatic("header"),
-            key=key,
+            key=prefilled(key, options.get("header")),
             help="Counted from 1. Give 0 if the columns have no names.",
         )
     if reading is None or "missing" in found:
@@ -128,7 +116,11 @@ def corrections_form(
                     row = st.columns(_A_ROW)
                 with row[index % _A_ROW]:
                     draw(f"{prefix}-{keyword}")
-            st.form_submit_button("Read it this way", type="primary", on_click=submit)
+            with st.container(horizontal=True):
+                st.form_submit_button("Read it this way", type="primary", on_click=submit)
+                st.form_submit_button(
+                    "Clear all corrections", on_click=apply, args=({},), disabled=not options
+                )
 
 
 def _value(keyword: str, entered: Any) -> Any:

@@ -9,7 +9,7 @@ from calo_core.data.examples import RIVER
 from calo_core.data.preparation import KEYWORDS, clock_of
 from calo_core.data.wording import moment
 from calo_core.ui.data.upload import attempt, reading_options
-from calo_core.ui.state import read, workspace
+from calo_core.ui.state import prefilled, read, workspace
 from calo_core.ui.text import subhead
 
 PREPARE = "Prepare"
@@ -43,10 +43,8 @@ def prepare_tab(data: Dataset) -> None:
         )
 
     def steps(name: str, label: str, placeholder: str, help: str) -> None:
-        key, least = f"{prefix}-{name}", 2 if name == "window" else 1
-        st.number_input(
-            label, least, value=given.get(name), placeholder=placeholder, help=help, key=key
-        )
+        key, least = prefilled(f"{prefix}-{name}", given.get(name)), 2 if name == "window" else 1
+        st.number_input(label, least, value=None, placeholder=placeholder, help=help, key=key)
 
     with st.form(prefix, border=False):
         st.multiselect(

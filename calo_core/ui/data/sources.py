@@ -1,14 +1,13 @@
-"""Where data comes from: the examples, the UEA archive and earlier uploads."""
+"""Where data comes from: the examples and the UEA archive."""
 
 import pandas as pd
 import streamlit as st
 
 from calo_core.data import catalogue
 from calo_core.data.examples import RIVER
-from calo_core.runs.workspace import upload_path, uploads_size
-from calo_core.ui.data.upload import attempt, file_names
-from calo_core.ui.state import remember, workspace
-from calo_core.ui.text import escaped, subhead
+from calo_core.ui.data.upload import attempt
+from calo_core.ui.state import workspace
+from calo_core.ui.text import subhead
 from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 
 SERIES = "Series"
@@ -75,47 +74,5 @@ def catalogue_tab() -> None:
                 )
 
 
-def uploads_tab() -> None:
-    opened = workspace()
-    uploads = [upload for upload in opened.uploads if upload_path(upload).exists()]
-    subhead(
-        "Files uploaded in this tab" if uploads else "Nothing has been uploaded in this tab",
-        f"Uploads stay on this machine until deleted. All tabs hold {_size(uploads_size())}.",
-    )
-    for upload in uploads[:20]:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            in_use = " · in use" if upload in (opened.source or ()) else ""
-            size = _size(upload_path(upload).stat().st_size)
-            st.markdown(f"{escaped(file_names([upload]))} :gray[· {size}{in_use}]", width="stretch")
-            st.button("Open", key=f"open:{upload}", on_click=attempt, args=([upload], {}, SERIES))
-            st.button("Delete", key=f"delete:{upload}", on_click=_delete, args=([upload],))
-    if len(uploads) > 1:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            chosen = st.multiselect(
-                "Several files",
-                uploads,
-                format_func=lambda upload: f"{uploads.index(upload) + 1}. {file_names([upload])}",
-                placeholder="Such as a TRAIN and a TEST file",
-            )
-            together: tuple = (chosen, {}, SERIES)
-            st.button("Open together", disabled=not chosen, on_click=attempt, args=together)
-            st.button("Delete these", disabled=not chosen, on_click=_delete, args=(chosen,))
-    if uploads_size():
-        with st.popover("Delete all uploads", icon=":material/delete:"):
-            st.write("This removes the uploads of every tab. Your own files are not touched.")
-            st.button("Delete them all", type="primary", on_click=opened.delete_all)
-
-
 def _download(name: str) -> None:
     start_job(_DOWNLOAD, catalogue.download, name)
-
-
-def _delete(uploads: list[str]) -> None:
-    for upload in uploads:
-        workspace().delete(upload)
-    remember("data.failure", None)
-    remember("data.tab", "Uploads")
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{-(-size // 1000)} kB"

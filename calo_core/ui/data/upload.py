@@ -11,6 +11,7 @@ from calo_core.data.limits import MAX_BYTES
 from calo_core.data.origins import are_halves
 from calo_core.data.preparation import KEYWORDS
 from calo_core.data.wording import listed
+from calo_core.runs.uploads import last_reading
 from calo_core.ui.data.corrections import corrections_form
 from calo_core.ui.state import recall, remember, stored, use_data, workspace
 from calo_core.ui.text import escaped, problems_shown
@@ -50,14 +51,20 @@ def reading_options() -> dict[str, Any]:
 
 def _open_new(uploads: list[str]) -> None:
     """The other half of a TRAIN/TEST pair joins the current file, and is read as that was."""
-    current = workspace().source
-    both = [*current, *uploads] if isinstance(current, list) else []
-    if len(both) != 2 or not are_halves(*map(PurePosixPath, both)):
-        attempt(uploads, {})
+    both = [*workspace().files, *uploads]
+    if len(both) != 2 or len(uploads) != 1 or not are_halves(*map(PurePosixPath, both)):
+        if last_reading(uploads):
+            st.toast("You have uploaded this before. It keeps its corrections and preparation.")
+        reopen(uploads)
         return
-    attempt(both, reading_options())
+    attempt(both, last_reading(both) or reading_options())
     if failure := recall("data.failure"):
         remember("data.failure", failure | {"alone": uploads})
+
+
+def reopen(uploads: list[str], tab: str | None = None) -> None:
+    """Switch to uploads as they were last read and prepared, in whichever tab."""
+    attempt(uploads, last_reading(uploads) or {}, tab)
 
 
 def attempt(source: str | list[str], options: dict[str, Any], tab: str | None = None) -> None:
@@ -98,12 +105,10 @@ def open_question() -> None:
             answered = options | {failure["keyword"]: value}
             st.button(escaped(words), type="primary", on_click=attempt, args=(source, answered))
         if is_new and "choices" not in failure:
-            with st.popover("Say how to read it"):
+            with st.popover("Say how to read it"), st.container(width=760):
                 corrections_form("retry", None, options, lambda given: attempt(source, given))
         if alone := failure.get("alone"):
-            st.button(
-                escaped(f"Open {file_names(alone)} alone"), on_click=attempt, args=(alone, {})
-            )
+            st.button(escaped(f"Open {file_names(alone)} alone"), on_click=reopen, args=(alone,))
         st.button("Dismiss", on_click=remember, args=("data.failure", None))
 
 

@@ -58,8 +58,13 @@ def run_control(runs: dict[str, Record], run_id: str | None, label: str = "Run")
 
 def offer_training(data: Dataset, records: dict[str, Record], training: bool) -> None:
     others = fitting_runs(records, data)
-    if training:
+    if training and starter.is_for(data):
         headline("Training CaLoNet", "Its heatmaps appear here as soon as it has learned.")
+    elif training:
+        headline(
+            f"Training CaLoNet on other data, {starter.subject()}",
+            f"No saved run was trained on {data.name}.",
+        )
     elif starter.is_labelled(data):
         headline(
             "Train a network, and see why it decides as it does",

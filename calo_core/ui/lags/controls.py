@@ -15,6 +15,7 @@ from calo_core.ui.causal.controls import Analysis, rate_control
 from calo_core.ui.data.upload import attempt
 from calo_core.ui.state import kept, recall, remember, workspace
 from calo_core.ui.text import duration, headline
+from calo_core.ui.work import has_stopped
 
 if TYPE_CHECKING:
     from calo_core.causal.sat import Sat
@@ -69,6 +70,9 @@ def fitted(analysis: Analysis, heading: DeltaGenerator) -> "Sat | None":
             headline("Training the attention", f"{data.name} · {wait}")
     graph = analysis.result("sat", partial(discover, data, **analysis.options), runs=1)
     if graph is None:
+        if has_stopped("sat"):
+            with heading:
+                headline("The training was stopped", data.name)
         return None
     # Imported late, so that the page shows its heading while torch loads.
     from calo_core.causal.sat import Sat

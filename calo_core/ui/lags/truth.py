@@ -6,12 +6,11 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from calo_core.base.errors import CaloError
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.truth import read_truth, score_graph
 from calo_core.figures.lags.methods import curve_figure, scores_table
-from calo_core.runs.workspace import upload_path
+from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember, workspace
@@ -50,12 +49,7 @@ def truth_upload(data: Dataset, truth: Truth | None) -> None:
         st.caption(_FORMAT if truth else f"Upload the true links, or simulate a system. {_FORMAT}")
         if file := st.file_uploader("True links", label_visibility="collapsed", max_upload_size=50):
             upload = workspace().store(file.name, file.getvalue())
-            try:
-                read_truth(upload_path(upload), data.channels)
-            except CaloError:
-                if upload not in (workspace().source or ()):
-                    workspace().delete(upload)
-                raise
+            read_truth(upload_path(upload), data.channels)
             remember("lags.truth", upload)
             st.rerun()
 

@@ -14,7 +14,8 @@ from calo_core.evaluate.record import Record
 from calo_core.evaluate.scores import predictions_summary
 from calo_core.figures.figure import csv_bytes
 from calo_core.runs.training import predict_with
-from calo_core.ui.state import kept, read, recall, remember, stored, workspace
+from calo_core.runs.uploads import upload_path
+from calo_core.ui.state import kept, read, recall, remember, stored
 from calo_core.ui.text import escaped, notes, subhead
 from calo_core.ui.train.results import share_column
 from calo_core.ui.work import computed
@@ -36,7 +37,7 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
         max_upload_size=MAX_BYTES // 10**6,
         width=520,
     )
-    files = [file for file in recall(_FILES, []) if file in workspace().uploads]
+    files = [file for file in recall(_FILES, []) if upload_path(file).exists()]
     if files:
         st.button("Clear the file", type="tertiary", on_click=remember, args=(_FILES, []))
         data = _read(files)

@@ -6,8 +6,9 @@ import streamlit as st
 from calo_core.base.names import file_name
 from calo_core.evaluate.record import MINIROCKET, Record
 from calo_core.runs import saved
+from calo_core.ui.confirm import delete_control
 from calo_core.ui.state import remember
-from calo_core.ui.text import escaped, subhead
+from calo_core.ui.text import subhead
 from calo_core.ui.train.starter import RUN
 
 
@@ -26,12 +27,14 @@ def runs_tab(records: dict[str, Record], shown: str | None) -> None:
                 icon=":material/download:",
                 on_click="ignore",
             )
-            with st.popover("Delete this run", icon=":material/delete:", key=f"delete-{shown}"):
-                st.caption(escaped(f"{records[shown].title} will be gone for every tab."))
-                if st.button("Delete for good", type="primary"):
-                    saved.delete_run(shown)
-                    st.rerun()
+            warning = f"{records[shown].title} will be gone for every tab."
+            delete_control("Delete this run", warning, _delete, shown, icon=":material/delete:")
     _import()
+
+
+def _delete(id: str) -> None:
+    if id in saved.saved_runs():  # Another tab, or a first click, may have been quicker.
+        saved.delete_run(id)
 
 
 def _table(records: dict[str, Record], shown: str | None) -> None:

@@ -42,15 +42,21 @@ def train_button(data: Dataset, settings: Settings | None = None, *, again: bool
         icon=":material/play_arrow:",
         disabled=job is not None and job.state == "running",
     ):
-        start_job(JOB, train_and_save, data, settings or Settings(), report=worker.publish)
-        remember("train.subject", data.name)
+        job = start_job(JOB, train_and_save, data, settings or Settings(), report=worker.publish)
+        job.about = job.about or {"name": data.name, "digest": data.digest}
         st.rerun()
     jobs.prepare(*HEAVY_MODULES)
 
 
 def subject() -> str:
-    """The name of the data in training. Choices are dropped when the data set changes."""
-    return recall("train.subject", "The previous data set")
+    """The name of the data in training, which need not be the current data set."""
+    job = tab_job(JOB)
+    return job.about["name"] if job else ""
+
+
+def is_for(data: Dataset) -> bool:
+    job = tab_job(JOB)
+    return job is not None and job.about["digest"] == data.digest
 
 
 def is_training() -> bool:
@@ -58,7 +64,7 @@ def is_training() -> bool:
     job = tab_job(JOB)
     if job is None:
         return False
-    state, saved = job.state, _saved_run(job)
+    state, saved = job.state, job.saved
     if saved and recall("train.shown_job") != job.id:
         remember("train.shown_job", job.id)
         remember(RUN, saved)
@@ -82,12 +88,8 @@ def chosen_run(ids: Collection[str]) -> str | None:
     return chosen if chosen in ids else None
 
 
-def _saved_run(job: jobs.Job) -> str | None:
-    return next((news for news in job.published[-1:] if isinstance(news, str)), None)
-
-
 def _live_curves(job: jobs.Job) -> None:
-    if _saved_run(job):
+    if job.saved:
         st.rerun()
     if history := [news for news in job.published if isinstance(news, Epoch)]:
         # After running out of memory, training starts over with a smaller batch.
