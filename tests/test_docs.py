@@ -49,3 +49,9 @@ def test_the_reference_has_every_public_name_and_command():
     assert [public for public in calo.__all__ if f"`{public}" not in python] == []
     names = [command.callback.__name__ for command in app.registered_commands]
     assert [command for command in names if f"calo {command}" not in commands] == []
+
+
+def test_the_readme_says_what_the_first_start_needs_before_its_picture():
+    top = " ".join((ROOT / "README.md").read_text("utf-8").partition("![")[0].split())
+    needs = ("several GB", "Intel Macs", "macOS 13", "Windows on ARM")
+    assert [need for need in needs if need not in top] == []
