@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from calo_core.data.wording import absent
+from calo_core.data.parsing.names import unit_in
+from calo_core.data.wording import absent, loosely
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,6 +146,18 @@ class Dataset:
                 chosen = replace(chosen, truth=self.truth[inside].reset_index(drop=True))
         return chosen
 
+    def with_states(self, states: Mapping[str, Sequence[str]]) -> "Dataset":
+        """The same data in another data set's codes. Words that it lacks get the next codes."""
+        cases, merged = [case.copy() for case in self.cases], dict(self.states)
+        for name in set(states) & set(self.states):
+            known = [loosely(word) for word in states[name]]
+            new = [word for word in self.states[name] if loosely(word) not in known]
+            merged[name], known = (*states[name], *new), [*known, *map(loosely, new)]
+            codes = np.array([*(known.index(loosely(word)) for word in self.states[name]), np.nan])
+            for channel in (case[self.channels.index(name)] for case in cases):
+                channel[:] = codes[np.nan_to_num(channel, nan=-1).astype(int)]
+        return replace(self, cases=cases, states=merged)
+
     def with_gaps_filled(self) -> "Dataset":
         """The same data with a row of NaN for each step of a short gap, which then is no break.
 
@@ -181,7 +194,9 @@ class Dataset:
     def digest(self) -> str:
         """A fingerprint of the whole content, for cache keys."""
         truth = None if self.truth is None else self.truth.to_numpy().tolist()
-        described = (self.name, self.channels, self.step, self.units, self.preparation, truth)
+        # A unit that a channel's name gives adds nothing to the name.
+        units = {name: unit for name, unit in self.units.items() if unit != unit_in(name)}
+        described = (self.name, self.channels, self.step, units, self.preparation, truth)
         hasher = hashlib.sha256(
             repr((*described, *self.lost_classes.items(), *self.states.items())).encode()
         )

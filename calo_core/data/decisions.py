@@ -49,6 +49,8 @@ class Reading:
     """The step of the file's own clock, before any preparation. A row counter has none."""
     case_row: tuple[str, int] | None = None
     """Where each row is a case: the column of its label, and the number of columns."""
+    states: dict[str, list[str]] = field(default_factory=dict)
+    """As in `Dataset.states`."""
     paths: list[Path] = field(default_factory=list)
     given: dict[str, Any] = field(default_factory=dict)
     """With `paths`, the call of `load`, so that the files can be read again."""
@@ -65,6 +67,7 @@ class Reading:
             markers=self.markers,
             clock=self.clock,
             case_row=self.case_row,
+            states=self.states,
         )
 
     def decide(self, sentence: str = "", **settings: Any) -> None:

@@ -76,6 +76,9 @@ def load(
             )
         source = files
     data, reading = _read_as_before(source, options, progress)
+    if options.like and data.states:
+        data = data.with_states(options.like.states)
+    reading.states = {channel: list(words) for channel, words in data.states.items()}
     if reading.sentences or reading.notes:
         given = keywords | {"labels": labels, "name": name}
         reading.given = {keyword: value for keyword, value in given.items() if value is not None}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os.path import commonprefix
 from pathlib import PurePosixPath
 from typing import Any
@@ -24,6 +24,7 @@ class Origins:
     ids: list[str] | None = None
     splits: list[str] | None = None
     labels: list[str] | None = None
+    paths: list[str] = field(default_factory=list)
 
     def per_case(self, files: np.ndarray) -> dict[str, Any]:
         """Fields of a Dataset, for cases that came from the files with these numbers."""
@@ -78,4 +79,5 @@ def read_origins(paths: Sequence[PurePosixPath], given: str, reading: Reading) -
         ids=None if paired and len(paths) == 2 else distinct(stems),
         splits=splits if paired else None,
         labels=folders if classed else None,
+        paths=[str(path.with_suffix("")) for path in paths],
     )

@@ -27,6 +27,8 @@ class Precedent:
     """As in `Reading.clock`."""
     case_row: tuple[str, int] | None = None
     """As in `Reading.case_row`."""
+    states: dict[str, list[str]] = field(default_factory=dict)
+    """As in `Dataset.states`, so that a word keeps its code."""
 
     def __post_init__(self) -> None:
         if unknown := {*self.dialect, *self.corrections} - {*DIALECT, "missing"}:

@@ -58,6 +58,7 @@ def test_digest_covers_every_field_that_bears_on_a_result():
         "channels": ["p", "q"],
         "name": "other",
         "step": load(data, step="1 s").step,
+        "states": {"0": ("off", "on")},
         "units": {"0": "m"},
         "preparation": {"window": 5},
         "lost_classes": {"b": 3},

@@ -27,16 +27,28 @@ _MONTHS = (
     "november novembre noviembre novembro",
     "december dezember décembre decembre diciembre dicembre dezembro",
 )
+ZONES = {
+    name: hours
+    for hours, spellings in {
+        -10: "hst", -9: "akst", -8: "pst akdt", -7: "mst pdt", -6: "cst mdt", -5: "est cdt",
+        -4: "ast edt", -3: "adt", 0: "utc gmt wet", 1: "cet mez bst west", 2: "cest mesz eet",
+        3: "eest msk", 5.5: "ist", 8: "awst", 9: "jst kst", 9.5: "acst", 10: "aest", 10.5: "acdt",
+        11: "aedt", 12: "nzst", 13: "nzdt",
+    }.items()
+    for name in spellings.split()
+}  # fmt: skip
+"""Hours ahead of UTC. Only differences within a file count, so a name with two meanings is safe."""
 _IDLE_WORDS = re.compile(
     r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|t|z|at|of|de|uhr|"
-    r"utc|gmt|[a-z]{1,2}[sde]t|[年月日년월일]"
+    rf"{'|'.join(ZONES)}|[a-z]{{1,2}}[sde]t|[年月日년월일]"
 )
 # Written for both Python's engine and Arrow's.
 _STAMP = (
     r"(?i)^(?P<before>(?:.*?[^\d:])??)(?:(?P<days>\d+) days?,? )?"
     r"(?P<hour>\d{1,3}):(?P<minute>\d\d?)"
     r"(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?\s*(?:(?P<half>[ap])\.?\s?m\b\.?)?"
-    r"\s*(?:utc|gmt)?(?P<zone>[+-]\d\d?(?::?\d\d)?)?(?P<after>(?:[^\d,;].*|, .*)?)$"
+    rf"\s*(?:utc|gmt)?(?P<zone>[+-]\d\d?(?::?\d\d)?|(?:{'|'.join(ZONES)})\b)?"
+    r"(?P<after>(?:[^\d,;].*|, .*)?)$"
 )
 # Times with points, dashes or nothing between their parts, after a date or alone.
 _ODD_TIMES = (
@@ -107,7 +119,7 @@ def read_stamps(cells: pa.Array) -> Stamps:
 @lru_cache(maxsize=1 << 12)
 def date_readings(text: str) -> dict[str, date]:
     """The date that a text gives under each order of day, month and year in which it is valid."""
-    text = text.strip(" ,_[]()").removesuffix("T").lower()
+    text = re.sub(r"(?<=\d)T$", "", text.strip(" ,_[]()")).lower()
     if fixed := _period_start(text):
         return dict.fromkeys(DATE_ORDERS, fixed)
     numbers = re.findall(r"\d+", text)
@@ -209,6 +221,8 @@ def _seconds(fields: dict[str, pa.Array]) -> np.ndarray:
 
 
 def _zone_seconds(zone: str) -> int:
+    if zone.isalpha():
+        return round(ZONES[zone.lower()] * 3600)
     digits = zone[1:].replace(":", "")
     hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits or "0", "0")
     return (-1 if zone.startswith("-") else 1) * (int(hours) * 3600 + int(minutes) * 60)

@@ -9,9 +9,9 @@ def _set(text: str) -> frozenset[str]:
 
 
 TIME = _set(
-    "time timestamp datetime date dates times stamp epoch unix unixtime utc gmt elapsed ts tstamp "
-    "seconds secs millis milliseconds micros nanos timestep timepoint timepoints "
-    "yyyymmdd zeit zeitstempel datum "
+    "time timestamp timestamps datetime date dates times stamp epoch unix unixtime utc gmt "
+    "elapsed ts tstamp seconds secs millis milliseconds micros nanos timestep timepoint "
+    "timepoints yyyymmdd datenum zeit zeitstempel datum "
     "uhrzeit temps heure fecha hora tiempo tempo data tijd tid aika czas время дата 时间 日期 "
     "時間 時刻 日時 시간"
 )
@@ -29,6 +29,7 @@ CALENDAR = {
     "year": _set("year yr yy yyyy jahr annee année ano año anno"),
     "quarter": _set("quarter qtr q quartal"),
     "month": _set("month mo mon mm mnth monat mois mes mês mese"),
+    "week": _set("week wk ww weekofyear isoweek epiweek mmwrweek kw woche semaine semana"),
     "day of year": _set("doy dayofyear jday julianday yday"),
     "day": _set("day dy dd da tag jour dia día giorno"),
     "hour": _set("hour hr hh h he stunde heure hora hhmm hrmn time"),
@@ -46,7 +47,9 @@ LIKELY_CASE = _set(
     "region ticker symbol stock store file filename group repetition rep epoch simulationrun "
     "trajectory track block well plot turbine node stn"
 )
-SUBJECT = _set("subject subj participant patient user person volunteer animal mouse speaker")
+SUBJECT = _set(
+    "subject subj sub participant patient user person volunteer animal mouse speaker pid proband"
+)
 LABEL = _set("label labels class classes activity gesture category klasse classe clase etiqueta")
 LIKELY_LABEL = _set(
     "target y state status condition diagnosis outcome action stage event type fault anomaly "
@@ -60,15 +63,18 @@ TAG = _set(
 )
 VALUE = _set("value values val reading wert valeur valor result state")
 REMARK = _set("remark remarks comment comments note notes bemerkung unnamed")
-DIAGNOSTIC = _set("diag diagnostic diagnostics flag flags qc qf qn qa checksum crc")
+DIAGNOSTIC = _set(
+    "diag diagnostic diagnostics flag flags qc qf qn qa checksum crc cd qualifier attributes"
+)
 
 _FILLERS = _set("id ids no nr num number name code idx index key is")
 _UNIT = re.compile(
-    r"[(\[{].*[)\]}]|-+|\S{0,6}[/°%µμ²³^].{0,10}|(deg|degrees?) ?[cfk]?|"
+    r"[(\[{].*[)\]}]|-+|\S{0,6}[/°%µμ²³^].{0,10}|(?i:(deg|degrees?) ?[cfk]?)|"
     r"[kmcnhGM]?(m|g|s|l|L|V|A|W|Wh|Pa|Hz|N|Nm|J|bar|Ohm|Ω|S)[23]?|(?i:ppm|ppb|psi|rpm|bpm|dB|"
     r"ntu|cfs|mph|ft|in|inch|inches|sec|seconds|min|h|hr|volts?|amps?|celsius|kelvin|percent|"
     r"usd|eur|gbp|units?|arb|counts?|lux|rad|text|string|float|int|double|utc|yyyy.*|dd.mm.*|"
-    r"hh:mm.*)|[CFK€$£]"
+    r"hh:mm.*|chf|jpy|cny|cad|aud|sek|nok|dkk|pln|czk|huf|inr|brl|rub|zł|kč|kr\.?|lei|руб\.?|"
+    r"mmhg|[kmgt]i?b)|[CFK€$£¥₹₽₺₩円元]|[µu][VASTmsgl]"
 )
 
 
@@ -104,6 +110,10 @@ def suggests_label(name: str) -> bool:
     return suggests(name, LABEL) or last in (("label",), ("class",))
 
 
+def suggests_subject(name: str) -> bool:
+    return suggests(name, SUBJECT) or not SUBJECT.isdisjoint(bare_words(name)[:1])
+
+
 def suggests_time(name: str) -> bool:
     parts = bare_words(name)
     return not TIME.isdisjoint(parts) or "".join(parts).endswith(("timestamp", "time"))
@@ -118,6 +128,15 @@ def may_be_key(name: str) -> bool:
 
 def is_unit(text: str) -> bool:
     return _UNIT.fullmatch(text) is not None
+
+
+def unit_in(name: str) -> str:
+    """The unit at the end of a name such as "T (degC)", "Level, m" or "heater_kW", if any."""
+    end = re.search(r"[(\[]([^()\[\]]+)[)\]]$|, (\S+)$|_([^_]{2,4})$", name)
+    unit = next(filter(None, end.groups())).strip() if end else ""
+    # After an underscore, these more often say where or what than in which unit.
+    wordy = end and end[3] and re.fullmatch(r"(?i)in|min|int|text|unit|utc|.*\d|.*/.{3,}", unit)
+    return unit if is_unit(unit) and not wordy else ""
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -153,7 +153,9 @@ def typed_table(
     if reading.settings.get("header") is not None:
         _drop_other_rows(table, reading)
     for column in numeric:
-        if not keeps_spelling(column, options):
+        # In long form, the words among the values may be the states of some channels.
+        worded = table.words[column] and names.suggests(column, names.VALUE)
+        if not (worded or keeps_spelling(column, options)):
             del table.texts[column]
     return table
 

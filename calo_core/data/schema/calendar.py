@@ -1,5 +1,7 @@
 """A clock that is spread over columns: year, month, day, hour and so on."""
 
+import re
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +14,7 @@ _RANGES = {
     "year": (0, 2200),
     "quarter": (1, 4),
     "month": (1, 12),
+    "week": (0, 53),
     "day of year": (1, 366),
     "day": (1, 31),
     "hour": (0, 2400),
@@ -19,6 +22,7 @@ _RANGES = {
     "second": (0, 60),
     "millisecond": (0, 999),
 }
+_QUALIFIERS = {"iso", "mmwr", "epi", "calendar", "no", "nr", "num", "number"}
 
 
 def from_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
@@ -34,12 +38,27 @@ def from_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray]
     day = _take(table, left, "day") if month is not None else None
     if day is None and (day := _take(table, left, "day of year")) is not None:
         month = np.ones(table.length)
+    if day is None and (week := _take(table, left, "week")) is not None:
+        return [c for c in columns if c not in left], from_weeks(filled_down(years), week)
     if month is None:
         return None
     months = ((filled_down(years) - 1970) * 12 + month - 1).astype("m8[M]")
     dates = (np.datetime64("1970-01") + months).astype("M8[us]")
     used = [column for column in columns if column not in left]
     return used, dates if day is None else dates + duration(day - 1, 86_400)
+
+
+def from_weeks(years: np.ndarray, weeks: np.ndarray) -> np.ndarray:
+    """Mondays. Agencies differ on which years have a week 53 or 0, so the file's count holds."""
+    known = ~np.isnan(years + weeks)
+    first = int(years[known].min())
+    year = np.where(known, years - first, 0).astype(int)
+    low, high = np.ones(year.max() + 1), np.full(year.max() + 1, 52.0)
+    np.fmin.at(low, year, weeks)
+    np.fmax.at(high, year, weeks)
+    before = np.cumsum(high - low + 1) - (high - low + 1)
+    monday = np.datetime64(date.fromisocalendar(first, 1, 1), "us")
+    return monday + duration(np.where(known, before[year] + weeks - low[year], np.nan), 604_800)
 
 
 def time_of_day(
@@ -72,11 +91,22 @@ def restates(table: Table, column: str, times: np.ndarray) -> bool:
     known = word in ("weekday", "dayofweek", "dow", "week", "weekofyear")
     if times.dtype.kind != "M" or not (known or any(word in k for k in names.CALENDAR.values())):
         return False
-    top, values = times[:5000], table.numbers[column][:5000]
-    parts = [top.astype(f"M8[{unit}]") for unit in ("Y", "M", "D", "h", "m", "s")]
-    fields = [parts[0], *(fine - coarse for coarse, fine in pairwise(parts))]
-    fields.append(parts[2] - parts[0])
-    return known or any(np.ptp(values - field.astype(np.int64)) == 0 for field in fields)
+    values = table.numbers[column][:5000]
+    return known or any(np.ptp(values - part) == 0 for part in parts(times[:5000]))
+
+
+def parts(times: np.ndarray) -> list[np.ndarray]:
+    """The year, month, day, hour, minute, second, day of the year, weekday and quarter, from 0."""
+    cut = [times.astype(f"M8[{unit}]") for unit in ("Y", "M", "D", "h", "m", "s")]
+    found = [cut[0], *(fine - coarse for coarse, fine in pairwise(cut)), cut[2] - cut[0], cut[2]]
+    *numbers, days = (part.astype(np.int64) for part in found)
+    return [*numbers, days % 7, numbers[1] // 3]
+
+
+def is_part(word: str) -> bool:
+    """Whether a word names a month, a weekday or a numbered period."""
+    weekday = re.match(r"(?i)mon|tue|wed|thu|fri|sat|sun", word)
+    return bool(weekday or month_number(word) or re.search(r"\d{4}|^Q\d$", word))
 
 
 def duration(amounts: np.ndarray, seconds_each: float = 1) -> np.ndarray:
@@ -103,12 +133,15 @@ def _take(table: Table, left: list[str], part: str) -> np.ndarray | None:
     """Remove from `left` the first column that has this part's name and range, and return it."""
     low, high = _RANGES[part]
     for column in left:
-        if "".join(names.bare_words(column)) not in names.CALENDAR[part]:
+        words = [word for word in names.bare_words(column) if word not in _QUALIFIERS]
+        if "".join(words) not in names.CALENDAR[part]:
             continue
         values = table.numbers.get(column)
-        if values is None and part == "month" and column in table.texts:
+        if values is None and part in ("month", "quarter", "week") and column in table.texts:
             codes = table.codes(column)
-            values = np.array([month_number(text) or np.nan for text in codes.texts])[codes.rows]
+            values = np.array([_numbered(text) for text in codes.texts])[codes.rows]
+        if values is not None and part == "week" and (values > 180_000).all():  # As in 201801.
+            values = values % 100
         if values is None or np.isnan(values).mean() > (0.95 if part == "year" else 0.5):
             continue
         whole = part in ("second", "hour") or is_whole(values)
@@ -116,3 +149,9 @@ def _take(table: Table, left: list[str], part: str) -> np.ndarray | None:
             left.remove(column)
             return values
     return None
+
+
+def _numbered(text: str) -> float:
+    """The number in March, M03, Q3, KW 3 or 2018-W03."""
+    digits = re.fullmatch(r"(?:\d{4}\D+)?\D*(\d\d?)\D*", text)
+    return month_number(text) or (float(digits[1]) if digits else np.nan)

@@ -16,12 +16,22 @@ from calo_core.data.decisions import Reading
 from calo_core.data.labels import unified
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins
+from calo_core.data.parsing.names import unit_in
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import ordering
 from calo_core.data.schema.long_form import widen
-from calo_core.data.schema.roles import SPLITS, Roles, filled_down, find_roles, is_constant_within
+from calo_core.data.schema.roles import (
+    SPLITS,
+    Roles,
+    combined,
+    filled_down,
+    find_roles,
+    is_constant_within,
+)
 from calo_core.data.schema.sentinels import blank_sentinels
-from calo_core.data.wording import counted, listed, loosely
+from calo_core.data.schema.states import as_states
+from calo_core.data.schema.subjects import with_subjects
+from calo_core.data.wording import counted, listed, loosely, moment
 
 
 @dataclass
@@ -60,36 +70,63 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
         for column in columns
     }
     tag = next(iter(roles.keys.get("tag", [])), None)
-    table.texts = {column: texts for column, texts in table.texts.items() if column == tag}
+    if "label" in roles.keys or origins.labels:
+        others = [column for column, role in reading.roles.items() if role in ("text", "id")]
+        keys |= {column: filled_down(table.codes(column)) for column in others}
+    states = {}
+    for column in (c for c in roles.channels if c not in table.numbers and tag is None):
+        table.numbers[column], states[column] = as_states(table.codes(column))
+    spelled = () if tag is None else (tag, *roles.channels)
+    table.texts = {column: texts for column, texts in table.texts.items() if column in spelled}
     table.numbers = {c: table.numbers[c] for c in (*roles.channels, tag) if c in table.numbers}
     table.dates = {}
     rows = _Rows(table, roles.timing.times, roles.groups, keys, files, numbers)
-    _put_in_order(rows, roles, tag is not None, reading)
+    _put_in_order(rows, roles, tag, reading)
 
-    channels = {column: table.numbers.pop(column) for column in roles.channels}
-    words = {column: table.words.get(column, Counter()) for column in channels}
+    words = {column: table.words.get(column, Counter()) for column in roles.channels}
     spans = np.broadcast_to(rows.numbers, (2, table.length))
-    if tag is not None:
-        table.numbers |= channels
-        channels, times, steps = widen(table, tag, roles.channels, rows.times, rows.groups, reading)
+    if tag is None:
+        channels = {column: table.numbers.pop(column) for column in roles.channels}
+    else:
+        wide = widen(table, tag, roles.channels, rows.times, rows.groups, reading)
+        channels, states, steps, times = wide
         spans = pd.Series(rows.numbers).groupby(steps).agg(["min", "max"]).to_numpy().T
         rows.keep(np.unique(steps, return_index=True)[1])
         rows.times = times
+        words = {column: _without_states(lost, states) for column, lost in words.items()}
     limits.check_shape(len(channels), table.length, table.name)
-    earlier = options.like.markers if options.like else {}
-    _note_missing(words, blank_sentinels(channels, options.missing, earlier), reading)
+    measured = {name: values for name, values in channels.items() if name not in states}
+    _note_missing(words, blank_sentinels(measured, options, table), reading)
+    del measured
+    if states:
+        reading.decide(f"Words stand for the states of {listed(states)}.")
 
     starts = np.flatnonzero(np.r_[True, rows.groups[1:] != rows.groups[:-1]])
-    names = list(channels)
-    return Dataset(
-        channels=names,
+    units = {name: table.units.get(name) or unit_in(name) for name in channels}
+    data = Dataset(
+        channels=list(channels),
         name=origins.name,
-        units={name: table.units[name] for name in names if name in table.units},
+        units={name: unit for name, unit in units.items() if unit},
+        states=states,
         **_keyed(rows, roles, starts, origins, reading),
         **_timed(rows.times, roles, starts, reading),
         cases=_cases(channels, starts, table.length),
         rows=np.split(spans, starts[1:], axis=1),
     )
+    if options.subject is not None or options.like:
+        return data
+    traits = {
+        column: codes.texts[codes.rows[starts]]
+        for column, codes in rows.keys.items()
+        if reading.roles[column] != "label" and is_constant_within(codes, rows.groups)
+    }
+    paths = [origins.paths[file] for file in rows.files[starts]] if origins.paths else []
+    return with_subjects(data, traits, paths, reading)
+
+
+def _without_states(words: Counter[str], states: dict[str, tuple[str, ...]]) -> Counter[str]:
+    known = {loosely(word) for own in states.values() for word in own}
+    return Counter({word: count for word, count in words.items() if loosely(word) not in known})
 
 
 def _stacked(tables: list[Table], name: str, reading: Reading) -> Table:
@@ -130,7 +167,7 @@ def _as_text(table: Table, column: str) -> pa.Array:
     return pa.array(codes.texts).take(codes.rows)
 
 
-def _put_in_order(rows: _Rows, roles: Roles, long_form: bool, reading: Reading) -> None:
+def _put_in_order(rows: _Rows, roles: Roles, tag: str | None, reading: Reading) -> None:
     if rows.times is not None and (untimed := np.isnan(rows.times)).any():
         if untimed.mean() > 0.5:
             raise CaloError(
@@ -140,31 +177,56 @@ def _put_in_order(rows: _Rows, roles: Roles, long_form: bool, reading: Reading) 
         reading.note(f"Left out for lack of a readable time: {counted(int(untimed.sum()), 'row')}.")
         rows.keep(np.flatnonzero(~untimed))
     times = rows.times
-    if times is not None and not long_form:
+    if times is not None and tag is not None:
+        series = combined(rows.groups, rows.table.codes(tag).rows)
+        rows.times = ordering.without_summer_time(times, series, rows.groups, reading)
+    elif times is not None:
         same_case = rows.groups[1:] == rows.groups[:-1]
         if (same_case & (times[1:] <= times[:-1])).any() or not same_case.all():
             _mend_clock(rows, times, roles.timing.counts_rows, reading)
-    order = ordering.sorted_rows(rows.times, rows.groups, Reading() if long_form else reading)
+    order = ordering.sorted_rows(rows.times, rows.groups, Reading() if tag else reading)
     if order is not None:
         rows.keep(order)
 
 
 def _mend_clock(rows: _Rows, times: np.ndarray, counts_rows: bool, reading: Reading) -> None:
     """Tell apart the reasons why a clock repeats itself or runs backwards."""
-    copies = np.empty(0, int)
     if not counts_rows:
-        copies = ordering.copied_rows(times, rows.groups, list(rows.table.numbers.values()))
-    if len(copies):
-        reading.note(f"Left out as exact copies of earlier ones: {counted(len(copies), 'row')}.")
-        rows.keep(np.delete(np.arange(len(times)), copies))
-        times = np.delete(times, copies)
-    rows.times = times = ordering.without_summer_time(times, rows.groups, reading)
+        _merge_repeats(rows, times, reading, agreeing=True)
+    assert rows.times is not None
+    rows.times = times = ordering.without_summer_time(rows.times, rows.groups, rows.groups, reading)
     runs = ordering.restarts(times, rows.groups)
     if runs is not None and counts_rows and _wraps_round(times):
         rows.times = None
     elif runs is not None:
         rows.groups = runs
         reading.note("A new case begins wherever the clock starts again.")
+    elif not counts_rows:
+        _merge_repeats(rows, times, reading, agreeing=False)
+
+
+def _merge_repeats(rows: _Rows, times: np.ndarray, reading: Reading, agreeing: bool) -> None:
+    """One row for each time that was exported twice. The later value holds, as a revision would."""
+    columns = rows.table.numbers
+    later, earlier = ordering.repeated_rows(times, rows.groups, list(columns.values()), agreeing)
+    if not len(later):
+        return
+    conflicts = {}
+    for column, values in columns.items():
+        if (differ := np.abs(values[later] - values[earlier]) > 0).any():
+            first = moment(times[earlier[differ][0]])
+            conflicts[column] = f"{column} ({counted(int(differ.sum()), 'time')}, first at {first})"
+        filled = ~np.isnan(values[later])
+        columns[column] = values = values.copy()
+        values[earlier[filled]] = values[later[filled]]
+    if conflicts:
+        reading.doubt(
+            f"The time of an earlier row comes again in {counted(len(later), 'row')}. The later "
+            f"value was kept where they differ: in {listed(conflicts.values(), 4)}."
+        )
+    else:
+        reading.note(f"Left out as copies of earlier ones: {counted(len(later), 'row')}.")
+    rows.keep(np.delete(np.arange(len(times)), later))
 
 
 def _wraps_round(counter: np.ndarray) -> bool:

@@ -1,5 +1,7 @@
 """Long form: a row for each reading, with its time, its channel's name and its value."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -7,13 +9,23 @@ from calo_core.data import limits
 from calo_core.data.clock import natural_step
 from calo_core.data.decisions import Reading
 from calo_core.data.parsing import names
-from calo_core.data.parsing.table import Table
+from calo_core.data.parsing.cells import read_numbers
+from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema.roles import combined
+from calo_core.data.schema.states import MOST_STATES, as_states
 from calo_core.data.wording import counted, listed
 
 _ROUND_SECONDS = np.array(
     [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 86400]
 )
+
+
+class Wide(NamedTuple):
+    channels: dict[str, np.ndarray]
+    states: dict[str, tuple[str, ...]]
+    steps: np.ndarray
+    """Per row of the table, the step that it went to."""
+    times: np.ndarray | None
 
 
 def widen(
@@ -23,14 +35,12 @@ def widen(
     times: np.ndarray | None,
     groups: np.ndarray,
     reading: Reading,
-) -> tuple[dict[str, np.ndarray], np.ndarray | None, np.ndarray]:
-    """The channels, the times of their steps, and the step of each row of the table.
-
-    The table's rows are sorted by case and time.
-    """
+) -> Wide:
+    """The table's rows are sorted by case and time."""
     tags = table.codes(tag)
     columns = [column for column in columns if names.suggests(column, names.VALUE)][:1] or columns
     series = combined(groups, tags.rows)
+    readings = {column: _readings(table, column, tags) for column in columns}
     if times is None:
         moments = pd.Series(series).groupby(series).cumcount().to_numpy()
     else:
@@ -40,22 +50,41 @@ def widen(
     length = int(rows.max()) + 1
     limits.check_shape(len(tags.texts) * len(columns), length, table.name)
 
-    channels = {}
-    for column in columns:
-        values = table.numbers[column]
+    channels, states = {}, {}
+    for column, (values, words) in readings.items():
         wide = np.full((len(tags.texts), length), np.nan)
         filled = ~np.isnan(values)
         wide[tags.rows[filled], rows[filled]] = values[filled]  # The last of several stays.
-        for text, channel in zip(tags.texts.tolist(), wide, strict=True):
-            name = text or "(no name)"
-            channels[name if len(columns) == 1 else f"{name} {column}"] = channel
+        for code, text in enumerate(tags.texts.tolist()):
+            name = (text or "(no name)") + (f" {column}" if len(columns) > 1 else "")
+            channels[name] = wide[code]
+            if code in words:
+                states[name] = words[code]
     reading.decide(f"Long form: {tag} names the channel of each reading in {listed(columns)}.")
     if extra := table.length - (combined(rows, tags.rows).max() + 1):
         reading.note(
             f"Replaced by a later one of the same channel and step: {counted(extra, 'reading')}."
         )
     firsts = np.unique(rows, return_index=True)[1]
-    return channels, None if times is None else times[firsts], rows
+    return Wide(channels, states, rows, None if times is None else times[firsts])
+
+
+def _readings(table: Table, column: str, tags: Codes) -> tuple[np.ndarray, dict[int, tuple]]:
+    """Each row's number or code, and by tag whose readings are words, those words."""
+    if column not in table.texts:
+        return table.numbers[column], {}
+    texts = table.texts[column]
+    values = table.numbers[column] if column in table.numbers else read_numbers(texts, ".").values
+    lost = np.bincount(tags.rows, np.isnan(values), len(tags.texts))
+    worded = np.flatnonzero(lost > 0.9 * np.bincount(tags.rows, minlength=len(tags.texts)))
+    words, codes = {}, table.codes(column) if len(worded) else tags
+    for tag in worded.tolist():
+        own = tags.rows == tag
+        used, numbers = np.unique(codes.rows[own], return_inverse=True)
+        found = as_states(Codes(numbers, codes.texts[used]))
+        if 0 < len(found[1]) <= MOST_STATES:
+            values[own], words[tag] = found
+    return values, words
 
 
 def _on_one_clock(

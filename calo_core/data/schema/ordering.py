@@ -1,6 +1,7 @@
 """Putting rows in order: by case, then by time."""
 
 import numpy as np
+import pandas as pd
 
 from calo_core.data.decisions import Reading
 from calo_core.data.wording import counted
@@ -32,33 +33,47 @@ def restarts(times: np.ndarray, groups: np.ndarray) -> np.ndarray | None:
     return runs
 
 
-def without_summer_time(times: np.ndarray, groups: np.ndarray, reading: Reading) -> np.ndarray:
+def without_summer_time(
+    times: np.ndarray, series: np.ndarray, groups: np.ndarray, reading: Reading
+) -> np.ndarray:
     """Local times on one steady clock, if an hour of a Sunday night in autumn comes twice.
 
-    Sorting would otherwise shuffle the two hours together.
+    Sorting would otherwise shuffle the two hours together. The rows of each of `series` are in
+    order, either way round, and those of one of `groups` end up on the same clock.
     """
     if times.dtype.kind != "M" or len(times) < 3:
         return times
-    steps = np.diff(times)
-    usual = np.median(steps[:1001])
+    order = np.argsort(series, kind="stable")
+    within = np.diff(series[order]) == 0
+    usual = np.median(np.diff(times[order])[within][:1001]) if within.any() else 0 * _HOUR
+    if usual < np.timedelta64(0):
+        order, within, usual = order[::-1], within[::-1], -usual
     if not np.timedelta64(0) < usual <= _HOUR:
         return times
-    rows = np.flatnonzero((np.abs(steps - usual) == _HOUR) & (groups[1:] == groups[:-1])) + 1
-    days = times[rows].astype("M8[D]")
+    local = times[order]
+    steps = np.diff(local)
+    rows = np.flatnonzero((np.abs(np.abs(steps - usual) - _HOUR) <= usual / 10) & within) + 1
+    days = local[rows].astype("M8[D]")
     month = days.astype("M8[M]").astype(int) % 12 + 1
-    sunday_night = ((days.astype(int) + 3) % 7 == 6) & (times[rows] - days <= 4 * _HOUR)
-    rows = rows[sunday_night & np.isin(month, (3, 4, 9, 10, 11))]
+    sunday_night = ((days.astype(int) + 3) % 7 == 6) & (local[rows] - days <= 4 * _HOUR)
+    changing = sunday_night & np.isin(month, (3, 4, 9, 10, 11))
+    rows, days = rows[changing], days[changing]
     if not (steps[rows - 1] < usual).any():
         return times
-    shifts = np.zeros(len(times), steps.dtype)
-    shifts[rows] = usual - steps[rows - 1]
-    shifts = np.cumsum(shifts)
-    firsts = np.maximum.accumulate(np.where(np.diff(groups, prepend=-1), np.arange(len(times)), 0))
+    # Each night's change holds for every series, also for one that has no row at that hour.
+    steady, nights = local.copy(), np.unique(days)
+    for night in nights:
+        own = rows[days == night]
+        late = pd.Series(local >= local[own].max() + _HOUR)
+        late[own] = True
+        late = late.groupby(series[order]).cummax()
+        begun = (~late).groupby(groups[order]).transform("any")
+        steady[(late & begun).to_numpy()] += _HOUR if (steps[own - 1] < usual).any() else -_HOUR
     reading.note(
-        f"The clock changes for summer time {counted(len(rows), 'time')}. "
-        "All times are given as on the first row's clock."
+        f"The clock changes for summer time {counted(len(nights), 'time')}. "
+        "All times are given as on the earliest row's clock."
     )
-    return times + shifts - shifts[firsts]
+    return steady[np.argsort(order)]
 
 
 def sorted_rows(
@@ -81,19 +96,37 @@ def sorted_rows(
     return rows[np.lexsort((-rows if newest_first else rows, times, groups))]
 
 
-def copied_rows(times: np.ndarray, groups: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-    """The rows that repeat an earlier one in time and values, as overlapping exports leave.
+def repeated_rows(
+    times: np.ndarray, groups: np.ndarray, columns: list[np.ndarray], agreeing: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that give a time once more, as overlapping exports do, and that time's first row.
 
-    None count where most rows with a shared time differ: that is a coarse clock.
+    With `agreeing`, only where their values bear that out; without, where the file's order does.
+    Rows that merely share a stamp because the clock is coarse are not among them.
     """
     order = np.lexsort((times, groups))
-    later, earlier = order[1:], order[:-1]
-    shared = (times[later] == times[earlier]) & (groups[later] == groups[earlier])
-    later, earlier = later[shared], earlier[shared]
-    same = np.ones(len(later), bool)
-    for values in columns:
-        same &= (values[later] == values[earlier]) | (
-            np.isnan(values[later]) & np.isnan(values[earlier])
-        )
-    coarse = np.count_nonzero(~same) > 0.1 * len(times)
-    return later[:0] if coarse else later[same]
+    again = np.r_[False, (np.diff(times[order]) == 0) & (np.diff(groups[order]) == 0)]
+    firsts = np.maximum.accumulate(np.where(again, 0, np.arange(len(order))))
+    later, earlier, places = order[again], order[firsts[again]], np.flatnonzero(again)
+    if not len(later):
+        return later, earlier
+    if agreeing:
+        differing = sum(np.abs(values[later] - values[earlier]) > 0 for values in columns)
+        coarse = np.count_nonzero(differing) > 0.1 * len(times)
+        repeated = (differing == 0) & (not coarse)
+    else:
+        apart = np.abs(later - order[places - 1]) > 1
+        intervals = np.diff(times[order]).astype(float)
+        # A row that was stamped a little early leaves a gap beside it, and is a reading of its own.
+        long = np.r_[0, np.cumsum(intervals > 1.5 * np.median(intervals))]
+        beside_gap = long[np.minimum(places + 2, len(order) - 1)] > long[np.maximum(places - 3, 0)]
+        rare = len(later) < 0.02 * len(times) and np.mean(beside_gap) < 0.5
+        twice = (places - firsts[again]).max() <= 2 and 2 * len(later) <= len(times)
+        revised = twice and (apart.mean() > 0.9 or _in_one_block(places, intervals))
+        repeated = np.full(len(later), rare or revised)
+    return later[repeated], earlier[repeated]
+
+
+def _in_one_block(places: np.ndarray, intervals: np.ndarray) -> bool:
+    """Whether every time of one period comes twice and no other does, as in merged exports."""
+    return np.sum(np.diff(places) == 2) > 0.9 * len(places) and 2.2 * len(places) < len(intervals)

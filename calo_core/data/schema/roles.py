@@ -12,7 +12,8 @@ from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import calendar
-from calo_core.data.schema.timing import Timing, advances, find_timing, is_counter
+from calo_core.data.schema.states import is_switch, may_be_states
+from calo_core.data.schema.timing import Timing, find_timing, follows, is_counter, is_epoch
 from calo_core.data.wording import absent, listed
 
 SPLITS = {
@@ -21,6 +22,7 @@ SPLITS = {
 }
 _MOST_CLASSES = 200
 _SHORTEST_UNNAMED_RUN = 30
+_PROBED_ROWS = 50_000
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Roles:
     keys: dict[str, list[str]] = field(default_factory=dict)
     """By role in `KEY_ROLES`, its columns."""
     channels: list[str] = field(default_factory=list)
+    """Those of them that hold text are states."""
 
 
 def find_roles(table: Table, files: np.ndarray, options: Options, reading: Reading) -> Roles:
@@ -42,7 +45,7 @@ def find_roles(table: Table, files: np.ndarray, options: Options, reading: Readi
         if column not in table.order:
             raise absent(table.name, "column", column, table.order)
     chosen = [*(options.channels or ()), *(c for c in settled if settled[c] == "channel")]
-    wanted = [column for column in dict.fromkeys(chosen) if column in table.numbers]
+    wanted = [c for c in dict.fromkeys(chosen) if c in table.numbers or c in table.texts]
     claimed = {*taken, *wanted}
     unused = {c: role for c, role in settled.items() if c not in claimed and role != "channel"}
     free = [column for column in table.order if column not in claimed and column not in unused]
@@ -56,7 +59,7 @@ def find_roles(table: Table, files: np.ndarray, options: Options, reading: Readi
 
     roles = finder.roles
     by_column = dict.fromkeys(table.order, "channel") | unused
-    by_column |= {column: _other_role(table, column, timing) for column in finder.free}
+    by_column |= {column: finder.role_of(column) for column in finder.free}
     by_column |= dict.fromkeys(timing.columns, "time")
     by_column |= {column: role for role, columns in roles.keys.items() for column in columns}
     roles.channels = [column for column, role in by_column.items() if role == "channel"]
@@ -128,6 +131,12 @@ def is_constant_within(codes: Codes, groups: np.ndarray) -> bool:
     return bool((one[groups] == rows).all())
 
 
+def _pair_off(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether each value of one column always meets the same value of the other, and vice versa."""
+    numbers = [pd.factorize(values, use_na_sentinel=False)[0] for values in (first, second)]
+    return np.array_equal(*numbers)
+
+
 class _Finder:
     """Hands the free columns their roles: first by name, then by what they do to the clock."""
 
@@ -176,6 +185,61 @@ class _Finder:
             named = [column for column in likely if names.suggests(column, names.LIKELY_LABEL)]
             if named or len(likely) == 1:
                 self.assign("label", (named or likely)[:1])
+        unnamed = "subject" in open_roles and "subject" not in self.roles.keys
+        if unnamed and (column := next(filter(self._is_subject_of_stream, self.free), None)):
+            self.assign("subject", [column])
+
+    def role_of(self, column: str) -> str:
+        """Of a column that is no key."""
+        role = _other_role(self.table, column, self.roles.timing)
+        if role in ("channel", "text") and self._restates_label(column):
+            return "the label again"
+        if role != "text":
+            return role
+        if "tag" in self.roles.keys:
+            return "channel" if names.suggests(column, names.VALUE) else role
+        if self._restates_time(column):
+            return "part of the time"
+        codes = self.table.codes(column)
+        varies = may_be_states(column, codes) and not is_constant_within(codes, self.roles.groups)
+        return "channel" if varies else role
+
+    def _restates_label(self, column: str) -> bool:
+        """Whether a column such as activity_code pairs off with the label's values."""
+        if not self.roles.keys.get("label") or (codes := self.codes(column)) is None:
+            return False
+        label = self.codes(self.roles.keys["label"][0])
+        if label is None or not 1 < len(codes.texts) <= len(label.texts) + 1:
+            return False
+        known = (label.texts != "")[label.rows] & (codes.texts != "")[codes.rows]
+        return known.any() and _pair_off(codes.rows[known], label.rows[known])
+
+    def _restates_time(self, column: str) -> bool:
+        """Whether words such as YR1990, March or Tue say again what the clock says."""
+        times, codes = self.roles.timing.times, self.codes(column)
+        if times is None or codes is None or not self._is_text(column):
+            return False
+        rows, times = codes.rows[:_PROBED_ROWS], times[:_PROBED_ROWS]
+        if times.dtype.kind != "M":
+            return _pair_off(rows, times)
+        # Two bouts of activity may well fall on two days, so the words must look like dates too.
+        dated = all(map(calendar.is_part, codes.texts[:12]))
+        parts = (times, *calendar.parts(times))
+        return rows.max() > 0 and any(
+            _pair_off(rows, part) and (dated or len(codes.texts) > 6) for part in parts
+        )
+
+    def _is_subject_of_stream(self, column: str) -> bool:
+        """Whether a labelled table passes from one value to the next, and never comes back."""
+        words, labels = names.bare_words(column), self.roles.keys.get("label")
+        if not labels or not (self._is_text(column) or words[-1:] == ("id",)):
+            return False
+        codes = self.codes(column)
+        if codes is None or is_constant_within(self.table.codes(labels[0]), self.roles.groups):
+            return False
+        blocks = 3 <= len(codes.texts) == codes.runs <= self.table.length / _SHORTEST_UNNAMED_RUN
+        new = not (self._restates_label(column) or self._restates_time(column))
+        return blocks and new and not is_constant_within(codes, self.roles.groups)
 
     def codes(self, column: str) -> Codes | None:
         """None for a column that cannot be a key: it has fractions or units, or is empty."""
@@ -272,7 +336,8 @@ class _Finder:
         if not names.suggests(column, names.TAG) or (codes := self.codes(column)) is None:
             return False
         values = self._measurements(without=column)
-        named = any(names.suggests(value, names.VALUE) for value in values)
+        texts = filter(self._is_text, [] if values else self.free)
+        named = any(names.suggests(value, names.VALUE) for value in (*values, *texts))
         lone = len(values) == 1 and self._is_text(column)
         return (named or lone) and 2 * len(codes.texts) <= self.table.length
 
@@ -308,9 +373,18 @@ class _Finder:
         cases = self.roles.groups.max() + 1
         if cases > 1 and is_constant_within(codes, self.roles.groups):
             return named or len(codes.texts) <= cases / 2
-        if not self._is_text(column):
+        if self._is_text(column):
+            # Words of a machine's state are a signal, unless the column is named as a class.
+            signal = "mode" in names.bare_words(column) or is_switch(codes)
+            signal = signal and not names.suggests(column, names.NUMBERED_LABEL)
+            if signal or self._restates_time(column):
+                return False
+        else:
             small = last_unnamed and codes.runs > 2 and all(len(text) <= 2 for text in codes.texts)
-            if not (small or names.suggests(column, names.NUMBERED_LABEL)):
+            # Classes are numbered from about 0. A target of 18 to 25 is a set point.
+            values = self.table.numbers[column]
+            numbered = np.nanmin(values) <= 1 and np.nanmax(np.abs(values)) <= 3 * len(codes.texts)
+            if not (small or (numbered and names.suggests(column, names.NUMBERED_LABEL))):
                 return False
         long_runs = codes.runs * (5 if named else _SHORTEST_UNNAMED_RUN) <= self.table.length
         return long_runs and (named or "" not in codes.texts) and "tag" not in self.roles.keys
@@ -333,7 +407,7 @@ def _other_role(table: Table, column: str, timing: Timing) -> str:
     if timing.times is not None:
         if calendar.restates(table, column, timing.times):
             return "part of the time"
-        if names.suggests_time(column) and advances(values, steadily=True):
+        if (names.suggests_time(column) or is_epoch(values)) and follows(values, timing.times):
             return "another time"
     if not names.DIAGNOSTIC.isdisjoint(words) and calendar.is_whole(values):
         return "diagnostic"

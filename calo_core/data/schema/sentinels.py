@@ -2,11 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from calo_core.data.parsing.cells import number
+from calo_core.base.errors import CaloError
+from calo_core.data.decisions import Ambiguous
+from calo_core.data.options import Options
+from calo_core.data.parsing.cells import Kind, kind, number
+from calo_core.data.parsing.table import Table
+from calo_core.data.wording import counted
 
 _NINES = re.compile(r"-?(9{2,}(\.9+)?|[67]999|8{4,}|999\.25)|-3276[78]|65535|-?214748364[78]")
 _ROUND = re.compile(r"-[1-9]0{2,}|-(\d)\1{2,}")
@@ -14,14 +18,20 @@ _HUGE = 1e20
 
 
 def blank_sentinels(
-    channels: dict[str, np.ndarray],
-    given: Sequence[str | float] | None,
-    earlier: Mapping[str, Sequence[str]],
+    channels: dict[str, np.ndarray], options: Options, table: Table
 ) -> dict[str, Counter[str]]:
     """Turn sentinels into NaN, in place. Returns their counts by channel.
 
-    Unless they are `given`, they are guessed, beginning with each channel's `earlier` ones.
+    Unless they are given, they are guessed, beginning with those of the precedent.
     """
+    given, earlier = options.missing, options.like.markers if options.like else {}
+    for word in () if options.like else map(str, given or ()):
+        met = any(word in words for words in table.words.values())
+        if not (met or number(word, ".") or kind(word) in (Kind.MISSING, Kind.EMPTY)):
+            raise CaloError(
+                f"{word!r} cannot mark missing cells: it is no number, and stands in no channel "
+                f"of {table.name}. Give each marker on its own, such as -9999."
+            )
     found: dict[str, Counter[str]] = {name: Counter() for name in channels}
 
     def blank(name: str, value: float) -> None:
@@ -35,14 +45,30 @@ def blank_sentinels(
         for read in filter(None, (number(str(word), ".") for word in marks)):
             blank(name, read[0])
     # A second round finds a second sentinel, and trusts those that other channels have shown.
-    for _ in range(3 if given is None else 0):
+    ends = {name: _ends(values) for name, values in channels.items() if given is None}
+    unsure: dict[str, str] = {}
+    for _ in range(3):
         known = {word for words in found.values() for word in words}
-        for name, values in channels.items():
-            for value in _ends(values):
-                if _is_sentinel(value, values, f"{value:.10g}" in known):
+        for name in ends:
+            for value in ends[name]:
+                verdict = _is_sentinel(value, channels[name], known)
+                if verdict:
                     blank(name, value)
+                    ends[name] = _ends(channels[name])
+                elif verdict is None and not options.like:
+                    unsure[f"{value:.10g}"] = name
         if known == {word for words in found.values() for word in words}:
             break
+    known = {word for words in found.values() for word in words}
+    for word, name in unsure.items():
+        if word not in known:
+            rows = counted(int(np.sum(channels[name] == float(word))), "row")
+            raise Ambiguous(
+                f"In {table.name}, {name} is {word} in {rows}, well above its other readings. "
+                "What does that number mean?",
+                "missing",
+                {"A reading": sorted(known), "A missing cell": sorted({*known, word})},
+            )
     return found
 
 
@@ -50,8 +76,12 @@ def _ends(values: np.ndarray) -> tuple[float, float]:
     return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
 
 
-def _is_sentinel(value: float, values: np.ndarray, known: bool) -> bool:
-    """A suspicious number at one end of a channel, and well apart from its real readings."""
+def _is_sentinel(value: float, values: np.ndarray, others: set[str]) -> bool | None:
+    """A suspicious number at one end of a channel, and well apart from its real readings.
+
+    `others` are those that the file is known to use. None is for one that may as well be real.
+    """
+    known = f"{value:.10g}" in others
     text = f"{value:.7g}" if abs(value) < 1e7 else f"{value:.10g}"
     nines = bool(_NINES.fullmatch(text))
     if not (nines or _ROUND.fullmatch(text) or abs(value) >= _HUGE):
@@ -72,8 +102,11 @@ def _is_sentinel(value: float, values: np.ndarray, known: bool) -> bool:
     varied = len(np.unique(rest[:10_000])) > 5
     if nines and abs(value) >= 999:
         return varied and gap > (1 if repeats > 1 else 5) * (high - low)
-    return (
-        varied
-        and (repeats > 2 or known)
-        and gap > (0.5 if nines and value < 0 else 1) * (high - low)
-    )
+    margin = (0.5 if nines and value < 0 else 1) * (high - low)
+    if not (varied and (repeats > 2 or known) and gap > margin):
+        return False
+    if value < 0 or others:
+        return True
+    if value % 1 and np.mean(np.isclose(rest % 1, value % 1)) > 0.3:
+        return False  # A price among prices.
+    return True if gap > 3 * (high - low) else None

@@ -18,6 +18,9 @@ from calo_core.data.schema import calendar
 from calo_core.data.wording import listed, moment
 
 _DAY = 86_400
+_EPOCH_UNITS = ("s", "ms", "µs", "ns")
+_MATLAB_1970 = 719_529
+_LOGGED_SECONDS = (1, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 10_800, 21_600)
 _EXCEL_EPOCH = np.datetime64("1899-12-30", "us")
 
 
@@ -36,7 +39,8 @@ def find_timing(table: Table, free: list[str], options: Options, reading: Readin
     given = options.columns("time")
     columns = free if given is None else given
     timing = (
-        _from_stamps(table, columns, options, reading)
+        _from_weeks(table, columns)
+        or _from_stamps(table, columns, options, reading)
         or _from_calendar(table, columns)
         or _from_numbers(table, columns, forced=given is not None)
     )
@@ -85,12 +89,43 @@ def advances(values: np.ndarray, steadily: bool) -> bool:
         return True
     distinct, counts = np.unique(values, return_counts=True)
     balanced = np.mean(counts == np.median(counts)) >= 0.8
-    return bool(len(distinct) > 2 and balanced and _is_steady(np.diff(distinct)))
+    shuffled = 2 * len(steps) > len(values[:200_000])  # As opposed to levels that are held.
+    return bool(len(distinct) > 2 and balanced and shuffled and _is_steady(np.diff(distinct)))
+
+
+def follows(values: np.ndarray, times: np.ndarray) -> bool:
+    """Whether numbers move with the clock, as a second one does, if perhaps more coarsely."""
+    own, clock = np.diff(values[:20_000]), np.diff(times[:20_000]).astype(float)
+    moved = np.abs(own) > 0
+    return moved.any() and bool(np.mean(np.sign(own[moved]) == np.sign(clock[moved])) >= 0.9)
+
+
+def is_epoch(values: np.ndarray) -> bool:
+    """Whether numbers tick steadily on from a count of seconds or less since 1970."""
+    top = values[:2000]
+    if len(top) < 10 or not any(6e8 < top[0] * SECONDS[unit] < 2.5e9 for unit in _EPOCH_UNITS):
+        return False
+    steps = np.diff(top) * np.sign(top[-1] - top[0])
+    if not (steps >= 0).mean() > 0.95 or not (steps > 0).any():
+        return False
+    return _is_steady(steps[steps > 0]) and bool(np.median(steps[steps > 0]) < 3e-3 * top[0])
 
 
 def _is_steady(intervals: np.ndarray) -> bool:
     usual, even = usual_interval(intervals)
     return even and bool(np.mean(intervals < 1.5 * usual) >= 0.5)
+
+
+def _from_weeks(table: Table, columns: list[str]) -> Timing | None:
+    """Under a name like week, 2018-01 and 201801 are no months."""
+    for column in columns:
+        if re.search(r"(?i)week|woche|semaine|semana|^kw$", column):
+            codes = table.codes(column)
+            found = [re.fullmatch(r"([12]\d{3})\D{0,6}(\d\d?)", text) for text in codes.texts]
+            years, weeks = np.array([f.groups() if f else ("nan",) * 2 for f in found], float).T
+            if np.isnan(weeks).mean() < 0.1 and 12 < np.nanmax(weeks) <= 53:
+                return Timing([column], calendar.from_weeks(years, weeks)[codes.rows])
+    return None
 
 
 def _from_stamps(
@@ -279,6 +314,7 @@ def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | No
     if not forced and len(numeric) < 2:
         return None
     found = [c for c in numeric if _is_named_clock(table, c)]
+    found = found or [column for column in numeric if is_epoch(table.numbers[column])]
     for column in () if found else table.order[:3]:
         if column in numeric and column in table.unnamed and not is_counter(table, column):
             steps = np.diff(table.numbers[column])
@@ -297,6 +333,8 @@ def _is_named_clock(table: Table, column: str) -> bool:
     if names.suggests_time(column) or table.units.get(column) == "elapsed s":
         return advances(values, steadily=False)
     words = names.bare_words(column)
+    if words[-1:] == ("at",):  # As in created_at.
+        return advances(values, steadily=False) and bool(np.nanmin(values) > 6e8)
     in_seconds = column == table.order[0] and table.units.get(column) in ("s", "ms", "µs", "min")
     if in_seconds or words == ("x", "value"):  # As LabVIEW calls it.
         return advances(values, steadily=True)
@@ -313,11 +351,11 @@ def _is_named_clock(table: Table, column: str) -> bool:
 
 
 def _with_unit(column: str, values: np.ndarray, stated: str) -> Timing:
-    """Large numbers count from 1970 or, in a spreadsheet's days, from 1900."""
+    """Large numbers count from 1970 or, in days, from a spreadsheet's 1900 or MATLAB's year 0."""
     words = (*names.words(stated), *reversed(names.words(column)))
     unit = next(filter(None, map(time_unit, words)), None)
     low, high = np.nanmin(values), np.nanmax(values)
-    for since_1970 in ("s", "ms", "µs", "ns"):
+    for since_1970 in _EPOCH_UNITS:
         scale = SECONDS[since_1970]
         if 3e8 < low * scale <= high * scale < 4e9 and unit in (None, since_1970):
             return Timing([column], np.datetime64(0, "us") + calendar.duration(values, scale))
@@ -327,4 +365,10 @@ def _with_unit(column: str, values: np.ndarray, stated: str) -> Timing:
         if names.suggests_time(column) and (dated or np.nanmedian(steps) <= 31):
             seconds = np.round(values * _DAY, 0 if np.nanmedian(steps) * _DAY >= 1 else 3)
             return Timing([column], _EXCEL_EPOCH + calendar.duration(seconds))
+    if unit is None and 657_000 < low < high < 767_000:
+        seconds = np.round((values - _MATLAB_1970) * _DAY, 3)
+        if "datenum" in words or np.median(np.diff(seconds[:99])).round(1) in _LOGGED_SECONDS:
+            return Timing([column], np.datetime64(0, "us") + calendar.duration(seconds))
+    if unit is None and 1700 <= low <= high <= 2100 and calendar.is_whole(values):
+        unit = "year"
     return Timing([column], values, unit)

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
+from calo_core.data.parsing.names import unit_in
 from calo_core.data.preparation import clock_of
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, PALETTE, channel_label, faded, plain
@@ -124,7 +125,7 @@ def stacked_layout(
             "automargin": False,
             "tickfont": {"size": 10},
         }
-        unit = data.units.get(name)
+        unit = None if unit_in(name) else data.units.get(name)
         layout["annotations"].append(
             {
                 "text": titles[row] + (f"<br>({plain(unit, 10)})" if unit else ""),
