@@ -1,14 +1,15 @@
 """Why: heatmaps of the evidence, compared across cases, classes and runs."""
 
+from contextlib import suppress
+
 import streamlit as st
 
-from calo_core.explain.methods import METHODS
 from calo_core.figures.explain.explained import basis, finding, remarks
-from calo_core.figures.explain.heatmaps import comparison_figure
+from calo_core.figures.explain.explanations import explained_view
 from calo_core.runs.saved import saved_runs
 from calo_core.ui.explain import comparing, runs, tabs
 from calo_core.ui.explain.options import frame_options, method_options
-from calo_core.ui.explain.subject import open_subject
+from calo_core.ui.explain.subject import Pending, open_subject
 from calo_core.ui.export import show
 from calo_core.ui.state import current_data, kept, open_tab
 from calo_core.ui.text import headline, notes, problems_shown
@@ -43,43 +44,42 @@ with options:
     method, every_case = method_options(source.is_of(data))
 
 with st.container():
-    subject, shown = open_subject(run, data, method, every_case), None
-    if subject is not None:
+    try:
+        subject = open_subject(run, data, method, every_case)
         with options:
-            frame = frame_options(subject)
+            subject = frame_options(subject)
         if mode == "averages":
             with heading:
                 headline("Where each class's evidence usually lies", basis(subject.book, method))
-            tabs.class_averages(subject, frame)
+            tabs.class_averages(subject)
             st.stop()
         with picks:
             comparing.pick_buttons(subject.book, single=mode != "cases")
         if mode == "cases":
-            shown = comparing.compare_cases(subject, controls)
+            subject = comparing.compare_cases(subject, controls)
         elif mode == "classes":
-            shown = comparing.compare_classes(subject, controls)
+            subject = comparing.compare_classes(subject, controls)
         else:
-            shown = comparing.compare_runs(subject, controls, rivals, data)
-if subject is None or not shown:
-    with heading:
-        if shown is None and has_stopped("explain."):
-            headline("Stopped before the evidence was weighed", data.name)
-        elif shown is None:
-            headline("Weighing the evidence", "It goes on if you switch page or refresh.")
-        else:
-            headline("Choose what to compare", "Pick from the list, or press one of the buttons.")
-    st.stop()
+            subject = comparing.compare_runs(subject, controls, rivals, data)
+        if not subject.chosen:
+            with heading:
+                headline("Choose what to compare", "Pick from the list, or press a button.")
+            st.stop()
+        view = explained_view("maps", subject)
+    except Pending:
+        with heading:
+            if has_stopped("explain."):
+                headline("Stopped before the evidence was weighed", data.name)
+            else:
+                headline("Weighing the evidence", "It goes on if you switch page or refresh.")
+        st.stop()
 
-panels = [one.panel for one in shown]
 with heading:
-    headline(finding(panels[0], frame), basis(subject.book, method))
+    headline(finding(view.panels[0], subject.frame), basis(subject.book, method))
 with st.container():
-    caption = (
-        "Orange speaks for the class, blue against it. Drag to zoom all; double-click to reset."
-    )
-    title = f"{METHODS[method]} on {data.name}"
-    show(comparison_figure(panels, frame, title), "comparison", caption=caption)
-    notes(remarks(panels))
+    caption = f"{view.detail} Drag to zoom all; double-click to reset."
+    show(view.figure, "comparison", caption=caption)
+    notes(remarks(view.panels))
 
 within = {
     "Local correlations": tabs.local_tab,
@@ -88,8 +88,8 @@ within = {
     "Can I trust this map?": tabs.trust_tab,
 }
 label, tab = open_tab("explain.tab", [*within, "Channels"])
-with tab, problems_shown():
+with tab, problems_shown(), suppress(Pending):
     if label in within:
-        within[label](tabs.one_of(shown), frame)
+        within[label](tabs.one_of(subject, view.panels))
     else:
-        tabs.channels_tab(subject, frame)
+        tabs.channels_tab(subject)

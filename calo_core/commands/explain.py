@@ -84,7 +84,8 @@ def explain(
     """
     from calo_core.explain.casebook import PICKS, open_casebook
     from calo_core.explain.methods import METHODS
-    from calo_core.figures.explain.explanations import Request, explained_view
+    from calo_core.figures.explain.explanations import explained_view
+    from calo_core.figures.explain.request import Request
     from calo_core.figures.figure import IMAGES
     from calo_core.figures.saving import check_output, save_figure
     from calo_core.runs.saved import load_run
@@ -109,7 +110,7 @@ def explain(
                 f"A figure holds up to {_MOST_DRAWN} maps, and these are {count:,}. Choose fewer, "
                 "or write .npz or .csv."
             )
-        rival = load_run(against, device=device) if against else None
+        rival = book.under(load_run(against, device=device), data) if against else None
         found = explained_view(view, Request(book, chosen, labels, method, rival, progress))
     for path in outputs or []:
         save_figure(found.figure, path)

@@ -1,6 +1,6 @@
 """A run's view of a data set: its cases with their predictions, and ways to pick among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError, require_choice
+from calo_core.base.names import short_names
 from calo_core.base.progress import Progress, silent
 from calo_core.data.dataset import Dataset
 from calo_core.explain.summaries import stretched
@@ -46,6 +47,11 @@ class Casebook:
         return [str(label) for label in self.run.record.classes]
 
     @cached_property
+    def names(self) -> pd.Series:
+        """Short enough for a sentence, and still different."""
+        return pd.Series(short_names(self.table["case"], 40), self.table.index)
+
+    @cached_property
     def groups(self) -> pd.Series:
         """Each case's class: the true one where the run knows it, else the predicted one."""
         true = self.table["true"]
@@ -66,6 +72,15 @@ class Casebook:
     @cached_property
     def means(self) -> np.ndarray:
         return channel_means(self.data.cases)
+
+    def under(self, run: "Run", data: Dataset) -> "Casebook":
+        """The same cases of `data` for another run to explain, although its split may differ."""
+        ours, theirs = self.run.record.source, run.record.source
+        if (ours.channels, ours.preparation) != (theirs.channels, theirs.preparation):
+            raise CaloError(
+                "The two runs take different channels or windows, so have no case in common."
+            )
+        return replace(self, run=run, trained_here=theirs.is_of(data))
 
     def cases(self, chosen: list[int]) -> list[np.ndarray]:
         return [self.data.cases[index] for index in chosen]

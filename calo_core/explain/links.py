@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from calo_core.base.progress import Progress, silent
 from calo_core.explain.maps import class_indices
 from calo_core.explain.methods import PATH_STEPS
 
@@ -40,7 +41,7 @@ class CaseLinks:
 
 
 def link_contributions(
-    model: "CaLoNetClassifier", case: np.ndarray, target: Any = None
+    model: "CaLoNetClassifier", case: np.ndarray, target: Any = None, progress: Progress = silent
 ) -> CaseLinks:
     """Integrated Gradients from a graph without links to the case's own, with its values fixed."""
     import torch
@@ -48,6 +49,7 @@ def link_contributions(
 
     from calo_core.explain.margin import margin
 
+    progress(0, "Weighing the links")
     network, (values, mask, graph) = model.network_, model.batch([case])
     asked = class_indices(model.classes_, target, 1)
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.ndimage import find_objects, gaussian_filter1d, label
 
 from calo_core.base.errors import CaloError
+from calo_core.base.progress import Progress, silent
 
 if TYPE_CHECKING:
     from calo_core.calonet.classifier import CaLoNetClassifier
@@ -66,7 +67,10 @@ def top_segments(heat: np.ndarray, most: int = 6) -> list[Segment]:
     return [segment for segment in found[:most] if segment.share >= _MINOR * found[0].share]
 
 
-def attention_of(model: "CaLoNetClassifier", case: np.ndarray) -> Attention:
+def attention_of(
+    model: "CaLoNetClassifier", case: np.ndarray, progress: Progress = silent
+) -> Attention:
+    progress(0, "Reading the attention")
     patch = model.network_.design.patch
     if case.shape[1] > MOST_TOKENS * patch:
         raise CaloError(

@@ -3,6 +3,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
@@ -94,6 +95,29 @@ def test_one_case_under_two_classes_and_two_runs(own_run):
     page = opened(mode="runs", method="original")
     assert len(compared(page, "case")) == 1 and len(compared(page, "run")) == 2
     assert "a map over time only" in words(page)
+
+
+def test_by_class_only_the_mistaken_class_is_marked_wrong(own_run):
+    page = opened(mode="classes", cases=[WRONG])
+    (true, mistaken), second = compared(page, "true", "explained")
+    assert true != mistaken and second == [true, true]
+    assert ["wrong" in note.text for note in figure(page).plot().layout.annotations] == [
+        True,
+        False,
+    ]
+
+
+def test_long_case_names_stay_apart_in_titles_and_in_the_list(monkeypatch):
+    names = [f"plant-north/line-2/recording-{n:03}/accelerometer-raw-export.csv" for n in range(4)]
+    data = replace(study()[1].select(cases=range(60, 64)), splits=None, case_ids=np.array(names))
+    monkeypatch.setattr(state, "current_data", lambda: data)
+    run = save_run(trained())
+    choices = {"run": run, "explain.applied": run, "explain.cases": [0, 1, 2, 3]}
+    page = opened(Workspace(choices=choices))
+    titles = [note.text.partition("<br>")[0] for note in figure(page).plot().layout.annotations]
+    for labels in (titles, page.multiselect(key="explain.cases").options):
+        assert all(f"{n:03}" in label and len(label) < 40 for n, label in enumerate(labels))
+    assert "000" in words(page)
 
 
 @pytest.mark.parametrize("tab", TABS)

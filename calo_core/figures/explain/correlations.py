@@ -80,7 +80,7 @@ def local_figure(panel: Panel, frame: Frame, segments: list[Segment], ties: list
         layout["yaxis"]["range"][1] = min([-0.5, *(arc["y"].min() - 0.08 for arc in arcs)])
         return go.Figure(traces + arcs, layout)
 
-    title = f"Local correlations of case {panel.about['case']}"
+    title = f"Local correlations of case {panel.name}"
     files = comparison_figure([panel], frame, title).files
     return Figure(title, plot, segment_table(panel, frame, segments, ties), files)
 

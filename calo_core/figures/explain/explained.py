@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from calo_core.base.names import short_names, shortened
 from calo_core.data.wording import counted, listed
 from calo_core.explain.casebook import Casebook
 from calo_core.explain.maps import Maps
@@ -15,7 +16,7 @@ from calo_core.explain.summaries import class_averages
 from calo_core.explain.trust import Randomisation, correlation
 from calo_core.figures.explain.heatmaps import Frame, Panel, comparison_figure
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import class_name, shortened
+from calo_core.figures.theme import class_name
 
 _LEARNED = "seen in training"
 _NEGLIGIBLE = 0.05
@@ -29,15 +30,16 @@ def percent(probability: float) -> str:
 
 def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel]:
     """Each with its true class, prediction and confidence, and the explained class if another."""
-    panels = []
+    panels, short = [], dict(zip(book.classes, short_names(book.classes, 15), strict=True))
     for case, heat, target, probabilities, head_start in zip(
         chosen, maps.values, maps.targets, maps.probabilities, maps.head_starts, strict=True
     ):
         name, true = book.table.loc[case, ["case", "true"]]
         predicted, explained = (str(maps.classes[k]) for k in (probabilities.argmax(), target))
         heading = [
-            f"Case {name}" + f" · true: {true}" * bool(true),
-            f"predicted: {shortened(predicted, 20)} ({percent(probabilities.max())})",
+            f"Case {book.names[case]}",
+            *[f"true: {short.get(true, true)}"] * bool(true),
+            f"predicted: {short[predicted]} ({percent(probabilities.max())})",
             *[_LEARNED] * int(book.learned[case]),
         ]
         about = {
@@ -50,12 +52,16 @@ def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel
             "method": maps.method,
             "trained_on": bool(book.learned[case]),
         }
-        wrong = bool(true) and true != predicted
-        panels.append(Panel(heading, book.data.cases[case], heat, about, wrong, float(head_start)))
+        # Only the map of the mistaken class shows a mistake.
+        wrong = bool(true) and true != predicted == explained
+        series = book.data.cases[case]
+        panels.append(
+            Panel(heading, series, heat, about, wrong, float(head_start), book.names[case])
+        )
     if all(panel.about["explained"] == panel.about["predicted"] for panel in panels):
         return panels
     return [
-        titled(one, f"Evidence for {one.about['explained']} ({percent(one.about['probability'])})")
+        titled(one, f"For {short[one.about['explained']]} ({percent(one.about['probability'])})")
         for one in panels
     ]
 
@@ -77,7 +83,7 @@ def opinions_figure(panels: Sequence[Panel], frame: Frame) -> Figure:
         likeness = f"correlation with the first: {correlation(panels[0].heat, panel.heat):.2f}"
         heading = [METHODS[panel.about["method"]], likeness if shown else panel.heading[0]]
         shown.append(replace(panel, heading=heading, wrong=False))
-    title = "Evidence for {explained} in case {case}, by method".format_map(panels[0].about)
+    title = f"Evidence for {panels[0].about['explained']} in case {panels[0].name}, by method"
     return comparison_figure(shown, frame, title, own_scales=True)
 
 
@@ -85,10 +91,7 @@ def randomised_figure(panel: Panel, check: Randomisation, frame: Frame) -> Figur
     """`panel` is the first of the checked maps."""
     panels = [
         Panel(
-            [
-                f"{kind.capitalize()} weights",
-                "Case {case}, for {explained}".format_map(panel.about),
-            ],
+            [f"{kind.capitalize()} weights", f"Case {panel.name}, for {panel.about['explained']}"],
             panel.series,
             heat,
             {"weights": kind} | {name: panel.about[name] for name in ("case", "explained")},
@@ -120,12 +123,12 @@ def place(segment: Segment, panel: Panel, frame: Frame) -> str:
     first, last = (f"{step * frame.step_size:.6g}" for step in (segment.start, segment.stop - 1))
     times = first if first == last else f"{first} to {last}"
     when = f"{times} {frame.unit}" if frame.unit else f"step{'s' * (first != last)} {times}"
-    return f"{shortened(frame.name(segment.row), 40)}, {when}" if panel.per_channel else when
+    return f"{frame.name(segment.row)}, {when}" if panel.per_channel else when
 
 
 def finding(panel: Panel, frame: Frame) -> str:
-    case, label = (shortened(panel.about[name], 40) for name in ("case", "explained"))
-    label, segments = class_name(label), top_segments(panel.heat)
+    case, label = panel.name, class_name(shortened(panel.about["explained"], 40))
+    segments = top_segments(panel.heat)
     if not segments or _only_against(panel):
         return f"No part of case {case} speaks for {label}"
     where = place(segments[0], panel, frame)

@@ -1,61 +1,22 @@
-"""Each view of the Explain page in one call, for `calo explain` and for scripts."""
+"""Each view of an explanation, for the Explain page, `calo explain` and the report alike."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from calo_core.base.errors import CaloError
-from calo_core.base.progress import Progress, silent
-from calo_core.data.wording import absent
+from calo_core.data.wording import absent, counted
 from calo_core.explain import trust
-from calo_core.explain.casebook import MOST_SUMMARISED, Casebook
 from calo_core.explain.links import link_contributions
-from calo_core.explain.maps import Maps, explain
 from calo_core.explain.methods import METHODS
-from calo_core.explain.segments import attention_of, ties, top_segments
+from calo_core.explain.segments import Attention, attention_of, ties, top_segments
 from calo_core.explain.summaries import channel_ranking
 from calo_core.figures.explain import correlations, explained
-from calo_core.figures.explain.heatmaps import Frame, Panel, comparison_figure
+from calo_core.figures.explain.heatmaps import Panel, comparison_figure
+from calo_core.figures.explain.request import Request
 from calo_core.figures.explain.trust import channel_figure, deletion_figure, ranking_finding
 from calo_core.figures.figure import Figure
-
-if TYPE_CHECKING:
-    from calo_core.evaluate.run import Run
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    book: Casebook
-    chosen: list[int]
-    labels: list[str] | None = None
-    """The classes to explain each case for. None takes the predicted one."""
-    method: str = "grad-cam"
-    rival: "Run | None" = None
-    progress: Progress = silent
-
-    @property
-    def frame(self) -> Frame:
-        return Frame.of(self.book.data)
-
-    def maps(self) -> tuple[list[int], Maps]:
-        """The case of each map, and the maps."""
-        cases = [case for case in self.chosen for _ in self.labels or [""]]
-        targets = self.labels * len(self.chosen) if self.labels else None
-        return cases, self._explain(cases, targets)
-
-    def panels(self) -> list[Panel]:
-        return explained.case_panels(self.book, *self.maps())
-
-    def first(self) -> Panel:
-        return replace(self, chosen=self.chosen[:1], labels=(self.labels or [])[:1]).panels()[0]
-
-    def across_classes(self) -> tuple[list[int], Maps]:
-        cases = self.book.spread_over_classes(MOST_SUMMARISED)
-        return cases, self._explain(cases, self.book.groups[cases].tolist())
-
-    def _explain(self, cases: list[int], targets: list[str] | None) -> Maps:
-        model, given = self.book.run.model, self.book.cases(cases)
-        return explain(model, given, targets, method=self.method, progress=self.progress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +24,9 @@ class Explained:
     figure: Figure
     sentences: list[str]
     facts: dict[str, Any]
+    detail: str = ""
+    """How to read the figure."""
+    panels: list[Panel] = field(default_factory=list)
 
 
 def explained_view(view: str, request: Request) -> Explained:
@@ -70,67 +34,63 @@ def explained_view(view: str, request: Request) -> Explained:
 
 
 def _maps(request: Request) -> Explained:
-    book, frame, panels = request.book, request.frame, request.panels()
-    if request.rival is not None:
-        ours, theirs = book.run.record.source, request.rival.record.source
-        if (ours.channels, ours.preparation) != (theirs.channels, theirs.preparation):
-            raise CaloError(
-                "The two runs take different channels or windows, so have no case in common."
-            )
-        other = replace(book, run=request.rival)
-        pairs = zip(panels, replace(request, book=other).panels(), strict=True)
-        panels = [panel for pair in pairs for panel in explained.run_panels(pair, [book, other])]
+    book, frame, panels = request.book, request.frame, request.panels("comparison")
+    if (rival := request.rival) is not None:
+        pairs = zip(panels, replace(request, book=rival).panels("rival"), strict=True)
+        panels = [panel for pair in pairs for panel in explained.run_panels(pair, [book, rival])]
     sentences = [f"{explained.finding(one, frame)} [{'; '.join(one.heading)}]" for one in panels]
-    described = [
-        one.about
-        | {"per_channel": one.per_channel}
-        | {
-            "segments": correlations.segment_table(one, frame, top_segments(one.heat), []).iloc[
-                :, :-1
-            ]
-        }
-        for one in panels
-    ]
+    described = []
+    for one in panels:
+        segments = correlations.segment_table(one, frame, top_segments(one.heat), [])
+        facts = {"per_channel": one.per_channel, "segments": segments.drop(columns="tied_to")}
+        described.append(one.about | facts)
     figure = comparison_figure(panels, frame, f"{METHODS[request.method]} on {book.data.name}")
-    return Explained(figure, sentences + explained.remarks(panels), {"maps": described})
+    detail = "Orange speaks for the class, blue against it."
+    return Explained(
+        figure, sentences + explained.remarks(panels), {"maps": described}, detail, panels
+    )
+
+
+def _attention(request: Request) -> Attention:
+    case = request.chosen[0]
+    series = request.book.data.cases[case]
+    return request.result("attention", partial(attention_of, request.model, series), [case])
 
 
 def _local(request: Request) -> Explained:
-    panel, frame = request.first(), request.frame
-    attention, segments = (
-        attention_of(request.book.run.model, panel.series),
-        top_segments(panel.heat),
-    )
+    panel, frame, attention = request.first(), request.frame, _attention(request)
+    segments = top_segments(panel.heat)
     tied = ties(segments, attention)
     figure = correlations.local_figure(panel, frame, segments, tied)
     lines = [
         f"{number}. {explained.place(one, panel, frame)}: {one.share:.0%} of the evidence"
         for number, one in enumerate(segments, 1)
     ]
-    lead = correlations.local_finding(segments, tied, attention)[0]
-    return Explained(figure, [lead, *lines], {"segments": figure.data()})
+    lead, detail = correlations.local_finding(segments, tied, attention)
+    return Explained(figure, [lead, *lines], {"segments": figure.data()}, detail)
 
 
-def _weights(draw: Callable[..., Figure]) -> Callable[[Request], Explained]:
-    def view(request: Request) -> Explained:
-        book, case = request.book, request.chosen[0]
-        attention = attention_of(book.run.model, book.data.cases[case])
-        if not attention.blocks:
-            raise CaloError("This run is the causal-only ablation, which has no attention or CBAM.")
-        figure = draw(attention, request.frame, book.table.loc[case, "case"])
-        return Explained(figure, [figure.title], {"weights": figure.data()})
-
-    return view
+def _weights(draw: Callable[..., Figure], detail: str, request: Request) -> Explained:
+    attention = _attention(request)
+    if not attention.blocks:
+        raise CaloError("This run is the causal-only ablation, which has no attention or CBAM.")
+    figure = draw(attention, request.frame, request.book.names[request.chosen[0]])
+    return Explained(figure, [figure.title], {"weights": figure.data()}, detail)
 
 
 def _links(request: Request) -> Explained:
     panel = request.first()
     label = panel.about["explained"]
-    links = link_contributions(request.book.run.model, panel.series, label)
-    figure = correlations.links_figure(links, request.frame, panel.about["case"], label)
+    task = partial(link_contributions, request.model, panel.series, label)
+    links = request.result("links", task, request.chosen[:1])
+    figure = correlations.links_figure(links, request.frame, panel.name, label)
     facts = {"probability": links.probability, "without_links": links.without_links}
+    detail = (
+        "The network is given this case's net transfer entropy, which is untested. "
+        "Orange links speak for the class and blue ones against it, by the amount shown."
+    )
     sentences = [correlations.links_finding(links, label)]
-    return Explained(figure, sentences, facts | {"links": figure.data()})
+    return Explained(figure, sentences, facts | {"links": figure.data()}, detail)
 
 
 def _opinions(request: Request) -> Explained:
@@ -139,27 +99,29 @@ def _opinions(request: Request) -> Explained:
     sentences = [
         f"{METHODS[one.about['method']]}: {explained.finding(one, request.frame)}" for one in panels
     ]
-    return Explained(figure, sentences, {})
+    detail = (
+        "Where they agree, the finding does not hinge on the method. Occlusion misses evidence "
+        "that is repeated elsewhere."
+    )
+    return Explained(figure, sentences, {}, detail)
 
 
 def _deletion(request: Request) -> Explained:
-    book, (cases, maps) = request.book, request.maps()
-    curve = trust.deletion_curve(
-        book.run.model, book.cases(cases), maps, fill=book.means, progress=request.progress
-    )
+    book, (cases, maps) = request.book, request.maps("checked")
+    task = partial(trust.deletion_curve, request.model, book.cases(cases), maps, fill=book.means)
+    curve = request.result("deletion", task, cases, len(trust.SHARES) * (trust.DRAWS + 1))
     facts = {"passed": curve.passed, "curve": curve.table()}
     return Explained(deletion_figure(curve), [curve.verdict], facts)
 
 
 def _randomised(request: Request) -> Explained:
-    book, (cases, maps) = request.book, request.maps()
-    model, given = book.run.model, book.cases(cases)
-    check = trust.randomisation_check(model, given, maps, progress=request.progress)
+    book, (cases, maps) = request.book, request.maps("checked")
+    task = partial(trust.randomisation_check, request.model, book.cases(cases), maps)
+    check = request.result("randomised", task, cases, trust.DRAWS * request.passes)
     panel = explained.case_panels(book, cases, maps)[0]
     facts = {"passed": check.passed, "squared_correlation": check.likeness.mean()}
-    return Explained(
-        explained.randomised_figure(panel, check, request.frame), [check.verdict], facts
-    )
+    figure = explained.randomised_figure(panel, check, request.frame)
+    return Explained(figure, [check.verdict], facts)
 
 
 def _averages(request: Request) -> Explained:
@@ -175,20 +137,33 @@ def _averages(request: Request) -> Explained:
         for panel in panels
         for segment in top_segments(panel.heat, 1)
     ]
-    return Explained(explained.averages_figure(panels, frame, book.data.name), sentences, {})
+    detail = (
+        f"Means of {counted(len(cases), 'case')}, each explained for its own class and stretched "
+        "to one length. A pattern that moves about blurs, in the series even more than in the map."
+    )
+    figure = explained.averages_figure(panels, frame, book.data.name)
+    return Explained(figure, sentences, {}, detail, panels)
 
 
 def _channels(request: Request) -> Explained:
-    ranking = channel_ranking(request.across_classes()[1], request.frame.channels)
-    sentences = [ranking_finding(ranking, request.frame)]
-    return Explained(channel_figure(ranking, request.frame), sentences, {"channels": ranking})
+    frame, (cases, maps) = request.frame, request.across_classes()
+    ranking = channel_ranking(maps, frame.channels)
+    detail = f"Over {counted(len(cases), 'case')}, each explained for its own class."
+    sentences = [ranking_finding(ranking, frame)]
+    return Explained(channel_figure(ranking, frame), sentences, {"channels": ranking}, detail)
 
 
 _VIEWS: dict[str, Callable[[Request], Explained]] = {
     "maps": _maps,
     "local": _local,
-    "attention": _weights(correlations.attention_figure),
-    "cbam": _weights(correlations.cbam_figure),
+    "attention": partial(
+        _weights,
+        correlations.attention_figure,
+        "Which moments each moment attends to. Blank pairs are masked.",
+    ),
+    "cbam": partial(
+        _weights, correlations.cbam_figure, "CBAM's weights for moments and for learned features."
+    ),
     "links": _links,
     "opinions": _opinions,
     "deletion": _deletion,

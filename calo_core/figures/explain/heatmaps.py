@@ -3,12 +3,14 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.data.clock import SECONDS
 from calo_core.data.dataset import Dataset
 from calo_core.explain.maps import padded
@@ -31,6 +33,9 @@ _SCALE = [
 ]
 _LARGER_UNIT = {"µs": "ms", "ms": "s", "s": "min", "min": "h"}
 _LINE_ROOM, _AXIS_ROOM, _GAP = 17, 46, 0.022
+_LETTERS = 132
+"""About what fits across all panels in a window of 1,280 pixels."""
+_WRONG = " ✕ wrong"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,8 @@ class Panel:
     wrong: bool = False
     head_start: float = 0.0
     """The part of the map's sum that the class has by default."""
+    name: str = ""
+    """The case's, shortened for a sentence."""
 
     @property
     def per_channel(self) -> bool:
@@ -91,8 +98,11 @@ class Frame:
         return replace(self, rows=rows, span=self.span or (0, longest))
 
     def name(self, row: int) -> str:
-        name = self.channels[row]
-        return channel_label(name)
+        return channel_label(self._short[row])
+
+    @cached_property
+    def _short(self) -> list[str]:
+        return short_names(self.channels, 28)
 
 
 def comparison_figure(
@@ -135,6 +145,9 @@ def heat_plot(
         "annotations": [],
         "shapes": [],
     }
+    longest = _LETTERS // columns
+    room = longest - len(_WRONG) * any(panel.wrong for panel in panels)
+    titles = short_names((panel.heading[0] for panel in panels), room - room // 8)  # bold is wider
     traces = []
     for place, panel in enumerate(panels):
         tier, column = divmod(place, columns)
@@ -163,14 +176,14 @@ def heat_plot(
             "fixedrange": True,
             "title": {"text": part, "font": {"size": 12}},
             "tickvals": list(range(len(names))),
-            "ticktext": [plain(name, 28) for name in names],
+            "ticktext": list(map(plain, names)),
             "showticklabels": column == 0,
             "ticks": "",
             "ticklabelstandoff": 6,
             "showgrid": False,
             "zeroline": False,
         }
-        layout["annotations"].append(_heading(panel, x, y, longest=150 // columns))
+        layout["annotations"].append(_heading(titles[place], panel, x, y, longest))
         layout["shapes"].append(_rules(len(names), x, y))
         scale = colour_limit([panel.heat]) if own_scales else 1
         for trace in (_heat(panel, frame, scale), _lines(panel, frame, *bounds)):
@@ -212,11 +225,11 @@ def _colour_axis(limit: float, *, numbers: bool) -> dict[str, Any]:
     }
 
 
-def _heading(panel: Panel, x: str, y: str, longest: int) -> dict[str, Any]:
-    title, *details = (plain(line, longest) for line in panel.heading)
-    mark = f' <span style="color:{RED}">✕ wrong</span>' * panel.wrong
+def _heading(title: str, panel: Panel, x: str, y: str, longest: int) -> dict[str, Any]:
+    details = (plain(line, longest) for line in panel.heading[1:])
+    mark = f'<span style="color:{RED}">{_WRONG}</span>' * panel.wrong
     return {
-        "text": "<br>".join([f"<b>{title}</b>{mark}", *details]),
+        "text": "<br>".join([f"<b>{plain(title)}</b>{mark}", *details]),
         "font": {"size": 12},
         "xref": f"{x} domain",
         "x": 0,

@@ -8,7 +8,7 @@ from calo_core.data.wording import listed
 from calo_core.explain.trust import JUDGED_SHARE, Deletion
 from calo_core.figures.explain.heatmaps import FOR, Frame
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREY, PALETTE, faded, named_axis, plain, shortened
+from calo_core.figures.theme import BLUE, GREY, PALETTE, faded, named_axis, plain
 
 _MOST_BARS = 20
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
@@ -19,7 +19,7 @@ def ranking_finding(ranking: pd.DataFrame, frame: Frame) -> str:
     if shares.iloc[-1] == 0:
         return "No channel speaks for its cases' classes"
     count = min(int(np.searchsorted(shares, 0.5)) + 1, 4)
-    names = listed(shortened(frame.name(row), 30) for row in ranking.index[:count])
+    names = listed(frame.name(row) for row in ranking.index[:count])
     return f"{names} hold{'s' * (count == 1)} {shares.iloc[count - 1]:.0%} of the evidence"
 
 

@@ -7,7 +7,8 @@ from calo_core.causal.sat import Sat
 from calo_core.data.dataset import Dataset
 from calo_core.explain.casebook import open_casebook
 from calo_core.figures.causal.findings import basis, graph_title, main_finding
-from calo_core.figures.explain.explanations import Request, explained_view
+from calo_core.figures.explain.explanations import explained_view
+from calo_core.figures.explain.request import Request
 from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.lags.attention import delay_figure, delay_sentence, lag_check_figure
 from calo_core.figures.report.document import Section

@@ -5,13 +5,12 @@ from typing import Any
 
 import streamlit as st
 
+from calo_core.base.names import short_names
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import Record
 from calo_core.explain.casebook import MOST_COMPARED, PICKS, Casebook
-from calo_core.figures.explain.explained import case_panels, run_panels
-from calo_core.figures.theme import shortened
 from calo_core.ui.cache import cached
-from calo_core.ui.explain.subject import Shown, Subject, open_subject
+from calo_core.ui.explain.subject import Subject, opened_run
 from calo_core.ui.state import kept, recall, remember
 
 CASES = "explain.cases"
@@ -38,8 +37,8 @@ def chosen_cases(book: Casebook) -> list[int]:
     return chosen if known else book.pick("per-class")
 
 
-def compare_cases(subject: Subject, controls: Any) -> list[Shown] | None:
-    """Each of these three draws its `controls`, and gives None while maps are on their way."""
+def compare_cases(subject: Subject, controls: Any) -> Subject:
+    """Each of these three draws its `controls`, and gives what they ask for."""
     chosen = chosen_cases(subject.book)
     names = _case_labels(subject, chosen)
     chosen = controls.multiselect(
@@ -51,10 +50,10 @@ def compare_cases(subject: Subject, controls: Any) -> list[Shown] | None:
         **_QUIET,
         **kept(CASES, chosen, among=names),
     )
-    return _shown(subject, "comparison", chosen)
+    return replace(subject, chosen=chosen)
 
 
-def compare_classes(subject: Subject, controls: Any) -> list[Shown] | None:
+def compare_classes(subject: Subject, controls: Any) -> Subject:
     book, case = subject.book, _one_case(subject, controls)
     chances = cached(
         ("explain.chances", subject.key, case),
@@ -70,12 +69,12 @@ def compare_classes(subject: Subject, controls: Any) -> list[Shown] | None:
         **_QUIET,
         **kept(f"explain.classes.{case}", [first, second], among=book.classes),
     )
-    return _shown(subject, "comparison", [case] * len(labels), labels)
+    return replace(subject, chosen=[case] * bool(labels), labels=labels)
 
 
 def compare_runs(
     subject: Subject, controls: Any, rivals: dict[str, Record], data: Dataset
-) -> list[Shown] | None:
+) -> Subject:
     case = _one_case(subject, controls)
     rival = controls.selectbox(
         "Second run",
@@ -84,16 +83,7 @@ def compare_runs(
         **_QUIET,
         **kept("explain.rival", next(iter(rivals)), among=rivals),
     )
-    # The other run's split may differ, so it takes this run's list of cases.
-    other = open_subject(rival, data, subject.method, every_case=False)
-    if other is None:
-        return None
-    other = replace(other, book=replace(other.book, table=subject.book.table))
-    first, second = _shown(subject, "comparison", [case]), _shown(other, "rival", [case])
-    if first is None or second is None:
-        return None
-    panels = run_panels([first[0].panel, second[0].panel], [subject.book, other.book])
-    return [replace(one, panel=panel) for one, panel in zip(first + second, panels, strict=True)]
+    return replace(subject, chosen=[case], rival=subject.book.under(opened_run(rival), data))
 
 
 def pick_buttons(book: Casebook, *, single: bool) -> None:
@@ -154,9 +144,10 @@ def _case_labels(subject: Subject, chosen: list[int]) -> dict[int, str]:
 
     def labels(cases: list[int]) -> dict[int, str]:
         twice = book.table["case"].duplicated(keep=False)
-        columns = (column[cases] for column in (book.table["case"], book.groups, twice, book.wrong))
+        names, groups = short_names(book.names[cases], 20), short_names(book.groups[cases], 16)
+        columns = names, groups, twice[cases], book.wrong[cases]
         return {
-            case: f"{name}{f' (#{case + 1})' * again} · {shortened(group, 16)}{' (wrong)' * wrong}"
+            case: f"{name}{f' (#{case + 1})' * again} · {group}{' (wrong)' * wrong}"
             for case, name, group, again, wrong in zip(cases, *columns, strict=True)
         }
 
@@ -165,15 +156,3 @@ def _case_labels(subject: Subject, chosen: list[int]) -> dict[int, str]:
     )
     beyond = [case for case in chosen if case not in first]
     return first | labels(beyond) if beyond else first
-
-
-def _shown(
-    subject: Subject, purpose: str, chosen: list[int], labels: list[str] | None = None
-) -> list[Shown] | None:
-    if not chosen:
-        return []
-    maps = subject.maps(purpose, chosen, labels)
-    if maps is None:
-        return None
-    panels = case_panels(subject.book, chosen, maps)
-    return [Shown(subject, case, panel) for case, panel in zip(chosen, panels, strict=True)]

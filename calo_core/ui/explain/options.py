@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from calo_core.explain.methods import METHODS
-from calo_core.figures.explain.heatmaps import MOST_COLUMNS, MOST_ROWS, Frame
+from calo_core.figures.explain.heatmaps import MOST_COLUMNS, MOST_ROWS
 from calo_core.ui.explain.subject import Subject
 from calo_core.ui.state import kept
 
@@ -32,7 +32,7 @@ def method_options(own_data: bool) -> tuple[str, bool]:
     return method, every_case
 
 
-def frame_options(subject: Subject) -> Frame:
+def frame_options(subject: Subject) -> Subject:
     frame, span = subject.frame, None
     names = st.multiselect(
         "Channels",
@@ -53,4 +53,5 @@ def frame_options(subject: Subject) -> Frame:
             **kept(f"explain.span.{longest}", (0, longest - 1)),
         )
         span = None if (first, last) == (0, longest - 1) else (first, last + 1)
-    return replace(frame, rows=sorted(map(frame.channels.index, names)), span=span)
+    rows = sorted(map(frame.channels.index, names))
+    return replace(subject, axes=replace(frame, rows=rows, span=span))

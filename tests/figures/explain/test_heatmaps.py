@@ -14,7 +14,7 @@ NAMES = ["1", "<b>x</b>", "=SUM(A1)"]
 def panel(heat, case="7", channels=3):
     about = {"case": case, "explained": "up", "predicted": "up"}
     series = np.random.default_rng(0).normal(size=(channels, heat.shape[1]))
-    return Panel([f"Case {case}"], series, heat.astype(np.float32), about)
+    return Panel([f"Case {case}"], series, heat.astype(np.float32), about, name=case)
 
 
 def bump(rows, length, row, at, size=1.0):
