@@ -14,11 +14,13 @@ headline(
     "One file that opens offline, with the findings, figures, settings and the code that repeats "
     "them. The graph keeps your settings and threshold.",
 )
-downloads = st.container(horizontal=True, vertical_alignment="center")
-choices, contents = st.columns([1, 2], gap="large")
+with st.container(horizontal=True, vertical_alignment="center"):
+    analysis = analysis_controls(data)
+    downloads = st.container(
+        horizontal=True, horizontal_alignment="right", vertical_alignment="center"
+    )
+choices, contents = st.columns([1, 3], gap="large")
 with choices:
-    with st.container(horizontal=True):
-        analysis = analysis_controls(data)
     sections = chosen_sections(data, analysis)
 if sections:
     report = Report(data.name, sections)

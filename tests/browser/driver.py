@@ -110,6 +110,17 @@ class Tab:
         expect(control.get_by_role("alert", include_hidden=True)).to_be_empty()
         return Path(download.value.path()).read_bytes()
 
+    def clipped(self):
+        """The texts of controls that are cut off, or that would have to be scrolled."""
+        return self.page.evaluate(
+            """() => [...document.querySelectorAll(
+                    "[data-testid=stMain] *, [data-testid=stPopoverBody] *")]
+                .filter((e) => !e.closest(".js-plotly-plot, [data-testid=stDataFrame]"))
+                .filter((e) => e.clientWidth > 5 && e.scrollWidth > e.clientWidth + 1)
+                .filter((e) => e.checkVisibility() && getComputedStyle(e).overflowX !== "visible")
+                .map((e) => e.innerText || e.value)"""
+        )
+
     def faults(self):
         own = (self.address, "data:", "blob:")
         outside = [url for url in self.requests if not url.startswith(own)]

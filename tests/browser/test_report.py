@@ -30,3 +30,9 @@ def test_the_report_follows_the_graph_and_opens_offline(open_tab, browser, tmp_p
     expect(offline.locator(".js-plotly-plot")).to_have_count(n_figures)
     assert [url for url in requests if not url.startswith(("file:", "data:", "blob:"))] == []
     offline.context.close()
+
+
+def test_no_control_is_clipped_on_a_small_laptop(open_tab):
+    tab = open_tab("data", size=(1280, 720)).choose("Or open an example", "BasicMotions")
+    for title in ("Data", "Causal graph", "Report"):
+        assert tab.switch_to(title).clipped() == [], title
