@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import calo_core as calo
-from benchmarks.calibration import PITFALLS, is_exact, pitfall
 from calo_core.causal.preprocessing.pipeline import prepare
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, random_network, simulate
+from tests.causal.pitfalls import PITFALLS, is_exact, pitfall
 
 
 def noise(*shape, seed=0):

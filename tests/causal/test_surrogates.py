@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import calo_core as calo
-from benchmarks.calibration import is_exact
 from calo_core.causal.methods.duration import expected_seconds
 from calo_core.data.systems import Link, as_dataset, drive
+from tests.causal.pitfalls import is_exact
 
 
 def system(links, memory=0.5, steps=500, seed=0):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import calo_core as calo
-from benchmarks.calibration import pitfall
 from calo_core.causal.drivers import driver_ranking, drivers_of
 from calo_core.causal.evidence import link_evidence
 from calo_core.causal.same_step import same_step_pairs
 from calo_core.causal.self_check import self_check
 from calo_core.causal.stability import link_stability
 from calo_core.data.systems import Link, as_dataset, drive
+from tests.causal.pitfalls import pitfall
 
 
 def noise(*shape):
