@@ -1,12 +1,7 @@
 """The engine of CaLo Explorer. Names load on first use, so importing the package is instant."""
 
-import os
 from importlib import import_module
 from typing import Any
-
-# By default torch's threads spin between operations. Beside a busy browser or server, that makes
-# training several times slower. It has to be set before torch loads.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _HOMES = {
     "CaloError": "base.errors",

@@ -1,5 +1,6 @@
 """The `calo` command."""
 
+import runpy
 import sys
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import DASHBOARD
+from calo_core.base.parallel import rest_idle_threads
 from calo_core.commands.bench import bench
 from calo_core.commands.explain import explain
 from calo_core.commands.graph import graph
@@ -36,11 +38,10 @@ def dashboard(
     Without a command, starts the dashboard on this machine.
     """
     if context.invoked_subcommand is None:
-        from streamlit.web.cli import main as streamlit
-
         options = [] if port is None else [f"--server.port={port}"]
         options += [] if browser else ["--server.headless=true"]
-        streamlit(["run", str(DASHBOARD / "app.py"), *options])
+        sys.argv[1:] = ["run", str(DASHBOARD / "app.py"), *options]
+        runpy.run_module("streamlit", run_name="__main__")
 
 
 def main() -> None:
@@ -48,6 +49,7 @@ def main() -> None:
     # Windows gives a redirected stream an encoding that has no arrows, nor most channel names.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    rest_idle_threads()
     try:
         app()
     except CaloError as error:

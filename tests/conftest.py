@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import settings
 
+from calo_core.base.parallel import rest_idle_threads
+
+rest_idle_threads()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -19,8 +19,6 @@ Result = TypeVar("Result")
 
 _WORTH_THREADS = 2e-4
 """Seconds a task."""
-_WORTH_JOBLIB = 3.0
-"""Seconds in all. joblib is slow to import, and looks for results only every 10 ms."""
 
 
 def core_count() -> int:
@@ -85,63 +83,68 @@ def job_map(
 
     `work` may be a closure, and all that it holds is then sent along. It must return its result,
     change nothing else, and draw random numbers only from a seed of its task's own.
-    `seconds_each` is a rough guess, by which short work is spared threads and joblib.
+    `seconds_each` is a rough guess, by which short work is spared threads.
     """
     progress(0, step)
     alike = partial(_with_one_blas_thread, work)
-    results: dict[int, Result] = {}
-    with one_blas_thread():
-        if current_cluster() is None and seconds_each * len(tasks) < _WORTH_JOBLIB:
-            if seconds_each < _WORTH_THREADS:
-                return [work(task) for task in tasks]
-            return thread_map(alike, tasks, progress, step)
-        with closing(job_stream(alike, tasks)) as arriving:
+    if scheduler := current_cluster():
+        results = {}
+        with closing(scheduler.stream(alike, tasks, batched=True)) as arriving:
             for index, result in arriving:
                 results[index] = result
                 progress(len(results) / len(tasks), step)
-    return [results[index] for index in range(len(tasks))]
+        return [results[index] for index in range(len(tasks))]
+    with one_blas_thread():
+        if seconds_each < _WORTH_THREADS:
+            return [work(task) for task in tasks]
+        return thread_map(alike, tasks, progress, step)
 
 
 def job_stream(
-    work: Callable[[Task], Result], tasks: Sequence[Task], *, processes: int = 0
+    work: Callable[[Task], Result], tasks: Sequence[Task], *, processes: int
 ) -> Generator[tuple[int, Result], None, None]:
-    """Each task's place and result as it arrives, through joblib. Closing it cancels the rest.
+    """Each task's place and result as it arrives. Closing it cancels the rest.
 
-    Without a cluster it uses threads, or else `processes` (at least 2), which suit long tasks
-    that hold the GIL or may crash. Those are also handed to a cluster's workers one by one.
+    For long tasks that hold the GIL or may crash: they run one by one in joblib's `processes`, or
+    on the cluster's workers.
     """
+    if scheduler := current_cluster():
+        yield from scheduler.stream(work, tasks, batched=False)
+        return
     from joblib import Parallel, delayed
 
     from calo_core.base.packing import call_packed, pack
 
-    as_they_end = {"return_as": "generator_unordered", "batch_size": 1}
-    numbered, places = partial(_numbered, work), list(enumerate(tasks))
-    if scheduler := current_cluster():
-        arriving = scheduler.stream(numbered, places, batched=not processes)
-    elif processes:
-        calls = (delayed(call_packed)(pack(partial(numbered, place))) for place in places)
-        tied = {"initializer": end_with, "initargs": (os.getpid(),)}
-        arriving = Parallel(max(processes, 2), "loky", **tied, **as_they_end)(calls)
-    else:
-        calls = (delayed(numbered)(place) for place in places)
-        arriving = Parallel(core_count(), "threading", **as_they_end)(calls)
+    arriving = Parallel(
+        max(processes, 2),  # With one, joblib would run them in this process.
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=start_worker,
+        initargs=(os.getpid(),),
+        backend="loky",
+    )(delayed(call_packed)(pack(partial(_numbered, work, *place))) for place in enumerate(tasks))
     try:
         for result in arriving:  # noqa: UP028 (`yield from` would close it before the filter is set)
             yield result
     except BrokenExecutor as error:
         raise WorkerDied("The process that ran it died, perhaps for lack of memory.") from error
-    except WorkerDied as death:
-        death.tasks = [task for _, task in death.tasks]
-        raise
     finally:
-        with warnings.catch_warnings():
-            # joblib warns of cancelled tasks, but cancelling is what closing is for.
-            warnings.filterwarnings("ignore", module="joblib.parallel")
+        # joblib warns of cancelled tasks, but cancelling is what closing is for.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             arriving.close()
 
 
-def end_with(parent: int) -> None:
-    """Were the parent killed, a process would otherwise finish its task and then linger."""
+def rest_idle_threads() -> None:
+    """For processes that are our own, before they load torch.
+
+    By default its threads spin between operations. Beside a busy browser or another worker, that
+    makes training several times slower.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def start_worker(parent: int) -> None:
+    """Tie this process to its parent. Were that killed, it would otherwise linger."""
     import psutil
 
     def watch() -> None:
@@ -152,11 +155,12 @@ def end_with(parent: int) -> None:
                 time.sleep(0.5)
         os._exit(1)
 
+    rest_idle_threads()
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _numbered(work: Callable[[Task], Result], place: tuple[int, Task]) -> tuple[int, Result]:
-    return place[0], work(place[1])
+def _numbered(work: Callable[[Task], Result], index: int, task: Task) -> tuple[int, Result]:
+    return index, work(task)
 
 
 def _with_one_blas_thread(work: Callable[[Task], Result], task: Task) -> Result:

@@ -1,22 +1,20 @@
-"""A connection to a dask.distributed scheduler, and a joblib backend that uses it.
+"""A connection to a dask.distributed scheduler.
 
-joblib's own dask backend scatters large arguments, and scattered data dies with the worker that
-holds it. Here everything travels within tasks, which the scheduler keeps and can hand out again.
+Work goes through dask's own executor. joblib's dask backend scatters large arguments, which then
+die with the worker that holds them. Here they travel within tasks, which the scheduler keeps.
 """
 
 import pickle
 import re
-import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import CancelledError, Future
-from contextlib import closing, suppress
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from importlib.metadata import version
 from typing import Any
 
 from distributed import Client, KilledWorker
-from joblib import Parallel, ParallelBackendBase, delayed
 
 from calo_core.base.cluster import WorkerDied
 from calo_core.base.errors import CaloError
@@ -60,25 +58,54 @@ class Scheduler:
 
     def stream(
         self, work: Callable[[Any], Any], tasks: Sequence[Any], *, batched: bool
-    ) -> Generator[Any, None, None]:
-        """Each `work(task)` as it arrives. `work`, with all that it holds, is sent only once."""
+    ) -> Generator[tuple[int, Any], None, None]:
+        """Each task's place and result as it arrives. `work`, with its data, is sent only once."""
+        sent: dict[Future, range] = {}
         try:
-            width = max(sum(self.client.nthreads().values()), 2)
-            with closing(_Backend(self, work)) as backend:
-                parallel = Parallel(
-                    width,
-                    backend,
-                    return_as="generator_unordered",
-                    batch_size=len(tasks) // (4 * width) + 1 if batched else 1,
-                    # Workers may join at any time, and should find something to do.
-                    pre_dispatch="all" if batched else "4 * n_jobs",
-                )
-                yield from parallel(delayed(_placeholder)(task) for task in tasks)
-        except (CancelledError, OSError) as error:
+            # Four a thread even out the load, and leave some for workers that join later.
+            at_once = 4 * max(sum(self.client.nthreads().values()), 2)
+            size = len(tasks) // at_once + 1 if batched else 1
+            waiting = deque(range(len(tasks))[i : i + size] for i in range(0, len(tasks), size))
+            executor = self.client.get_executor(pure=False)
+            # It stays packed, since dask would pass it between workers by plain pickling.
+            shared = self.client.submit(bytes, pack(work), pure=False)
+            while waiting or sent:
+                while waiting and len(sent) < at_once:
+                    batch = waiting.popleft()
+                    sent[executor.submit(_run, shared, pack([tasks[i] for i in batch]))] = batch
+                for future in self._finished(sent):
+                    batch = sent.pop(future)
+                    yield from zip(batch, pickle.loads(future.result()), strict=True)
+        except KilledWorker as error:
+            death = WorkerDied(
+                "Several workers died in turn while running it, perhaps for lack of memory. "
+                "Raise their --memory-limit."
+            )
+            death.tasks = [tasks[i] for i in batch]
+            raise death from error
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
             raise CaloError(
                 f"The connection to the scheduler at {self.address} was lost. "
                 "Start it again, or run without it."
             ) from error
+        finally:
+            for future in sent:
+                future.cancel()
+
+    def _finished(self, futures: Collection[Future]) -> set[Future]:
+        """Wait for the first, unless the cluster stays without workers."""
+        last_staffed = time.monotonic()
+        while not (done := wait(futures, min(self.patience, 1.0), FIRST_COMPLETED).done):
+            if self.client.nthreads():
+                last_staffed = time.monotonic()
+            elif time.monotonic() - last_staffed > self.patience:
+                raise CaloError(
+                    f"The scheduler at {self.address} has had no worker for "
+                    f"{self.patience:g} s. Start one: dask worker {self.address}"
+                )
+        return done
 
     def _check_workers(self) -> None:
         # A lambda travels whole, so it also runs where this package is missing.
@@ -90,77 +117,6 @@ class Scheduler:
                     f"The worker at {worker} {has}. Install version {version(_PACKAGE)}, "
                     "as on this machine, on every worker."
                 )
-
-
-class _Backend(ParallelBackendBase):
-    """Serves one map. It fails the open tasks once the cluster has long been without workers."""
-
-    supports_retrieve_callback = True
-
-    def __init__(self, scheduler: Scheduler, work: Callable[[Any], Any]) -> None:
-        super().__init__(nesting_level=0)
-        self.scheduler, self.open = scheduler, dict[Future, list[Any]]()
-        self.executor = scheduler.client.get_executor(pure=False)
-        # It stays packed, since dask would pass it between workers by plain pickling.
-        self.work = scheduler.client.submit(bytes, pack(work), pure=False)
-        self.problem: CaloError | None = None
-        self.closed = threading.Event()
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return n_jobs
-
-    def submit(self, func: Any, callback: Callable[[Future], None]) -> Future:
-        tasks = [task for _, (task,), _ in func.items]
-        if self.scheduler.client.status == "running":
-            future = self.executor.submit(_run, self.work, pack(tasks))
-        else:
-            future = Future()
-            future.cancel()
-        self.open[future] = tasks
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, future: Future) -> list[Any]:
-        tasks = self.open.pop(future)
-        if self.problem:
-            raise self.problem
-        try:
-            return pickle.loads(future.result())
-        except KilledWorker as error:
-            death = WorkerDied(
-                "Several workers died in turn while running it, perhaps for lack of memory. "
-                "Raise their --memory-limit."
-            )
-            death.tasks = tasks
-            raise death from error
-
-    def abort_everything(self, ensure_ready: bool = True) -> None:
-        for future in list(self.open):
-            future.cancel()
-
-    def close(self) -> None:
-        self.closed.set()
-        self.abort_everything()
-        self.work.release()
-
-    def _watch(self) -> None:
-        scheduler, last_seen = self.scheduler, time.monotonic()
-        while not self.closed.wait(min(scheduler.patience / 4, 1.0)):
-            # A lost scheduler cancels the tasks by itself.
-            with suppress(Exception):
-                if scheduler.client.nthreads():
-                    last_seen = time.monotonic()
-                elif time.monotonic() - last_seen > scheduler.patience:
-                    self.problem = CaloError(
-                        f"The scheduler at {scheduler.address} has had no worker for "
-                        f"{scheduler.patience:g} s. Start one: dask worker {scheduler.address}"
-                    )
-                    self.abort_everything()
-
-
-def _placeholder(task: Any) -> None:
-    """Stands for the map's `work`, which the workers have already."""
 
 
 def _run(work: bytes, tasks: bytes) -> bytes:

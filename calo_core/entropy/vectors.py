@@ -7,7 +7,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
@@ -29,7 +28,7 @@ def _repeated(builder: Any, value: Any, vector: ir.VectorType) -> Any:
 
 def _call(builder: Any, name: str, value: Any) -> Any:
     signature = ir.FunctionType(value.type, [value.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [value])
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), [value])
 
 
 @intrinsic
@@ -59,7 +58,7 @@ def add_overlaps(
     """For each lane, add the bits that `n` words of a mask share with that lane's words.
 
     With flat indices: `sums[at + lane] += popcount(masks[mask_at + w] & planes[plane_at +
-    w * LANES + lane])` over all `w < n`.
+    w * LANES + lane])` over all `w < n`. `n` is at least 1.
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -69,15 +68,27 @@ def add_overlaps(
         mask_at, plane_at, n, at = (args[i] for i in (1, 3, 4, 6))
         vector = ir.VectorType(_WORD, LANES)
         result = _vector_at(builder, sums, at, vector)
-        total = cgutils.alloca_once_value(builder, builder.load(result, align=8))
-        with cgutils.for_range(builder, n) as loop:
-            mask = builder.load(builder.gep(masks.data, [builder.add(mask_at, loop.index)]))
-            offset = builder.add(plane_at, builder.mul(loop.index, _WORD(LANES)))
-            words = builder.load(_vector_at(builder, planes, offset, vector), align=8)
-            shared = builder.and_(words, _repeated(builder, mask, vector))
-            bits = _call(builder, f"llvm.ctpop.v{LANES}i64", shared)
-            builder.store(builder.add(builder.load(total), bits), total)
-        builder.store(builder.load(total), result, align=8)
+        start, before, loop = (
+            builder.load(result, align=8),
+            builder.block,
+            builder.append_basic_block(),
+        )
+        builder.branch(loop)
+        builder.position_at_end(loop)
+        word, total = builder.phi(_WORD), builder.phi(vector)
+        mask = builder.load(builder.gep(masks.data, [builder.add(mask_at, word)]))
+        offset = builder.add(plane_at, builder.mul(word, _WORD(LANES)))
+        words = builder.load(_vector_at(builder, planes, offset, vector), align=8)
+        shared = builder.and_(words, _repeated(builder, mask, vector))
+        added = builder.add(total, _call(builder, f"llvm.ctpop.v{LANES}i64", shared))
+        following = builder.add(word, _WORD(1))
+        for phi, first, later in ((word, _WORD(0), following), (total, start, added)):
+            phi.add_incoming(first, before)
+            phi.add_incoming(later, loop)
+        after = builder.append_basic_block()
+        builder.cbranch(builder.icmp_signed("<", following, n), loop, after)
+        builder.position_at_end(after)
+        builder.store(added, result, align=8)
 
     index = types.int64
     return types.void(masks, index, planes, index, index, sums, index), build

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any, BinaryIO
 
 from calo_core.base.errors import CaloError
-from calo_core.base.parallel import end_with
+from calo_core.base.parallel import start_worker
 
 _SECONDS_BETWEEN_REPORTS = 0.05
 _pipes: list[BinaryIO] = []
@@ -36,7 +36,7 @@ def main(server: str, *modules: str) -> None:
     _pipes.append(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    end_with(int(server))
+    start_worker(int(server))
     for module in modules:
         import_module(module)
     if not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]

@@ -1,22 +1,14 @@
 """Our own browser components, from the files in assets/."""
 
-from functools import cache
 from typing import Any
 
 import streamlit as st
-from streamlit import runtime
 
 from calo_core.base.folders import ASSETS
 
 
 def component(name: str) -> Any:
     """The function that mounts `assets/<name>.js`, styled by `assets/<name>.css`."""
-    return _registered(name, runtime.get_instance() if runtime.exists() else None)
-
-
-@cache
-def _registered(name: str, server: object) -> Any:
-    # Components are registered with a server, hence once for each.
     return st.components.v2.component(
         f"calo_{name}",
         js=(ASSETS / f"{name}.js").read_text(encoding="utf-8"),

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -8,8 +9,8 @@ from threadpoolctl import ThreadpoolController
 
 from calo_core.base.parallel import job_map
 
-# A plain loop, threads, and joblib.
-GUESSES = pytest.mark.parametrize("seconds", [0, 1e-3, 10])
+# A plain loop, and threads.
+GUESSES = pytest.mark.parametrize("seconds", [0, 1e-3])
 
 
 @GUESSES
@@ -29,8 +30,7 @@ def test_errors_come_through(seconds):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seconds", [1e-3, 10])
-def test_a_cancel_spares_the_remaining_tasks(seconds):
+def test_a_cancel_spares_the_remaining_tasks():
     started = []
 
     def cancel(done, step):
@@ -38,7 +38,7 @@ def test_a_cancel_spares_the_remaining_tasks(seconds):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        job_map(lambda n: (started.append(n), time.sleep(0.01)), range(2000), seconds, cancel)
+        job_map(lambda n: (started.append(n), time.sleep(0.01)), range(2000), 1e-3, cancel)
     assert 0 < len(started) < 2000
 
 
@@ -75,3 +75,14 @@ def test_a_small_graph_loads_neither_joblib_nor_dask():
         "sys.exit(any(name in sys.modules for name in ('joblib', 'distributed')))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_importing_changes_no_variable_and_only_our_workers_rest_their_threads():
+    script = (
+        "import os; before = dict(os.environ); import calo_core.cli, calo_core.runs.worker;"
+        "assert dict(os.environ) == before; from calo_core.base.parallel import job_stream;"
+        "read = lambda task: os.environ.get('OMP_WAIT_POLICY');"
+        "assert list(job_stream(read, [0], processes=2)) == [(0, 'PASSIVE')] and not read(0)"
+    )
+    plain = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    assert subprocess.run([sys.executable, "-c", script], env=plain).returncode == 0

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from calo_core.causal.discovery import discover
 from calo_core.data.dataset import Dataset
@@ -61,7 +60,7 @@ def model_controls(data: Dataset) -> Analysis:
     return Analysis(data, options, {})
 
 
-def fitted(analysis: Analysis, heading: DeltaGenerator) -> "Sat | None":
+def fitted(analysis: Analysis, heading: Any) -> "Sat | None":
     """None while it trains in the background. Until it is there, `heading` says so."""
     key, data = ("fitted", analysis.key), analysis.data
     if not is_cached(key):
