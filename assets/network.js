@@ -26,27 +26,18 @@ function loadVis() {
 }
 
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const linkId = ({ source, target }) => `${source}-${target}`;
+const LEGIBLE = 0.85; // of the usual size of text
 
 class LiveGraph {
-  constructor(root) {
+  constructor(root, options) {
     root.innerHTML = MARKUP;
     this.root = root;
     this.part = (selector) => root.querySelector(selector);
     this.range = this.part("[type=range]");
     this.nodes = new vis.DataSet();
     this.edges = new vis.DataSet();
-    this.network = new vis.Network(
-      this.part(".canvas"),
-      { nodes: this.nodes, edges: this.edges },
-      {
-        physics: false,
-        layout: { improvedLayout: false },
-        interaction: { hover: true, tooltipDelay: 120, zoomView: false, selectConnectedEdges: false },
-        nodes: { shape: "dot", borderWidth: 0, borderWidthSelected: 0, chosen: false },
-        edges: { arrowStrikethrough: false, hoverWidth: 1, selectionWidth: 2 },
-      },
-    );
+    const content = { nodes: this.nodes, edges: this.edges };
+    this.network = new vis.Network(this.part(".canvas"), content, options);
     this.listen();
   }
 
@@ -87,6 +78,7 @@ class LiveGraph {
         if (!event.ctrlKey && !event.metaKey) return;
         event.preventDefault();
         network.moveTo({ scale: network.getScale() * (event.deltaY < 0 ? 1.12 : 1 / 1.12) });
+        this.write();
       },
       { passive: false },
     );
@@ -99,46 +91,24 @@ class LiveGraph {
     [this.data, this.send] = [data, send];
     // Otherwise the server is only echoing what the user set, perhaps a moment late.
     if (isNew) this.load();
+    else this.write(); // labels make way for the arrows of a dragged node
     this.select();
   }
 
   load() {
-    const { nodes, links, slider, style, legend, remark, view } = this.data;
+    const { nodes, edges, frames, slider, legend, remark, view } = this.data;
+    const links = frames.flatMap(Object.values);
     this.view = { ...view };
-    this.drawn = new Map();
+    [this.drawn, this.written] = [new Map(), undefined];
     this.edges.clear();
     this.nodes.clear();
-    this.nodes.add(
-      nodes.map(({ channel, name, label, x, y, radius, above }) => {
-        [x, y] = view.moved[channel] ?? [x, y];
-        const vadjust = above ? -2 * radius - 1.9 * style.font : -3;
-        return { id: channel, label, title: name, x, y, size: radius, font: { vadjust } };
-      }),
-    );
-    // Straight links draw twice as fast, which matters only where there are many.
-    const ids = new Set(links.filter((link) => !link.failed).map(linkId));
-    const bend = (link) =>
-      ids.has(`${link.target}-${link.source}`) ? 0.2 : links.length <= 120 ? 0.1 : 0;
-    this.edges.add(
-      links.toReversed().map((link) => ({
-        id: linkId(link),
-        from: link.source,
-        to: link.target,
-        title: link.tip,
-        dashes: link.failed && [2, 6],
-        color: {
-          ...{ color: link.color, hover: link.color, highlight: link.color },
-          opacity: link.failed ? style.faint : 0.85,
-        },
-        arrows: { to: { enabled: true, scaleFactor: style.font / 26 } },
-        smooth: bend(link) > 0 && { type: "curvedCW", roundness: bend(link) },
-      })),
-    );
+    this.nodes.add(nodes);
+    this.edges.add(edges);
 
     this.range.max = slider.values.length - 1;
     this.range.value = view.stop;
     this.range.setAttribute("aria-label", slider.name);
-    this.root.classList.toggle("over-time", Boolean(slider.widths));
+    this.root.classList.toggle("over-time", slider.frames);
     this.root.classList.toggle("no-links", !links.some((link) => !link.failed));
     this.part(".name").textContent = slider.name;
     this.part(".remark").textContent = remark;
@@ -162,38 +132,56 @@ class LiveGraph {
   }
 
   paint() {
-    const { color, fontFamily: face, outlineColor: background } = getComputedStyle(this.root);
-    const { font: size, node } = this.data.style;
-    const font = { color, face, strokeColor: background };
+    const { color, fontFamily: face, outlineColor: strokeColor } = getComputedStyle(this.root);
+    const font = { color, face, strokeColor };
+    const strokeWidth = this.data.texts[0].size > 10 ? 4 : 0;
     this.network.setOptions({
-      nodes: { color: node, font: { ...font, size, strokeWidth: size > 10 ? 4 : 0 } },
-      edges: { font: { ...font, size: size - 2, strokeWidth: 5 } },
+      nodes: { font: { ...font, strokeWidth } },
+      edges: { font: { ...font, strokeWidth: 5 } },
     });
+  }
+
+  // Writes the labels at the smallest size that is legible at this zoom.
+  write(scale = this.network.getScale()) {
+    const { nodes, texts } = this.data;
+    const text = texts.find(({ times }) => times * scale >= LEGIBLE) ?? texts.at(-1);
+    const written = JSON.stringify(text);
+    if (this.written === written) return;
+    this.written = written;
+    const { size, times, offsets } = text;
+    this.network.setOptions({ edges: { font: { size: size - 2 * times } } });
+    this.nodes.update(
+      // Left alone, vis-network centres a label this far below its node.
+      nodes.map(({ id, size: radius }, index) => {
+        return { id, font: { size, vadjust: offsets[index] - (radius + 0.87 * size + 4) } };
+      }),
+    );
   }
 
   // Touches only the links that change, and never a node.
   refresh() {
-    const { links, slider } = this.data;
+    const { edges, frames, slider } = this.data;
     const { stop, labels, failed } = this.view;
+    const [frame, threshold] = slider.frames ? [stop, 0] : [0, slider.values[stop]];
     const changes = [];
     let shown = 0;
-    links.forEach((link, index) => {
-      const passes = link.score > slider.values[stop] && (failed || !link.failed);
-      const width = slider.widths ? slider.widths[index][stop] : passes ? link.width : 0;
+    for (const { id } of edges) {
+      const link = frames[frame][id];
+      const hidden = !link || link.score <= threshold || (link.failed && !failed);
       // vis-network keeps the old label when given an empty one.
-      const label = (!link.failed && link[labels]) || " ";
-      const id = linkId(link);
-      shown += width > 0;
-      if (this.drawn.get(id) === `${width} ${label}`) return;
-      this.drawn.set(id, `${width} ${label}`);
-      changes.push({ id, hidden: !width, width: width || link.width, label });
-    });
+      const label = link?.labels[labels] || " ";
+      const state = hidden ? "hidden" : `${frame} ${label}`;
+      shown += !hidden;
+      if (this.drawn.get(id) === state) continue;
+      this.drawn.set(id, state);
+      changes.push(hidden ? { id, hidden } : { id, hidden, label, ...link.look });
+    }
     if (changes.length) this.edges.update(changes);
 
     const share = stop / Math.max(slider.values.length - 1, 1);
     this.part(".slider").style.setProperty("--share", share);
     [...this.part(".bars").children].forEach((bar, index, bars) => {
-      const dim = slider.widths ? index !== stop : (index + 1) / bars.length <= share;
+      const dim = slider.frames ? index !== stop : (index + 1) / bars.length <= share;
       bar.classList.toggle("dim", dim);
     });
     this.part("output").textContent = slider.captions[stop];
@@ -209,21 +197,33 @@ class LiveGraph {
   fit() {
     const { clientWidth, clientHeight } = this.part(".canvas");
     if (!clientWidth || !this.nodes.length) return;
-    const points = Object.values(this.network.getPositions());
-    const [[left, right], [top, bottom]] = ["x", "y"].map((axis) => {
-      const values = points.map((point) => point[axis]);
-      return [Math.min(...values), Math.max(...values)];
+    const at = this.network.getPositions();
+    const framings = this.data.texts.map(({ times, size, offsets, reaches }) => {
+      const corners = this.data.nodes.flatMap(({ id, size: radius }, index) =>
+        [-1, 1].map((side) => ({
+          x: at[id].x + side * Math.max(reaches[index], radius),
+          y: at[id].y + side * Math.max(side * offsets[index] + size, radius),
+        })),
+      );
+      const [[left, right], [top, bottom]] = ["x", "y"].map((axis) => {
+        const values = corners.map((corner) => corner[axis]);
+        return [Math.min(...values) - 16, Math.max(...values) + 16];
+      });
+      const scale = Math.min(clientWidth / (right - left), clientHeight / (bottom - top), 1.3);
+      return { times, scale, position: { x: (left + right) / 2, y: (top + bottom) / 2 } };
     });
-    const scale = Math.min(clientWidth / (right - left + 130), clientHeight / (bottom - top + 96));
-    const position = { x: (left + right) / 2, y: (top + bottom) / 2 };
-    this.network.moveTo({ position, scale: Math.min(scale, 1.3) });
+    const { position, scale } = framings.find((f) => f.times * f.scale >= LEGIBLE) ?? framings.at(-1);
+    this.network.moveTo({ position, scale });
+    this.write(scale);
   }
 }
 
 export default function mount({ data, parentElement, setStateValue }) {
   let root = parentElement.querySelector(".network");
   if (!root) parentElement.append((root = element("div", { className: "network" })));
-  loadVis().then(() => (root.live ??= new LiveGraph(root)).update(data, setStateValue));
+  loadVis().then(() => {
+    (root.live ??= new LiveGraph(root, data.options)).update(data, setStateValue);
+  });
   return () => {
     // Runs before each update too; only a graph that has left the page is to be released.
     setTimeout(() => root.isConnected || root.live?.network.destroy());

@@ -12,7 +12,13 @@ from calo_core.ui.causal.controls import analysis_controls
 from calo_core.ui.causal.drivers_tab import drivers_tab, graph_notes
 from calo_core.ui.causal.link_panel import link_panel
 from calo_core.ui.causal.links_tab import links_tab
-from calo_core.ui.causal.selection import focus_control, follow_click, selected_link
+from calo_core.ui.causal.selection import (
+    focus_control,
+    follow_click,
+    reveal_after_click,
+    scope_of,
+    selected_link,
+)
 from calo_core.ui.causal.time_tab import time_tab
 from calo_core.ui.data.upload import open_question, upload_control
 from calo_core.ui.network import live_graph
@@ -51,7 +57,7 @@ with heading:
     finding = main_finding(graph) if focus is None else drivers_finding(graph, focus)
     headline(finding, f"{data.name} · {basis(graph)}")
 
-link = selected_link(graph, focus)
+link, scope = selected_link(graph, focus), scope_of(analysis)
 picture, evidence = st.columns([2, 1], gap="large")
 with picture:
     view, network = live_graph(
@@ -62,17 +68,19 @@ with picture:
         focus=focus,
         selected=link,
         on_click=partial(follow_click, graph.channels),
+        scope=scope,
     )
     graph_notes(analysis, graph)
-with evidence:
+with evidence, st.container(key="evidence"):
     stability = link_panel(analysis, graph, *link) if link else None
+    reveal_after_click("evidence")
 
 label, tab = open_tab("graph.tab", ["Links", "Drivers", "Over time", "Compare", "Self-check"])
 with tab, problems_shown():
     if label == "Links":
-        links_tab(graph, view.threshold, focus, network, stability)
+        links_tab(graph, view.threshold, focus, network, stability, scope)
     elif label == "Drivers":
-        drivers_tab(graph, view.threshold, focus)
+        drivers_tab(graph, view.threshold, focus, scope)
     elif label == "Over time":
         time_tab(analysis, graph)
     elif label == "Compare":

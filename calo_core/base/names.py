@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 
 _LONGEST = 120  # bytes; most file systems allow 255
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SEPARATORS = " /\\_.:,;|-"
 _WORD_STARTS = re.compile(
     "(?<=[{0}])(?=[^{0}])|(?<=[a-z])(?=[A-Z0-9])".format(re.escape(_SEPARATORS))
@@ -19,6 +20,11 @@ def file_name(text: str) -> str:
     # The end is kept, since it holds the suffix.
     name = name.encode(errors="replace")[-_LONGEST:].decode(errors="ignore").lstrip(". ")
     return f"_{name}" if _DEVICES.match(name) else name or "data"
+
+
+def printable(text: str) -> str:
+    """`text` with each character that XML forbids written as its escape, such as \\x07."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def shortened(text: str, longest: int) -> str:

@@ -2,8 +2,9 @@
 
 import html
 import re
+import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,7 @@ IMAGES = ("png", "svg", "pdf")
 """The formats that a browser draws."""
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_TITLE_ROOM = 44
+_TITLE_ROOM, _NOTE_LINE, _NOTE_LETTERS = 44, 19, 150
 _LOWEST = 340  # a plot made for a narrow column would be a thin strip at the width of a page
 
 
@@ -29,6 +30,12 @@ class Figure:
     """The numbers behind the plot. Its index is not exported."""
     files: dict[str, Callable[[], bytes]] = field(default_factory=dict)
     """Further formats by suffix, such as "graphml" or "npz"."""
+    note: str = ""
+    """What was hidden or chosen. It stands under the title of an export, which has no controls."""
+
+    def within(self, scope: str) -> "Figure":
+        """The same figure, saying first which part of the data it is about."""
+        return replace(self, note=f"{scope} {self.note}".strip())
 
     def spec(self, *, titled: bool = True) -> dict[str, Any]:
         """The plot as Plotly's JSON, in the colours for print."""
@@ -38,10 +45,15 @@ class Figure:
         if titled:
             margin = {**TEMPLATE["layout"]["margin"], **layout.get("margin", {})}
             layout["margin"] = {side: max(room, 20) for side, room in margin.items()}
-            layout["margin"]["t"] += _TITLE_ROOM
-            layout["height"] = max(layout.get("height", 450), _LOWEST) + _TITLE_ROOM
+            lines = textwrap.wrap(self.note, _NOTE_LETTERS)
+            room = _TITLE_ROOM + _NOTE_LINE * len(lines)
+            layout["margin"]["t"] += room
+            layout["height"] = max(layout.get("height", 450), _LOWEST) + room
             place = {"x": 0, "y": 1, "yanchor": "top", "pad": {"t": 18, "l": 20}}
             layout["title"] = {"text": plain(self.title, 110), "font": {"size": 16}, **place}
+            if lines:
+                note = "<br>".join(map(plain, lines))
+                layout["title"]["subtitle"] = {"text": note, "font": {"size": 13}}
         return spec
 
     def data(self) -> pd.DataFrame:

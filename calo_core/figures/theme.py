@@ -7,7 +7,7 @@ theme, and exports get `TEMPLATE`. The colours here read on both and are colour-
 import html
 from typing import Any
 
-from calo_core.base.names import short_names, shortened
+from calo_core.base.names import printable, short_names, shortened
 
 BLUE, ORANGE, GREEN, RED, PINK, *_ = PALETTE = (
     "#2b83ce",
@@ -57,7 +57,7 @@ TEMPLATE: dict[str, Any] = {
 def plain(text: object, longest: int | None = None) -> str:
     """Users' text for a label or a hover text, where Plotly would read tags, TeX and %{fields}."""
     shown = shortened(str(text), longest) if longest else str(text)
-    return html.escape(shown, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    return html.escape(printable(shown), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
 def named_axis(names: list[str], title: str, most: int = 40, longest: int = 26) -> dict[str, Any]:

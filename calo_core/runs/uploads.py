@@ -46,14 +46,24 @@ def store_upload(name: str, content: bytes, shelf: str) -> str:
             f"Uploads may take {MAX_UPLOADS_BYTES / 2**30:g} GB in all, and {name} would "
             "pass that. Delete earlier uploads on the Data page."
         )
+    upload = f"{shelf}/{digest}/{file_name(name)}"
     write_atomically(home("uploads", shelf, digest) / file_name(name), content)
-    return f"{shelf}/{digest}/{file_name(name)}"
+    if name != file_name(name):
+        write_atomically(_name_path(upload), name.encode(errors="replace"))
+    return upload
+
+
+def given_name(upload: str) -> str:
+    """The file's name on the user's disk, which may have characters that ours leaves out."""
+    path = _name_path(upload)
+    return path.read_text(encoding="utf-8") if path.exists() else upload_path(upload).name
 
 
 def delete_uploads(uploads: list[str]) -> None:
     """With their readings, which name their columns. One that has gone already is passed over."""
     for upload in uploads:
         upload_path(upload).unlink(missing_ok=True)
+        _name_path(upload).unlink(missing_ok=True)
         with suppress(OSError):
             upload_path(upload).parent.rmdir()
     for files in _readings():
@@ -93,6 +103,10 @@ def _statuses() -> dict[str, os.stat_result]:
         with suppress(FileNotFoundError):  # Another tab is deleting it.
             found[path.relative_to(root).as_posix()] = path.stat()
     return found
+
+
+def _name_path(upload: str) -> Path:
+    return upload_path(upload).with_name(f".{upload_path(upload).name}.name")
 
 
 def _reading_path(uploads: list[str]) -> Path:

@@ -11,7 +11,8 @@ import streamlit as st
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import Drawing, View, draw
-from calo_core.figures.graph.network import component_data, default_view, graph_figure, graph_slider
+from calo_core.figures.graph.live import component_data
+from calo_core.figures.graph.network import default_view, graph_figure, graph_slider
 from calo_core.figures.graph.slider import Slider
 from calo_core.ui.cache import cached
 from calo_core.ui.components import component
@@ -29,6 +30,7 @@ def live_graph(
     kinds: Mapping[str, tuple[np.ndarray, str]] | None = None,
     selected: tuple[int, int] | None = None,
     on_click: Callable[[dict[str, Any]], None] | None = None,
+    scope: str = "",
 ) -> tuple[View, Figure]:
     """The graph with its threshold slider and export control.
 
@@ -36,18 +38,23 @@ def live_graph(
         key: Identifies `graph` and `kinds` for the cache.
         name: A slug for the place on the page. Each method keeps its own threshold there.
         on_click: Gets `{"link": [source, target]}` or `{"node": channel}`, as channel numbers.
+        scope: Which part of the data was chosen, for the exports to say.
 
     Returns:
         What the user has set, and the figure whose table holds the links on screen.
     """
-    view, figure, data = _staged(graph, key, name, title, focus, kinds)
-    mount(name, _memory(name, graph), (key, focus), figure, data, selected, on_click)
+    figure, drawing, slider, view, stop = _staged(graph, key, name, title, focus, kinds, scope)
+    staged = drawing, slider, view, stop
+    mount(name, _memory(name, graph), (key, focus), figure, staged, selected, on_click)
     return view, figure
 
 
-def graph_as_left(graph: CausalGraph, key: Hashable, name: str, title: str) -> tuple[View, Figure]:
+def graph_as_left(
+    graph: CausalGraph, key: Hashable, name: str, title: str, scope: str = ""
+) -> tuple[View, Figure]:
     """What `live_graph` would return without a focus, for another page."""
-    return _staged(graph, key, name, title, None, None)[:2]
+    figure, _, _, view, _ = _staged(graph, key, name, title, None, None, scope)
+    return view, figure
 
 
 def _staged(
@@ -57,7 +64,8 @@ def _staged(
     title: str,
     focus: int | None,
     kinds: Mapping[str, tuple[np.ndarray, str]] | None,
-) -> tuple[View, Figure, dict[str, Any]]:
+    scope: str,
+) -> tuple[Figure, Drawing, Slider, View, int]:
     drawing, slider = cached(
         ("drawing", key, focus), lambda: (draw(graph, focus, kinds), graph_slider(graph, focus))
     )
@@ -65,9 +73,9 @@ def _staged(
     view, stop = recall_view(_memory(name, graph), drawing, slider, default)
     view = replace(view, threshold=slider.values[stop])
     figure = graph_figure(
-        graph, title, threshold=view.threshold, focus=focus, on_screen=(drawing, view)
+        graph, title, threshold=view.threshold, focus=focus, on_screen=(drawing, view), scope=scope
     )
-    return view, figure, component_data(drawing, slider, view, stop)
+    return figure, drawing, slider, view, stop
 
 
 def _memory(name: str, graph: CausalGraph) -> str:
@@ -79,7 +87,7 @@ def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) ->
     stored = recall(memory)
     if stored is None:
         return default, 0
-    moved = stored["moved"] if stored["layout"] == _layout_id(drawing.nodes) else {}
+    moved = stored["moved"] if stored["layout"] == _short_id(drawing.nodes) else {}
     view = View(labels=stored["labels"], failed=stored["failed"], moved=moved)
     return view, slider.stop_at(stored["value"])
 
@@ -89,12 +97,16 @@ def mount(
     memory: str,
     key: Hashable,
     figure: Figure,
-    data: dict[str, Any],
+    staged: tuple[Drawing, Slider, View, int],
     selected: tuple[int, int] | None = None,
     on_click: Callable[[dict[str, Any]], None] | None = None,
 ) -> None:
     widget = f"network-{name}"
-    data["view"]["layout"] = _layout_id(data["nodes"])
+    drawing, slider, view, stop = staged
+    # The threshold is left out of the key: it changes only the stop.
+    built = "live graph", key, repr(replace(view, threshold=0))
+    data = cached(built, lambda: component_data(drawing, slider, view, stop))
+    data = {**data, "view": {**data["view"], "stop": stop, "layout": _short_id(drawing.nodes)}}
 
     def clicked() -> None:
         if on_click:
@@ -108,10 +120,6 @@ def mount(
             on_view_change=lambda: remember(memory, dict(st.session_state[widget]["view"])),
             on_click_change=clicked,
         )
-
-
-def _layout_id(nodes: list[Any]) -> str:
-    return _short_id([node if isinstance(node, dict) else vars(node) for node in nodes])
 
 
 def _short_id(value: object) -> str:

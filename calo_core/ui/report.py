@@ -14,9 +14,10 @@ from calo_core.figures.report import sections
 from calo_core.figures.report.document import Report, Section
 from calo_core.figures.report.extras import EXTRAS
 from calo_core.runs.saved import load_run, saved_runs
-from calo_core.runs.uploads import upload_path
+from calo_core.runs.uploads import given_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
+from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import zip_control
 from calo_core.ui.network import graph_as_left
 from calo_core.ui.state import kept, workspace
@@ -35,7 +36,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
     run = _run_section(data)
 
     source, options = workspace().source or RIVER, workspace().options
-    named = [upload_path(upload).name for upload in source] if isinstance(source, list) else source
+    named = [given_name(upload) for upload in source] if isinstance(source, list) else source
     key = "report data", data.digest, repr((named, options))
     parts = [cached(key, lambda: sections.data_section(data, named, options))]
     try:
@@ -45,7 +46,8 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
         return parts + run
     if graph is None:
         return None
-    view, network = graph_as_left(graph, analysis.key, "graph", graph_title(graph, data.name))
+    title, scope = graph_title(graph, data.name), scope_of(analysis)
+    view, network = graph_as_left(graph, analysis.key, "graph", title, scope)
     parts.append(
         cached(
             ("report graph", analysis.key, repr(view)),
@@ -63,7 +65,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
             waiting |= result is None
             if result is not None:
                 key = "report extra", name, repr(analysis.key)
-                parts.append(cached(key, partial(extra.section, result)))
+                parts.append(cached(key, partial(extra.section, result)).within(scope))
     return None if waiting else parts + run
 
 

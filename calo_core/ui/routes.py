@@ -14,17 +14,17 @@ from starlette.routing import Route
 
 from calo_core.base.errors import CaloError
 from calo_core.figures.figure import Figure
-from calo_core.figures.libraries import PLOTLY, VIS_NETWORK
+from calo_core.figures.libraries import PLOTLY
 from calo_core.figures.report.document import Report
 
 on_screen: WeakValueDictionary[str, Figure | Report] = WeakValueDictionary()
 """Figures by a secret that only their own tab knows. The tab's session keeps them alive."""
 
-_SCRIPTS = {"plotly.js": PLOTLY, "vis-network.js": VIS_NETWORK}
-
 
 def _script(request: Request) -> Response:
-    path = _SCRIPTS.get(request.path_params["name"])
+    from calo_core.figures.graph.live import VIS_NETWORK  # not before the server listens
+
+    path = {"plotly.js": PLOTLY, "vis-network.js": VIS_NETWORK}.get(request.path_params["name"])
     if path is None:
         return PlainTextResponse("No such script.", 404)
     return FileResponse(path, media_type="text/javascript")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from calo_core.runs.uploads import delete_uploads, upload_path
 from calo_core.runs.workspace import Workspace
 
 PAGES = Path(__file__).parents[2] / "pages"
@@ -115,3 +116,10 @@ def test_a_full_disk_is_named_and_the_page_works_on(monkeypatch):
     app.selectbox(key="graph.focus").select("Turbidity").run()
     assert "disk is full" in app.error[0].value
     assert "Turbidity is driven by" in words(app)
+
+
+def test_the_reports_code_names_the_file_as_the_user_has_it():
+    upload = Workspace().store("run 12:30?.csv", noise(200).to_csv(index=False).encode())
+    assert "calo.load('run 12:30?.csv')" in opened([upload], "report").code[0].value
+    delete_uploads([upload])
+    assert not upload_path(upload).parent.exists()

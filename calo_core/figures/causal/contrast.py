@@ -1,25 +1,26 @@
 """Two graphs side by side on one layout."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from calo_core.causal.contrast import Contrast
-from calo_core.data.dataset import lag_text
 from calo_core.data.wording import counted
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
     MAX_LINKS,
     Drawing,
-    Link,
     View,
-    link_width,
+    effect_of,
+    link_of,
     place_nodes,
     ranked_pairs,
-    weight,
 )
-from calo_core.figures.graph.network import network_plot
+from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.theme import GREY, ORANGE, faded
 
 _LEGEND = {"differs": ORANGE, "no clear difference": faded(GREY, 0.6)}
+_MOST_LABELS = 12  # a side
 
 
 def contrast_sentence(contrast: Contrast) -> str:
@@ -41,18 +42,21 @@ def contrast_figure(contrast: Contrast) -> Figure:
     ranked = ranked_pairs(shown[0] | shown[1], either + strongest * differs, MAX_LINKS // 3)
     nodes, pairs = place_nodes(channels, ranked, np.zeros(len(channels)))
 
+    # Where labels would crowd, those of the links that differ come first.
+    labelled = (
+        pairs if len(pairs) <= _MOST_LABELS else [p for p in pairs[:_MOST_LABELS] if differs[p]]
+    )
+
     drawings = []
     for graph, mask in zip(contrast.graphs, shown, strict=True):
         links = []
         for pair in filter(mask.__getitem__, pairs):
-            score, lag = float(graph.scores[pair]), lag_text(int(graph.lags[pair]), graph.step)
-            tip = f"{channels[pair[0]]} → {channels[pair[1]]}\n"
-            tip += f"{weight(score)} {graph.unit} after {lag}"
+            link = link_of(graph, pair, strongest, len(nodes))
             color = _LEGEND["differs" if differs[pair] else "no clear difference"]
-            width = link_width(score, strongest, len(nodes))
-            links.append(Link(pair[0], pair[1], max(score, 1e-12), width, color, lag, tip))
+            label = f"{effect_of(graph, pair)}, {link.lag}".removeprefix(", ") * (pair in labelled)
+            links.append(replace(link, score=max(link.score, 1e-12), color=color, lag=label))
         n_pairs = int((shown[0] | shown[1]).sum())
         remark = f"Only {len(pairs)} of {n_pairs:,} links are drawn." * (len(pairs) < n_pairs)
         drawings.append(Drawing(nodes, links, _LEGEND, remark))
-    plot = network_plot(drawings, View(labels="none"), list(contrast.names))
+    plot = network_plot(drawings, View(), list(contrast.names))
     return Figure(contrast_sentence(contrast), plot, contrast.table)

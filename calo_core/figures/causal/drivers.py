@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 from calo_core.causal.drivers import driver_ranking
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.self_check import SelfCheck
+from calo_core.figures.causal.findings import hidden_text
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, named_axis
 
@@ -37,7 +38,8 @@ def ranking_figure(graph: CausalGraph, threshold: float = 0.0) -> Figure:
         "xaxis": {"title": {"text": f"Summed link strength ({graph.unit})"}, "showgrid": True},
         "yaxis": {**named_axis(list(top["channel"]), ""), "autorange": "reversed"},
     }
-    return Figure("The main drivers", go.Figure(bars, layout), ranking)
+    note = hidden_text(graph, threshold)
+    return Figure("The main drivers", go.Figure(bars, layout), ranking, note=note)
 
 
 def self_check_figure(check: SelfCheck) -> Figure:

@@ -1,13 +1,17 @@
 """A graph in sentences, for the page, the command line and the report."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from calo_core.causal.drivers import drivers_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.data.dataset import lag_text
+from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed
-from calo_core.figures.graph.drawing import q_text, ranked_pairs, weight
-from calo_core.figures.theme import channel_label
+from calo_core.figures.graph.drawing import q_text, ranked_pairs, touching, weight
+from calo_core.figures.theme import channel_label, class_name
 
 NAMED_PAIRS = 3
 METHOD_NAMES = {
@@ -60,6 +64,53 @@ def drivers_finding(graph: CausalGraph, target: int) -> str:
         return f"No channel is seen to drive {name}"
     verb = "gets information from" if graph.alpha is None else "is driven by"
     return f"{name} {verb} {listed(drivers, 4)}"
+
+
+def hidden_text(graph: CausalGraph, threshold: float, focus: int | None = None) -> str:
+    """What a focus and a threshold leave out; "" if nothing."""
+    wanted = touching(len(graph.channels), focus)
+    held, shown = (int((graph.holds(limit) & wanted).sum()) for limit in (0, threshold))
+    sentences = []
+    if focus is not None:
+        sentences.append(f"Only links to and from {channel_label(graph.channels[focus])}.")
+    if shown < held:
+        sentences.append(
+            f"The threshold of {threshold:g} {graph.unit} hides {held - shown:,} of "
+            f"{counted(held, 'link')}."
+        )
+    return " ".join(sentences)
+
+
+def hidden_drivers_text(graph: CausalGraph, channel: str, threshold: float) -> str:
+    """The direct drivers of `channel` that `threshold` hides; "" if none."""
+    weak = drivers_of(graph, channel).query("through == '' and score <= @threshold")
+    names = [
+        f"{channel_label(driver.source)} ({weight(driver.score)} {graph.unit})"
+        for driver in weak.itertuples()
+    ]
+    if not names:
+        return ""
+    return (
+        f"{listed(names, 4)} drive{'s' * (len(names) == 1)} {channel_label(channel)}, but below "
+        f"the threshold of {threshold:g} {graph.unit}."
+    )
+
+
+def scope_text(chosen: Dataset, selection: Mapping[str, Any]) -> str:
+    """Which part of the data `chosen` is, the result of `Dataset.select(**selection)`."""
+    sentences, cases = [], selection.get("cases", [])
+    classes = set() if chosen.labels is None else set(chosen.labels.astype(str).tolist())
+    label = classes.pop() if len(classes) == 1 else ""
+    if len(cases) == 1:
+        name = cases[0] + 1 if chosen.case_ids is None else chosen.case_name(0)
+        sentences.append(f"Only case {name}{f' ({class_name(label)})' * bool(label)} was analysed.")
+    elif cases:
+        sentences.append(
+            f"Only {len(cases):,} cases{f' of class {label}' * bool(label)} were analysed."
+        )
+    if "channels" in selection:
+        sentences.append(f"Only {counted(len(chosen.channels), 'channel')} were chosen.")
+    return " ".join(sentences)
 
 
 def links_in_words(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:

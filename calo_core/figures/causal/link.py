@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.causal.evidence import LinkEvidence
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset, Step, lag_text
@@ -29,11 +30,12 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     lags = np.arange(1, len(strengths) + 1)
     x, axis_title = lag_axis(lags, graph.step)
     colors = [BLUE if lag == graph.lags[source, target] else faded(GREY, 0.6) for lag in lags]
+    delays = [lag_text(lag, graph.step) for lag in lags]
     bars = go.Bar(
         x=x,
         y=strengths,
         marker={"color": colors},
-        hovertext=[lag_text(lag, graph.step) for lag in lags],
+        hovertext=delays,
         hovertemplate=f"%{{hovertext}}: %{{y:.3g}} {graph.unit}<extra></extra>",
     )
     ticks = {"tickvals": x} if len(lags) <= 8 else {}
@@ -48,7 +50,7 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     return Figure(
         f"Strength of {names[source]} → {names[target]} at each lag",
         go.Figure(bars, layout),
-        pd.DataFrame({"lag": lags, "score": strengths}),
+        pd.DataFrame({"lag": lags, "score": strengths, "delay": delays}),
     )
 
 
@@ -62,19 +64,20 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
     steps = first + lag + start + np.arange(pair.shape[1])
     x = steps if data.times is None else data.times[case][steps]
     names = [data.channels[source], data.channels[target]]
+    labels = short_names(map(channel_label, data.channels), 24)
     delayed = f", {lag_text(lag, data.step)} earlier"
     traces = [
         go.Scatter(
             x=x,
             y=scaled,
             customdata=raw,
-            name=plain(channel_label(name), 24) + plain(suffix),
+            name=plain(labels[channel] + suffix),
             mode="lines",
             line={"color": color, "width": 1.6},
             hovertemplate="%{customdata:.4g}",
         )
-        for raw, scaled, name, suffix, color in zip(
-            pair, standardised(pair), names, (delayed, ""), (ORANGE, BLUE), strict=True
+        for raw, scaled, channel, suffix, color in zip(
+            pair, standardised(pair), (source, target), (delayed, ""), (ORANGE, BLUE), strict=True
         )
     ]
     where = f"Case {plain(data.case_name(case), 24)}" if len(data.cases) > 1 else ""
@@ -101,9 +104,10 @@ def _liveliest(pair: np.ndarray) -> int:
     return int(movement.argmax()) * _WINDOW
 
 
-def response_figure(evidence: LinkEvidence, height: int = 170) -> Figure:
+def response_figure(evidence: LinkEvidence, channels: list[str], height: int = 170) -> Figure:
     """The target's response to the source, once everything else that predicts it is taken out."""
     points, curve = evidence.points.iloc[:: len(evidence.points) // _POINTS + 1], evidence.curve
+    label = short_names(map(channel_label, channels), 26)[channels.index(evidence.source)]
     band = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
     dots = {"size": 3, "color": faded(GREY, 0.4)}
     traces = [
@@ -120,7 +124,7 @@ def response_figure(evidence: LinkEvidence, height: int = 170) -> Figure:
         "height": height,
         "margin": _MARGIN,
         "showlegend": False,
-        "xaxis": {"title": {"text": f"{plain(channel_label(evidence.source), 26)} (standardised)"}},
+        "xaxis": {"title": {"text": f"{plain(label)} (standardised)"}},
         "yaxis": {"title": {"text": "Response"}, "zeroline": False},
     }
     title = f"How {evidence.target} responds to {evidence.source}"

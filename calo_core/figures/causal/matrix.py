@@ -1,24 +1,31 @@
 """Source-by-target heatmaps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.causal.graph import CausalGraph
+from calo_core.figures.causal.findings import hidden_text
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import touching, weight
 from calo_core.figures.theme import BLUE, faded, named_axis, plain
 
 MAX_CHANNELS = 120
 _NUMBERS_FIT = 14
-# Stops short of solid, so that the theme's text colour reads on every cell.
-STRENGTH_SCALE = [[0, faded(BLUE, 0.05)], [0.001, faded(BLUE, 0.12)], [1, faded(BLUE, 0.85)]]
+
+
+def strength_scale(color: str) -> list[list[float | str]]:
+    # Stops short of solid, so that the theme's text colour reads on every cell.
+    return [[0, faded(color, 0.05)], [0.001, faded(color, 0.12)], [1, faded(color, 0.85)]]
 
 
 def links_matrix_figure(graph: CausalGraph, threshold: float, focus: int | None = None) -> Figure:
     shown = graph.holds(threshold) & touching(len(graph.channels), focus)
     title = "Link strength by source and target"
-    return matrix_figure(graph.scores, graph.channels, title, graph.unit, shown)
+    figure = matrix_figure(graph.scores, graph.channels, title, graph.unit, shown)
+    return replace(figure, note=hidden_text(graph, threshold, focus))
 
 
 def matrix_figure(
@@ -49,7 +56,7 @@ def matrix_figure(
         y=labels,
         zmin=0,
         zmax=float(np.nanmax(drawn, initial=1e-9)),
-        colorscale=STRENGTH_SCALE,
+        colorscale=strength_scale(BLUE),
         colorbar={"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8},
         hovertemplate=f"%{{y}} → %{{x}}<br>%{{z:.3g}} {unit}<extra></extra>",
         hoverongaps=False,

@@ -7,17 +7,27 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.periods import PeriodGraphs
-from calo_core.data.wording import counted
-from calo_core.figures.causal.matrix import STRENGTH_SCALE
+from calo_core.data.wording import counted, listed
+from calo_core.figures.causal.matrix import strength_scale
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import MAX_NODES, Drawing, View, draw, link_width
-from calo_core.figures.graph.network import graph_figure, network_page
+from calo_core.figures.graph.drawing import (
+    EFFECT_COLORS,
+    MAX_NODES,
+    Drawing,
+    View,
+    draw,
+    link_of,
+    weight,
+)
+from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.graph.slider import Slider
-from calo_core.figures.theme import GREY, faded, named_axis, plain, shortened
+from calo_core.figures.theme import BLUE, GREY, faded, named_axis, plain
 
 _MOST_ROWS = 30
+_LONGEST_NAME = 20
 
 
 def moment_texts(moments: Any) -> list[str]:
@@ -37,61 +47,51 @@ def period_names(result: PeriodGraphs) -> list[str]:
 
 
 def scrubber(result: PeriodGraphs, whole: CausalGraph) -> tuple[Drawing, Slider]:
-    """One layout for every link that holds at some time, and its width in each period."""
+    """One layout for every link that holds at some time, and each period's own links."""
     holds = result.holds()
-    held = np.where(holds, result.scores, 0)
-    peak = held.argmax(axis=0)[None]
-
-    def at_peak(name: str) -> Any:
-        stack = [getattr(graph, name) for graph in result.graphs]
-        if all(matrix is None for matrix in stack):
-            return None
-        stack = [held[0] * np.nan if matrix is None else matrix for matrix in stack]
-        return np.take_along_axis(np.array(stack), peak, axis=0)[0]
-
-    peaks = {name: at_peak(name) for name in ("lags", "q_values", "signs")}
-    drawing = draw(replace(result.graphs[0], scores=held.max(axis=0), **peaks))
+    peaks = np.where(holds, result.scores, 0).max(axis=0)
+    drawing = draw(replace(result.graphs[0], scores=peaks, alpha=None))
     if len(whole.channels) <= MAX_NODES and whole.holds().sum() >= len(drawing.links) / 2:
         # Where the periods mostly repeat the `whole` graph, its nodes keep their places.
         drawing = replace(drawing, nodes=draw(whole).nodes)
-    links = [replace(link, tip=f"{link.tip}, at its strongest") for link in drawing.links]
-    strongest, n_nodes = held.max(), len(drawing.nodes)
-    widths = [
-        [link_width(score, strongest, n_nodes) if score else 0 for score in scores]
-        for scores in (held[:, link.source, link.target] for link in links)
+    pairs = [(link.source, link.target) for link in drawing.links]
+    frames = [
+        [link_of(graph, pair, peaks.max(), len(drawing.nodes)) for pair in pairs if held[pair]]
+        for graph, held in zip(result.graphs, holds, strict=True)
     ]
+    used = {link.color for links in frames for link in links if whole.signs is not None}
+    legend = {effect: color for effect, color in EFFECT_COLORS.items() if color in used}
 
     counts = holds.sum(axis=(1, 2))
     known = np.isfinite(result.scores).any(axis=1)
-    captions = []
+    labels, captions = np.array(short_names(whole.channels, _LONGEST_NAME)), []
     for name, count, unknown in zip(
         period_names(result), counts, known.any(0) & ~known, strict=True
     ):
-        flat = ", ".join(np.array(result.graphs[0].channels)[unknown])
-        aside = f" · not estimable: {shortened(flat, 40)}" if flat else ""
+        aside = f" · not estimable: {listed(labels[unknown], 2)}" if unknown.any() else ""
         captions.append(f"{name} · {counted(count, 'link')}{aside}")
     middles = result.periods["middle"].to_numpy()
     ticks = moment_texts(middles[[0, len(middles) // 2, -1]])
     bars = (counts / max(counts.max(), 1)).round(3).tolist()
-    slider = Slider("Period", list(map(float, range(len(counts)))), captions, bars, ticks, widths)
-    return replace(drawing, links=links), slider
+    slider = Slider("Period", list(map(float, range(len(counts)))), captions, bars, ticks, frames)
+    return replace(drawing, legend=legend), slider
 
 
 def period_figure(
-    result: PeriodGraphs, drawing: Drawing, slider: Slider, view: View, period: int
+    result: PeriodGraphs, drawing: Drawing, slider: Slider, view: View, period: int, scope: str = ""
 ) -> Figure:
     """One period's graph on the common layout. Its HTML keeps the scrubber."""
-    assert slider.widths is not None
-    links = [
-        replace(link, width=widths[period])
-        for link, widths in zip(drawing.links, slider.widths, strict=True)
-        if widths[period]
-    ]
+    assert slider.frames is not None
+
+    def page() -> bytes:
+        from calo_core.figures.graph.live import network_page  # pyvis is slow to import
+
+        return network_page("Links over time", drawing, slider, view, period, scope)
+
     title = f"Links from {period_names(result)[period]}"
-    figure = graph_figure(
-        result.graphs[period], title, on_screen=(replace(drawing, links=links), view)
-    )
-    figure.files["html"] = lambda: network_page("Links over time", drawing, slider, view, period)
+    on_screen = replace(drawing, links=slider.frames[period]), view
+    figure = graph_figure(result.graphs[period], title, on_screen=on_screen, scope=scope)
+    figure.files["html"] = page
     return figure
 
 
@@ -99,24 +99,47 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
     table, n_periods = result.table(), len(result.graphs)
     shown = table.head(_MOST_ROWS * n_periods)
     pairs = shown.iloc[::n_periods][["source", "target"]].to_numpy()
-    names = [f"{shortened(source, 16)} → {shortened(target, 16)}" for source, target in pairs]
-    states = shown["state"].to_numpy(str).reshape(-1, n_periods)
-    strengths = np.where(states == "link", shown["score"].to_numpy().reshape(states.shape), 0)
+    channels = result.graphs[0].channels
+    labels = dict(zip(channels, short_names(channels, _LONGEST_NAME), strict=True))
+    names = [f"{labels[source]} → {labels[target]}" for source, target in pairs]
+    states, effects = (
+        shown[name].to_numpy(str).reshape(-1, n_periods) for name in ("state", "effect")
+    )
+    linked, scores = states == "link", shown["score"].to_numpy().reshape(states.shape)
     unit, x = result.graphs[0].unit, result.periods["middle"].to_numpy()
     tips = [
-        [f"{plain(name)}<br>{state}" for state in row]
-        for name, row in zip(names, states, strict=True)
+        f"{plain(row.source)} → {plain(row.target)}<br>"
+        + (
+            f"{row.effect or 'link'}, {weight(row.score)} {unit} after {plain(row.delay)}"
+            if row.state == "link"
+            else row.state
+        )
+        for row in shown.itertuples()
     ]
-    heatmap = go.Heatmap(
-        x=x,
-        z=strengths,
-        zmin=0,
-        colorscale=STRENGTH_SCALE,
-        colorbar={"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8},
-        hovertext=tips,
-        hovertemplate=f"%{{hovertext}}, %{{z:.3g}} {unit}<br>%{{x}}<extra></extra>",
-        ygap=2,
-    )
+
+    def layer(cells: np.ndarray, color: str, **keywords: Any) -> go.Heatmap:
+        return go.Heatmap(
+            x=x,
+            z=np.where(cells, np.where(linked, scores, 0), np.nan),
+            zmin=0,
+            zmax=scores[linked].max(initial=1e-9),
+            colorscale=strength_scale(color),
+            hovertext=np.reshape(tips, states.shape),
+            hovertemplate="%{hovertext}<br>%{x}<extra></extra>",
+            hoverongaps=False,
+            ygap=2,
+            **keywords,
+        )
+
+    # The colour is the sign and its depth the strength, so the one scale is in neutral grey.
+    bar = {"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8}
+    traces = [layer(~linked, GREY, colorbar=bar)]
+    for effect, color in {**EFFECT_COLORS, "": BLUE}.items():
+        if (cells := linked & (effects == effect)).any():
+            traces.append(layer(cells, color, showscale=False, name=effect, legendgroup=effect))
+            key = {"mode": "markers", "marker": {"symbol": "square", "size": 12, "color": color}}
+            key |= {"name": effect, "legendgroup": effect, "showlegend": bool(effect)}
+            traces.append(go.Scatter(x=[None], y=[None], **key))
     rows, columns = np.nonzero(states == "not estimable")
     unknown = go.Scatter(
         x=x[columns],
@@ -134,9 +157,9 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": "Middle of the period"}},
         "yaxis": {
-            **named_axis(names, f"Source → target{part}", longest=36),
+            **named_axis(names, f"Source → target{part}", longest=2 * _LONGEST_NAME + 3),
             "range": [len(names) - 0.5, -0.5],
         },
     }
-    traces = [heatmap, unknown] if len(rows) else [heatmap]
+    traces += [unknown] if len(rows) else []
     return Figure("Link strength over time", go.Figure(traces, layout), table)

@@ -30,7 +30,7 @@ from calo_core.figures.graph.drawing import (
     place_nodes,
     ranked_pairs,
 )
-from calo_core.figures.graph.network import network_plot
+from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.theme import GREEN, PALETTE, SEQUENTIAL, class_name, faded, plain, shortened
 
 MOST_LINKS = 10

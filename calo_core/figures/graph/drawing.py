@@ -1,7 +1,8 @@
 """One drawing of a graph, which feeds both the live component and the exported figure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +17,11 @@ MAX_NODES = 120
 MAX_LINKS = 300
 _MAX_FAILED = 60
 _MAX_UNLINKED = 28
-SIGN_COLORS = {1: BLUE, -1: RED, 0: PINK}
+_MOST_BENT = 120  # straight links draw twice as fast, which matters only where there are many
+_SIGN_COLORS = {1: BLUE, -1: RED, 0: PINK}
+EFFECT_COLORS = {EFFECTS[sign]: color for sign, color in _SIGN_COLORS.items()}
+NODE_COLOR = "#5b6b86"
+FAILED_OPACITY = 0.45
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,6 @@ class Node:
     x: float
     y: float
     radius: float
-    above: bool
-    """Whether the label stands above the node, where fewer links pass."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,16 @@ class Drawing:
     def font_size(self) -> int:
         return 15 if len(self.nodes) <= 16 else 12 if len(self.nodes) <= 45 else 9
 
+    @cached_property
+    def _held(self) -> set[tuple[int, int]]:
+        return {(link.source, link.target) for link in self.links if not link.failed}
+
+    def bend(self, link: Link) -> float:
+        """How far it bows out, as a share of its length. Two-way links bow further, and part."""
+        if (link.target, link.source) in self._held:
+            return 0.2
+        return 0.1 if len(self.links) <= _MOST_BENT else 0.0
+
 
 @dataclass(frozen=True)
 class View:
@@ -69,6 +82,11 @@ class View:
     failed: bool = False
     moved: Mapping[str, list[float]] = field(default_factory=dict)
     """Dragged nodes' positions, by channel number."""
+
+    def places(self, drawing: Drawing) -> np.ndarray:
+        """(n_nodes, 2): where the nodes stand now."""
+        spots = [self.moved.get(str(node.channel), (node.x, node.y)) for node in drawing.nodes]
+        return np.array(spots, float).reshape(-1, 2)
 
     def shows(self, link: Link) -> bool:
         return link.score > self.threshold and (self.failed or not link.failed)
@@ -92,6 +110,22 @@ def q_text(q_value: float) -> str:
 def link_width(score: float, strongest: float, n_nodes: int) -> float:
     widest = 6.0 if n_nodes <= 16 else 4.0 if n_nodes <= 45 else 2.5
     return round(1 + (widest - 1) * float(np.sqrt(max(score, 0) / strongest)), 2)
+
+
+def effect_of(graph: CausalGraph, pair: tuple[int, int]) -> str:
+    """ "raises", "lowers" or "nonlinear"; "" where the method gives no sign."""
+    return "" if graph.signs is None else EFFECTS.get(graph.signs[pair], "")
+
+
+def link_of(graph: CausalGraph, pair: tuple[int, int], strongest: float, n_nodes: int) -> Link:
+    """One pair of `graph` with its own delay, and the colour of its own sign."""
+    score, lag = float(graph.scores[pair]), lag_text(int(graph.lags[pair]), graph.step)
+    effect = effect_of(graph, pair)
+    tip = f"{graph.channels[pair[0]]} → {graph.channels[pair[1]]}\n"
+    tip += f"{effect}, " * bool(effect) + f"{weight(score)} {graph.unit} after {lag}"
+    tip += "" if graph.alpha is None else f", {q_text(graph.q_values[pair])}"
+    width = link_width(score, strongest, n_nodes)
+    return Link(*pair, score, width, EFFECT_COLORS.get(effect, BLUE), lag, tip)
 
 
 def ranked_pairs(mask: np.ndarray, scores: np.ndarray, most: int) -> list[tuple[int, int]]:
@@ -124,17 +158,13 @@ def place_nodes(
         fitting.append(pair)
     order = {channel: index for index, channel in enumerate(sorted(shown))}
     links = [(order[a], order[b]) for a, b in fitting]
-    points, downward = layout.positions(len(order), links), np.zeros(len(order))
-    for a, b in links:
-        steepness = np.sin(np.arctan2(*(points[b] - points[a])[::-1]))
-        downward[a] += steepness
-        downward[b] -= 2 * steepness  # a covered arrowhead is worse than a covered line
+    points = layout.positions(len(order), links)
     smallest = 9.0 if len(order) <= 16 else 6.5 if len(order) <= 45 else 4.0
     radii = (smallest * (1 + 0.9 * np.sqrt(sent / (sent.max() or 1)))).round(1)
     labels = short_names(channels, 24 if len(order) <= 45 else 14)
     nodes = [
-        Node(c, channels[c], labels[c], x, y, float(radii[c]), bool(down > 0))
-        for c, (x, y), down in zip(order, points.round(1).tolist(), downward, strict=True)
+        Node(c, channels[c], labels[c], x, y, float(radii[c]))
+        for c, (x, y) in zip(order, points.round(1).tolist(), strict=True)
     ]
     return nodes, fitting
 
@@ -163,7 +193,7 @@ def draw(
     failed = ranked_pairs(~holds & drawable & (scores > 0), scores, _MAX_FAILED)
 
     if kinds is None and graph.signs is not None:
-        kinds = {EFFECTS[sign]: (graph.signs == sign, color) for sign, color in SIGN_COLORS.items()}
+        kinds = {EFFECTS[sign]: (graph.signs == sign, hue) for sign, hue in _SIGN_COLORS.items()}
     strongest = float(np.nanmax(scores, initial=1e-12))
     legend, links = {}, []
     for pair in sorted(held + failed, key=lambda pair: -scores[pair]):
@@ -171,12 +201,8 @@ def draw(
         for name, (mask, kind_color) in (kinds or {}).items():
             if mask[pair] and holds[pair]:
                 color = legend[name] = kind_color
-        score, lag = float(scores[pair]), lag_text(int(graph.lags[pair]), graph.step)
-        tip = f"{graph.channels[pair[0]]} → {graph.channels[pair[1]]}\n"
-        tip += f"{weight(score)} {graph.unit} after {lag}"
-        tip += "" if graph.alpha is None else f", {q_text(graph.q_values[pair])}"
-        width = link_width(score, strongest, len(nodes))
-        links.append(Link(*pair, score, width, color, lag, tip, failed=not holds[pair]))
+        link = link_of(graph, pair, strongest, len(nodes))
+        links.append(replace(link, color=color, failed=not holds[pair]))
 
     n_links = int((holds & wanted).sum())
     remark, absent = "", counted(len(scores) - len(nodes), "channel")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calo_core.data.wording import counted
-from calo_core.figures.graph.drawing import weight
+from calo_core.figures.graph.drawing import Link, weight
 
 _STOPS, _BARS = 200, 50
 
@@ -20,8 +20,8 @@ class Slider:
     """Heights from 0 to 1 of the histogram on which the slider sits."""
     ticks: list[str]
     """Spread evenly beneath it."""
-    widths: list[list[float]] | None = None
-    """For a slider over time, each link's width at each stop. None makes it a threshold."""
+    frames: list[list[Link]] | None = None
+    """For a slider over time, the links at each stop. None makes it a threshold."""
 
     def stop_at(self, value: float) -> int:
         """The last stop that does not pass `value`."""

@@ -4,7 +4,7 @@ import io
 import platform
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from html import escape
 from importlib.metadata import version
@@ -37,6 +37,10 @@ class Section:
     """Lines of Python that repeat the section, given those of the sections before it."""
     worded: dict[str, pd.DataFrame] = field(default_factory=dict)
     """What the page shows in place of a table whose file holds plain numbers."""
+
+    def within(self, scope: str) -> "Section":
+        """The same section, with each figure saying which part of the data it is about."""
+        return replace(self, figures=[figure.within(scope) for figure in self.figures])
 
 
 @dataclass(frozen=True, eq=False)

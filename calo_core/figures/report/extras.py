@@ -14,6 +14,7 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
 from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
 from calo_core.figures.causal.drivers import self_check_figure
+from calo_core.figures.causal.findings import links_in_words
 from calo_core.figures.causal.periods import link_time_figure
 from calo_core.figures.report.document import Section
 
@@ -36,6 +37,7 @@ def _stability_section(stability: Stability) -> Section:
         [f"The data were cut into {parts} parts. A weak link can miss a part by chance."],
         tables={"Stability of the links": links},
         code=["print(calo.link_stability(chosen, graph).edges())"],
+        worded={"Stability of the links": links_in_words(stability.graph, links)},
     )
 
 

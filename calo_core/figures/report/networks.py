@@ -6,7 +6,7 @@ from calo_core.base.progress import Progress, silent
 from calo_core.causal.sat import Sat
 from calo_core.data.dataset import Dataset
 from calo_core.explain.casebook import open_casebook
-from calo_core.figures.causal.findings import basis, graph_title, main_finding
+from calo_core.figures.causal.findings import basis, graph_title, links_in_words, main_finding
 from calo_core.figures.explain.explanations import explained_view
 from calo_core.figures.explain.request import Request
 from calo_core.figures.graph.network import graph_figure
@@ -36,6 +36,7 @@ def lags_section(sat: Sat) -> Section:
         {"Links by attention": links},
         settings | {"max_lag": graph.max_lag},
         [f"sat = {call('calo.fit_sat', 'chosen', **settings)}", "print(sat.graph.edges())"],
+        {"Links by attention": links_in_words(graph, links)},
     )
 
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.base import Settings
 from calo_core.causal.same_step import same_step_pairs
@@ -15,10 +18,12 @@ from calo_core.evaluate.record import Settings as TrainingSettings
 from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
     basis,
+    hidden_text,
     link_sentence,
     links_in_words,
     main_finding,
     same_step_sentences,
+    scope_text,
 )
 from calo_core.figures.causal.link import lag_profile_figure, pair_figure
 from calo_core.figures.causal.matrix import links_matrix_figure
@@ -49,12 +54,28 @@ def data_section(data: Dataset, source: str | list[str], options: Mapping[str, A
         {"Channels": health.channels},
         {**(data.reading.settings if data.reading else {}), **data.preparation},
         [f"data = {call('calo.load', repr(one), **options)}"],
-        {
-            "Channels": health.channels.assign(
-                missing=health.channels["missing"].map("{:.1%}".format)
-            )
-        },
+        {"Channels": _channels_in_words(health.channels)},
     )
+
+
+def _channels_in_words(channels: pd.DataFrame) -> pd.DataFrame:
+    shown = channels.assign(missing=channels["missing"].map("{:.1%}".format))
+    columns = ["min", "mean", "max"]
+    shown[columns] = [_told_apart(row) for row in channels[columns].to_numpy(float)]
+    return shown
+
+
+def _told_apart(values: np.ndarray) -> list[str]:
+    """With the decimals that give their range three digits, however far from zero it lies."""
+    if not np.isfinite(values).all():
+        return ["" if np.isnan(value) else f"{value:g}" for value in values]
+    largest, spread = np.abs(values).max(), np.ptp(values)
+    if spread <= 1e-12 * largest:
+        return [f"{value:,.10g}" for value in values]
+    decimals = 2 - int(np.floor(np.log10(spread)))
+    if 1e-4 <= largest < 1e12:
+        return [f"{value:z,.{max(decimals, 0)}f}" for value in values]
+    return [f"{value:.{max(decimals + int(np.floor(np.log10(largest))), 2)}e}" for value in values]
 
 
 def graph_section(
@@ -66,15 +87,14 @@ def graph_section(
 ) -> Section:
     """`data` is what the graph came from: the loaded data after `Dataset.select(**selection)`."""
     links = graph.edges(threshold)
-    sentences = [basis(graph)]
-    if threshold:
-        sentences.append(f"Only the {len(links):,} above {threshold:g} {graph.unit} are shown.")
+    scope = scope_text(data, selection or {})
+    sentences = list(filter(None, [scope, basis(graph), hidden_text(graph, threshold)]))
     sentences += [
         f"{link_sentence(graph, link.source, link.target, link.lag)} "
         f"({weight(link.score)} {graph.unit})."
         for link in links.head(_LINKS_TOLD).itertuples()
     ]
-    tables, figures = {"Links": links}, [network, links_matrix_figure(graph, threshold)]
+    tables, figures = {"Links": links}, [links_matrix_figure(graph, threshold)]
     if graph.method == "te":
         tables["Pairs that move together"] = pairs = same_step_pairs(data, graph)
         sentences += same_step_sentences(pairs)
@@ -98,7 +118,7 @@ def graph_section(
         "Causal graph",
         main_finding(graph),
         [*sentences, *graph.notes, caveat],
-        figures,
+        [network, *(figure.within(scope) for figure in figures)],
         tables,
         settings,
         code,

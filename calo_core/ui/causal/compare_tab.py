@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
 from calo_core.causal.contrast import Contrast, compare_classes, compare_periods
 from calo_core.data.dataset import Dataset
 from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
 from calo_core.figures.causal.periods import moment_texts
-from calo_core.figures.graph.drawing import q_text
+from calo_core.figures.graph.drawing import q_text, weight
 from calo_core.figures.theme import class_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
+from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.state import kept
 from calo_core.ui.text import notes, subhead
@@ -45,31 +47,30 @@ def compare_tab(analysis: Analysis, shared_notes: list[str]) -> None:
         f"{contrast.alpha * 100:g}%. A link seen on one side only need not differ.",
     )
     figure = cached(("contrast figure", analysis.key, sides), lambda: contrast_figure(contrast))
-    show(figure, "contrast")
-    table = figure.data()
-    if len(table):
-        table["q_value"] = table["q_value"].map(q_text)
-        strengths = {
-            f"score_{side}": st.column_config.NumberColumn(name, format="%.2g")
-            for side, name in enumerate(contrast.names, 1)
-        }
-        st.dataframe(
-            table[["source", "target", *strengths, "differs", "q_value"]],
-            hide_index=True,
-            column_config={
-                "source": "Source",
-                "target": "Target",
-                "differs": "Differs",
-                "q_value": "Test",
-                **strengths,
-            },
-        )
+    show(figure.within(scope_of(analysis)), "contrast")
+    if len(table := figure.data()):
+        _links_table(table, contrast)
     notes(note for note in contrast.notes if note not in shared_notes)
     if compare is compare_classes and not contrast.differs().any():
         st.caption(
             "Classes can also differ in each channel's own course. See the class means on the Data "
             "page, and the class averages on the Explain page."
         )
+
+
+def _links_table(table: pd.DataFrame, contrast: Contrast) -> None:
+    shown = table[["source", "target"]].copy()
+    headings = {"source": "Source", "target": "Target", "differs": "Differs", "q_value": "Test"}
+    for side, (name, graph) in enumerate(zip(contrast.names, contrast.graphs, strict=True), 1):
+        cells = table[[f"{column}_{side}" for column in ("link", "effect", "delay", "score")]]
+        headings[f"side_{side}"] = name
+        shown[f"side_{side}"] = [
+            (f"{effect} after {delay}".strip() if link else "no link")
+            + f" · {weight(score)} {graph.unit}" * bool(delay)
+            for link, effect, delay, score in cells.itertuples(index=False)
+        ]
+    shown = shown.assign(differs=table["differs"], q_value=table["q_value"].map(q_text))
+    st.dataframe(shown, hide_index=True, column_config=headings)
 
 
 def _by_class() -> bool:

@@ -7,7 +7,12 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.same_step import same_step_pairs
 from calo_core.data.wording import counted
 from calo_core.figures.causal.drivers import ranking_figure
-from calo_core.figures.causal.findings import NAMED_PAIRS, same_step_sentences
+from calo_core.figures.causal.findings import (
+    NAMED_PAIRS,
+    hidden_drivers_text,
+    hidden_text,
+    same_step_sentences,
+)
 from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
@@ -16,9 +21,10 @@ from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, notes, subhead
 
 
-def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None) -> None:
+def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: str) -> None:
     if not graph.holds(threshold).any():
-        st.caption("Without a link above the threshold, there are no drivers to rank.")
+        reason = hidden_text(graph, threshold) or "There is no link."
+        st.caption(f"{reason} That leaves no drivers to rank.")
         return
     figure = ranking_figure(graph, threshold)
     ranking = figure.data()
@@ -28,17 +34,20 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None) -> None
         subhead(
             f"{channel_label(first.channel)} is the main driver",
             f"It drives {counted(first.drives, 'channel')} directly, and "
-            f"{first.reaches - first.drives or 'no'} more through those.",
+            f"{first.reaches - first.drives or 'no'} more through those. {figure.note}",
         )
-        show(figure, "drivers")
+        show(figure.within(scope), "drivers")
     with right:
         most_driven = ranking.channel[ranking.driven_by.idxmax()]
         default = most_driven if focus is None else graph.channels[focus]
         choice = kept(f"graph.driven.{focus}", default, among=graph.channels)
         channel = st.selectbox("What drives this channel?", graph.channels, **choice)
         drivers = drivers_of(graph, channel, threshold)
-        if drivers.empty:
+        if hidden := hidden_drivers_text(graph, channel, threshold):
+            st.caption(escaped(hidden))
+        elif drivers.empty:
             st.caption(f"No other channel is seen to drive {escaped(channel)}.")
+        if drivers.empty:
             return
         st.dataframe(
             drivers[["source", "delay", "score", "through"]].replace({"through": {"": "direct"}}),

@@ -17,6 +17,7 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
+from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember
 from calo_core.ui.text import duration, escaped, subhead
@@ -34,19 +35,19 @@ def link_panel(
     pair, names = (source, target), (graph.channels[source], graph.channels[target])
     lag = int(graph.lags[pair])
     subhead(" → ".join(map(channel_label, names)), link_verdict(graph, pair))
-    key = analysis.key, pair
+    key, scope = (analysis.key, pair), scope_of(analysis)
     series = cached(("pair", key), lambda: pair_figure(analysis.data, source, target, lag))
-    show(series, "pair", caption="Both series")
+    show(series.within(scope), "pair", caption="Both series")
     if graph.method == "net-te":
         profile = cached(("profile", key), lambda: _one_way_profile(analysis, graph, names, lag))
-        show(profile, "lags", caption="Transfer entropy this way, at each lag")
+        show(profile.within(scope), "lags", caption="Transfer entropy this way, at each lag")
     else:
         profile = cached(("profile", key), lambda: lag_profile_figure(graph, source, target))
-        show(profile, "lags", caption="Strength of each lag by itself")
+        show(profile.within(scope), "lags", caption="Strength of each lag by itself")
     if graph.method == "te":
         evidence = cached(("evidence", key), lambda: link_evidence(analysis.data, graph, *names))
-        response = cached(("response", key), lambda: response_figure(evidence))
-        show(response, "response", caption=evidence.sentence)
+        response = cached(("response", key), lambda: response_figure(evidence, graph.channels))
+        show(response.within(scope), "response", caption=evidence.sentence)
     if graph.alpha is None or not graph.holds().any():
         return None
     stability = _stability(analysis, graph)

@@ -8,8 +8,8 @@ from calo_core.data.wording import counted
 from calo_core.figures.causal.findings import link_indices, links_in_words
 from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.figure import Figure
+from calo_core.ui.causal.selection import choose_link
 from calo_core.ui.export import show
-from calo_core.ui.state import remember
 
 _MOST_ROWS = 2000
 
@@ -20,11 +20,12 @@ def links_tab(
     focus: int | None,
     network: Figure,
     stability: Stability | None,
+    scope: str,
 ) -> None:
     left, right = st.columns([5, 6], gap="large")
     with left:
         matrix = links_matrix_figure(graph, threshold, focus)
-        show(matrix, "matrix", caption=matrix.title)
+        show(matrix.within(scope), "matrix", caption=matrix.title)
     with right:
         links = network.data()
         if links.empty:
@@ -38,7 +39,7 @@ def links_tab(
 
         def select() -> None:
             for row, _ in st.session_state["links-table"].selection.cells:
-                remember("graph.link", links.iloc[row][["source", "target"]].tolist())
+                choose_link(links.iloc[row][["source", "target"]].tolist())
 
         table = links_in_words(graph, links)
         if stability:

@@ -1,6 +1,5 @@
 """The graph in a period that slides along the data."""
 
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -8,10 +7,10 @@ import streamlit as st
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.periods import graphs_over_time
 from calo_core.figures.causal.periods import link_time_figure, period_figure, scrubber
-from calo_core.figures.graph.drawing import View
-from calo_core.figures.graph.network import component_data
+from calo_core.figures.graph.network import default_view
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
+from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.network import mount, recall_view
 from calo_core.ui.state import kept
@@ -40,13 +39,13 @@ def time_tab(analysis: Analysis, graph: CausalGraph) -> None:
         return
     key = "scrubber", analysis.key, length
     drawing, slider = cached(key, lambda: scrubber(result, graph))
-    view, period = recall_view("time.view", drawing, slider, View())
-    view = replace(view, labels="none")
+    view, period = recall_view("time.view", drawing, slider, default_view(drawing))
+    scope = scope_of(analysis)
     left, right = st.columns(2, gap="large")
     with left:
-        figure = period_figure(result, drawing, slider, view, period)
-        mount("time", "time.view", key, figure, component_data(drawing, slider, view, period))
+        figure = period_figure(result, drawing, slider, view, period, scope)
+        mount("time", "time.view", key, figure, (drawing, slider, view, period))
     with right:
         heatmap = cached(("link time", key), lambda: link_time_figure(result))
-        show(heatmap, "link-time", caption="Each link's strength over time")
+        show(heatmap.within(scope), "link-time", caption="Each link's strength over time")
     notes(note for note in result.notes if note not in graph.notes)

@@ -1,0 +1,114 @@
+"""A drawing as the live graph: built with pyvis, and shown by assets/network.js."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from pyvis.network import Network
+
+from calo_core.base.folders import ASSETS
+from calo_core.figures.graph.drawing import FAILED_OPACITY, NODE_COLOR, Drawing, Link, View, weight
+from calo_core.figures.graph.labels import half_width, label_offsets
+from calo_core.figures.graph.slider import Slider
+
+VIS_NETWORK = Path(Network().template_dir, "lib/vis-9.1.2/vis-network.min.js")
+"""The script that pyvis's own pages include."""
+_TEXT_SIZES = (1, 1.2, 1.45, 1.75)
+"""Times the usual size. A picture that has to shrink takes larger text, to stay legible."""
+_OPTIONS = {
+    "physics": False,
+    "layout": {"improvedLayout": False},
+    "interaction": {
+        "hover": True,
+        "tooltipDelay": 120,
+        "zoomView": False,
+        "selectConnectedEdges": False,
+    },
+    "nodes": {"borderWidth": 0, "borderWidthSelected": 0, "chosen": False},
+    "edges": {"arrowStrikethrough": False, "hoverWidth": 1, "selectionWidth": 2},
+}
+
+
+def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> dict[str, Any]:
+    """What assets/network.js draws."""
+    network = Network(directed=True)
+    network.set_options(json.dumps(_OPTIONS))
+    for node, (x, y) in zip(drawing.nodes, view.places(drawing).tolist(), strict=True):
+        network.add_node(
+            node.channel, node.label, color=NODE_COLOR, title=node.name, x=x, y=y, size=node.radius
+        )
+    for link in reversed(drawing.links):
+        bend = drawing.bend(link)
+        network.add_edge(
+            link.source,
+            link.target,
+            id=_id(link),
+            dashes=link.failed and [2, 6],
+            arrows={"to": {"enabled": True, "scaleFactor": drawing.font_size / 26}},
+            smooth=bend > 0 and {"type": "curvedCW", "roundness": bend},
+        )
+    nodes, edges, *_, options = network.get_network_data()
+    frames = slider.frames or [drawing.links]
+    return {
+        "nodes": nodes,
+        "edges": edges,
+        "options": json.loads(options),
+        "frames": [{_id(link): _state(link) for link in links} for links in frames],
+        "texts": [_text(drawing, view, times) for times in _TEXT_SIZES],
+        "legend": drawing.legend,
+        "remark": drawing.remark,
+        "slider": {**vars(slider), "frames": slider.frames is not None},
+        "view": {**asdict(view), "stop": stop},
+    }
+
+
+def _id(link: Link) -> str:
+    return f"{link.source}-{link.target}"
+
+
+def _state(link: Link) -> dict[str, Any]:
+    """What the slider and the choice of labels decide on, and the edge's options while it shows."""
+    color = dict.fromkeys(("color", "hover", "highlight"), link.color)
+    opacity = FAILED_OPACITY if link.failed else 0.85
+    return {
+        "score": link.score,
+        "failed": link.failed,
+        "labels": {} if link.failed else {"lag": link.lag, "weight": weight(link.score)},
+        "look": {"width": link.width, "title": link.tip, "color": {**color, "opacity": opacity}},
+    }
+
+
+def _text(drawing: Drawing, view: View, times: float) -> dict[str, Any]:
+    """The nodes' labels at one size: each one's offset from its node, and half its width."""
+    size = round(times * drawing.font_size, 1)
+    return {
+        "times": times,
+        "size": size,
+        "offsets": label_offsets(drawing, view, view.places(drawing), size),
+        "reaches": [round(half_width(node.label, size)) for node in drawing.nodes],
+    }
+
+
+def network_page(
+    title: str,
+    drawing: Drawing,
+    slider: Slider,
+    view: View,
+    stop: int | None = None,
+    note: str = "",
+) -> bytes:
+    """The live component, slider included, as one file that requests nothing."""
+    data = component_data(
+        drawing, slider, view, slider.stop_at(view.threshold) if stop is None else stop
+    )
+    parts = {
+        "STYLE": (ASSETS / "network.css").read_text(encoding="utf-8"),
+        "VIS": VIS_NETWORK.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0],
+        "SCRIPT": (ASSETS / "network.js").read_text(encoding="utf-8"),
+        "DATA": json.dumps({**data, "title": title, "note": note}).replace("<", "\\u003c"),
+    }
+    return (
+        Template((ASSETS / "network.html").read_text(encoding="utf-8")).substitute(parts).encode()
+    )
