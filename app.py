@@ -24,4 +24,4 @@ def main() -> None:
 
 rest_idle_threads()
 # With a plain script, a direct link to a page would skip this file on a fresh server.
-app = st.App(main, routes=ROUTES, on_script_error=shell.explain_error)
+app = st.App(main, lifespan=shell.lifespan, routes=ROUTES, on_script_error=shell.explain_error)

@@ -53,7 +53,7 @@ def graph(
         print_json({"links": links, **{name: getattr(found, name) for name in facts}})
         return
     pairs = [f"{link.source} → {link.target}" for link in links.head(_MOST_LINES).itertuples()]
-    lines = [main_finding(found), basis(found), ""]
+    lines = [main_finding(found), f"{basis(found)} {figure.note}".strip(), ""]
     for pair, link in zip(pairs, links.itertuples(), strict=False):
         test = "" if found.alpha is None else q_text(link.q_value)
         lines.append(

@@ -15,6 +15,7 @@ from starlette.routing import Route
 from calo_core.base.errors import CaloError
 from calo_core.figures.figure import Figure
 from calo_core.figures.libraries import PLOTLY
+from calo_core.figures.pdf import svg_to_pdf
 from calo_core.figures.report.document import Report
 
 on_screen: WeakValueDictionary[str, Figure | Report] = WeakValueDictionary()
@@ -51,7 +52,7 @@ def _figure_files(figure: Figure, svg: bytes) -> dict[str, Callable[[], Any]]:
     """The browser draws images from the "json", and sends its SVG back for the "pdf"."""
     return {
         "json": lambda: to_json_plotly(figure.spec()),
-        "pdf": lambda: _pdf(svg),
+        "pdf": lambda: svg_to_pdf(svg),
         **figure.writers,
     }
 
@@ -61,17 +62,11 @@ def _report_files(report: Report, drawn: bytes) -> dict[str, Callable[[], Any]]:
         images = {}
         for name, files in json.loads(drawn).items():
             svg = files["svg"].encode()
-            images[name] = {"png": b64decode(files["png"]), "svg": svg, "pdf": _pdf(svg)}
+            images[name] = {"png": b64decode(files["png"]), "svg": svg, "pdf": svg_to_pdf(svg)}
         return report.zip(images)
 
     figures = report.figures.items()
     return {"json": lambda: to_json_plotly({name: f.spec() for name, f in figures}), "zip": archive}
-
-
-def _pdf(svg: bytes) -> bytes:
-    import vl_convert
-
-    return vl_convert.svg_to_pdf(svg.decode())
 
 
 ROUTES = [

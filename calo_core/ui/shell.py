@@ -1,5 +1,10 @@
 """What surrounds every page."""
 
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+
 import plotly.io as pio
 import streamlit as st
 
@@ -10,6 +15,13 @@ from calo_core.ui.text import escaped, problems_shown
 
 # Figures get their template when shown. Copying a default into each one first costs 10 ms.
 pio.templates.default = None
+
+
+@asynccontextmanager
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    """pyvis brings IPython along. It is imported while the server waits for the browser."""
+    threading.Thread(target=import_module, args=("pyvis.network",)).start()
+    yield
 
 
 def explain_error(error: Exception) -> bool:

@@ -20,6 +20,50 @@ class LiveGraph:
         )
         return {(source, target): label.strip() for source, target, label in drawn}
 
+    def tips(self):
+        """The tooltip and the colour of each link on the canvas."""
+        return self.root.evaluate(
+            """({live}) => Object.values(live.network.body.edges)
+                .filter((edge) => !edge.options.hidden)
+                .map(({options}) => [options.title, options.color.color])"""
+        )
+
+    def smallest_label(self):
+        """The size in pixels of the smallest text on the canvas, as it is seen."""
+        return self.root.evaluate(
+            """({live: {network}}) => network.getScale() * Math.min(
+                ...Object.values({...network.body.nodes, ...network.body.edges})
+                    .map((item) => item.labelModule.fontOptions.size))"""
+        )
+
+    def covered_arrowheads(self):
+        """The labels that lie on an arrowhead, by where the canvas was last told to draw both."""
+        return self.root.evaluate(
+            """({live: {network}}) => {
+                const context = network.canvas.getContext(), fillText = context.fillText;
+                const names = Object.values(network.body.nodes).map((node) => node.options.label);
+                const boxes = [];
+                context.fillText = function (text, x, y) {
+                    const ink = this.measureText(text);
+                    if (names.includes(text)) boxes.push([text,
+                        x - ink.actualBoundingBoxLeft, x + ink.actualBoundingBoxRight,
+                        y - ink.actualBoundingBoxAscent, y + ink.actualBoundingBoxDescent]);
+                    fillText.call(this, text, x, y);
+                };
+                network.redraw();
+                delete context.fillText;
+                if (boxes.length < names.length) throw new Error("A label was not drawn.");
+                const heads = Object.values(network.body.edges)
+                    .filter((edge) => !edge.options.hidden)
+                    .map((edge) => edge.edgeType.getArrowData(
+                        context, "to", edge.edgeType.getViaNode(), false, false,
+                        edge.getFormattingValues()))
+                    .flatMap(({point, core}) => [point, core]);
+                return boxes.filter(([, left, right, top, bottom]) => heads.some(
+                    ({x, y}) => left < x && x < right && top < y && y < bottom)).map(([t]) => t);
+            }"""
+        )
+
     def positions(self):
         return self.root.evaluate("({live}) => live.network.getPositions()")
 

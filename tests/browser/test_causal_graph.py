@@ -13,7 +13,7 @@ from pypdf import PdfReader
 
 from calo_core.figures.theme import BLUE, RED
 from tests.browser.graph import LiveGraph
-from tests.planted import planted_csv
+from tests.planted import flipping_table, planted_csv
 
 BOTH = {("rain", "flow"): "3 h", ("flow", "silt"): "5 h"}
 
@@ -180,6 +180,56 @@ def test_the_scrubber_shows_a_link_that_stops(open_tab, tmp_path):
     assert ("a", "b") not in exported_links(tab.settle(), "time")
     tab.page.get_by_role("tab", name="Compare").click()
     expect(tab.page.get_by_text("1 link differs between")).to_be_visible()
+
+
+def test_the_scrubber_and_compare_show_a_sign_that_flips(open_tab, tmp_path):
+    flipping_table().to_csv(tmp_path / "flips.csv", index=False)
+    tab = open_tab()
+    upload(tab, tmp_path / "flips.csv", "ads drives sales after 30 min")
+    tab.page.get_by_role("tab", name="Over time").click()
+    over_time = LiveGraph(tab.page, "time")
+    for share, effect, delay, color in [
+        (1, "lowers", "75 min", RED),
+        (0, "raises", "30 min", BLUE),
+    ]:
+        over_time.set_slider(share)
+        ((tip, drawn),) = over_time.tips()
+        assert drawn == color and effect in tip and delay in tip
+        assert over_time.links() == {("ads", "sales"): delay}
+        assert has_color(tab.settle().export("time", "PNG"), color)
+    tab.page.get_by_role("tab", name="Compare").click()
+    for words in ("raises after 30 min", "lowers after 75 min"):
+        expect(tab.page.locator("td", has_text=words)).to_be_attached()
+
+
+def test_a_click_on_a_row_brings_its_evidence_into_view(open_tab, tmp_path):
+    tab = open_tab(size=(1280, 600))
+    upload(tab, planted_csv(tmp_path))
+    heading, table = tab.page.locator(".calo-subhead"), tab.page.locator(".st-key-links-table")
+    for row, link in [(2, "flow → silt"), (1, "rain → flow")]:
+        table.evaluate("(table) => table.scrollIntoView()")
+        expect(heading).not_to_be_in_viewport()
+        table.click(position={"x": 40, "y": 35 * row + 18})
+        expect(heading).to_have_text(link)
+        expect(heading).to_be_in_viewport(timeout=10_000)
+        tab.settle()
+
+
+def test_labels_are_legible_and_off_the_arrowheads_at_any_width(open_tab, tmp_path):
+    values = np.random.default_rng(0).normal(size=(1500, 7))
+    values[1:, 0] += 0.5 * values[:-1, 1:] @ [2, 1, 1, 1, 1, 1]
+    names = ["Collecting reservoir", *(f"Inflow {number}" for number in range(6))]
+    pd.DataFrame(values, columns=names).to_csv(tmp_path / "star.csv", index=False)
+    tab = open_tab()
+    graph = LiveGraph(tab.page)
+    for _ in ("the example", "arrows from all sides"):
+        for width, height in [(720, 900), (1280, 720), (1366, 768)]:
+            tab.page.set_viewport_size({"width": width, "height": height})
+            tab.settle()
+            assert graph.smallest_label() >= 11 and graph.covered_arrowheads() == []
+        graph = upload(
+            tab, tmp_path / "star.csv", "Inflow 0 drives Collecting reservoir after 1 step"
+        )
 
 
 def test_a_long_analysis_survives_a_refresh_and_can_be_cancelled(open_tab, server, tmp_path):

@@ -1,9 +1,12 @@
+import io
 import zipfile
 from pathlib import Path
 
 from playwright.sync_api import expect
+from pypdf import PdfReader
 
 from tests.browser.graph import LiveGraph
+from tests.planted import planted_csv
 
 
 def test_the_report_follows_the_graph_and_opens_offline(open_tab, browser, tmp_path):
@@ -36,3 +39,12 @@ def test_no_control_is_clipped_on_a_small_laptop(open_tab):
     tab = open_tab("data", size=(1280, 720)).choose("Or open an example", "BasicMotions")
     for title in ("Data", "Causal graph", "Report"):
         assert tab.switch_to(title).clipped() == [], title
+
+
+def test_odd_names_reach_the_pdf(open_tab, tmp_path):
+    tab = open_tab()
+    tab.page.get_by_role("button", name="Open a file").click()
+    tab.upload(planted_csv(tmp_path, ("CO2 🌱", "fl\x07ow", "silt", "wind")))
+    expect(tab.headline).to_contain_text("CO2 🌱 drives")
+    pdf = PdfReader(io.BytesIO(tab.settle().export("graph", "PDF")))
+    assert all(name in pdf.pages[0].extract_text() for name in ("CO2 [seedling]", r"fl\x07ow"))

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import calo_core as calo
+from calo_core.data.dataset import Step
 
 NAMES = ["a", "01", "µ b"]
 TRUTH = pd.DataFrame({"source": ["a", "01"], "target": ["01", "µ b"], "lag": [2, 5]})
@@ -79,3 +80,58 @@ def test_a_wrong_truth_file_is_explained(tmp_path, text, message):
     (tmp_path / "links.csv").write_text(text)
     with pytest.raises(calo.CaloError, match=message):
         calo.read_truth(tmp_path / "links.csv", NAMES)
+
+
+@pytest.mark.parametrize(
+    ("heading", "lag", "right"),
+    [
+        ("lag", "3", 1),
+        ("lag", "45 min", 1),
+        ("lag", "45min", 1),
+        ("lag", "0,75 hours", 1),
+        ("lag", "2,700 s", 1),
+        ("lag", "3 steps", 1),
+        ("Delay (min)", "45", 1),
+        ("lag_h", "0.75", 1),
+        ("lag [min]", "3", 0),
+        ("lag", "3 h", 0),
+    ],
+)
+def test_a_true_lag_may_be_given_in_the_unit_on_screen(tmp_path, heading, lag, right):
+    (tmp_path / "links.csv").write_text(f"source;target;{heading}\na;01;{lag}\n01;a;\n")
+    truth = calo.read_truth(tmp_path / "links.csv", NAMES)
+    assert calo.score_graph(timed_graph(3, Step(15, "min")), truth).lag_accuracy == right
+
+
+@pytest.mark.parametrize("lag", [1, 7, 100, 170])
+@pytest.mark.parametrize(
+    "step",
+    [
+        None,
+        Step(500, "µs"),
+        Step(15, "min"),
+        Step(1, "h"),
+        Step(1, "trading day"),
+        Step(1, "quarter"),
+        Step(0.02, "time unit"),
+        Step(4, "step"),
+    ],
+    ids=str,
+)
+def test_an_exported_table_is_its_own_truth_by_lag_or_by_delay(tmp_path, lag, step):
+    graph = timed_graph(lag, step)
+    for table in (graph.edges(), graph.edges().drop(columns="lag")):
+        table.to_csv(tmp_path / "links.csv", index=False)
+        score = calo.score_graph(graph, calo.read_truth(tmp_path / "links.csv", NAMES))
+        assert score.f1 == score.lag_accuracy == 1
+
+
+def test_a_time_needs_a_clock():
+    truth = pd.DataFrame({"source": ["a"], "target": ["01"], "lag": ["45 min"]})
+    with pytest.raises(calo.CaloError, match="'45 min', but the data have no clock"):
+        calo.score_graph(timed_graph(3, None), truth)
+
+
+def timed_graph(lag, step):
+    scores, lags = np.eye(3, k=1), np.full((3, 3), lag)
+    return calo.CausalGraph(NAMES, scores, lags, 0 * scores, "te", 0.05, step=step, signs=scores)

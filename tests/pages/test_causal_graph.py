@@ -1,4 +1,5 @@
 import errno
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 from calo_core.runs.uploads import delete_uploads, upload_path
 from calo_core.runs.workspace import Workspace
+from tests.planted import planted_csv
 
 PAGES = Path(__file__).parents[2] / "pages"
 TABS = ["Links", "Drivers", "Over time", "Compare", "Self-check"]
@@ -123,3 +125,28 @@ def test_the_reports_code_names_the_file_as_the_user_has_it():
     assert "calo.load('run 12:30?.csv')" in opened([upload], "report").code[0].value
     delete_uploads([upload])
     assert not upload_path(upload).parent.exists()
+
+
+def thresholded(value):
+    view = {"labels": "lag", "failed": False, "moved": {}, "layout": "", "value": value}
+    return {"view.te": view}
+
+
+def test_a_driver_below_the_threshold_is_not_denied(tmp_path):
+    frame = pd.read_csv(planted_csv(tmp_path))
+    app = opened(frame, tab="Drivers", **thresholded(0.3), **{"driven.None": "silt"})
+    captions = " ".join(caption.value for caption in app.caption).replace("\\", "")
+    assert "No other channel" not in captions
+    assert re.search(r"flow \(0.\d+ bits\) drives silt, but below the threshold of 0.", captions)
+
+
+def test_exports_and_the_report_name_the_class_that_was_chosen():
+    choices, said = {"scope": "One class", "class": "Running"}, "Only 20 cases of class Running"
+    for tab in ("Links", "Over time"):
+        app = opened("BasicMotions", tab=tab, **choices)
+        figures = [figure for _, figure in app.session_state["figures"].values()]
+        assert len(figures) >= 4 and not app.exception
+        assert all(said in f.spec()["layout"]["title"]["subtitle"]["text"] for f in figures)
+    report = opened("BasicMotions", "report", **choices).session_state["figures"]["report"][1]
+    assert said in report.sections[1].sentences[0]
+    assert all(figure.note.count(said) == 1 for figure in report.sections[1].figures)

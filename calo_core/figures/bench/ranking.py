@@ -12,9 +12,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.evaluate.bench.comparison import Comparison
 from calo_core.figures.figure import IMAGES, Figure
-from calo_core.figures.theme import BLUE, GREY, RED, shortened
+from calo_core.figures.theme import BLUE, GREY, RED
 
 # Users' names are not TeX, and the same results should give the same files.
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False, "svg.hashsalt": "calo"}
@@ -31,11 +32,11 @@ def critical_difference_figure(comparison: Comparison, ours: list[str]) -> Figur
     def draw() -> Any:
         from aeon.visualisation import plot_critical_difference
 
-        labels = [shortened(name, _LONGEST) for name in ranked.columns]
+        labels = short_names(ranked.columns, _LONGEST)
         return plot_critical_difference(
             ranked.to_numpy(),
             labels,
-            {shortened(name, _LONGEST): BLUE for name in ours if name in ranked},
+            {label: BLUE for name, label in zip(ranked, labels, strict=True) if name in ours},
             lower_better=comparison.lower_is_better,
             width=9,
         )[0]
@@ -52,7 +53,7 @@ def scatter_figure(comparison: Comparison, first: str, second: str) -> Figure:
 
         drawing, axes = plot_pairwise_scatter(
             *both.to_numpy().T,
-            *(shortened(name, _LONGEST) for name in (first, second)),
+            *short_names((first, second), _LONGEST),
             metric=comparison.measure,
             lower_better=comparison.lower_is_better,
             # Its own p-values are one-sided and uncorrected, and would contradict our table's.

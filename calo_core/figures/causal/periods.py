@@ -152,7 +152,7 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
     )
     part = f" (the strongest {_MOST_ROWS})" * (len(shown) < len(table))
     layout = {
-        "height": min(130 + 34 * len(names), 520),
+        "height": min(max(130 + 34 * len(names), 260), 520),
         "margin": {"t": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": "Middle of the period"}},

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.data.dataset import Dataset
 from calo_core.figures.data.series import class_color, peak_points, stacked_layout
 from calo_core.figures.figure import Figure
@@ -51,7 +52,7 @@ def means_figure(data: Dataset, classes: Sequence[str], channels: Sequence[str])
     """Each class's mean, in a band of one standard deviation."""
     bands, lines, tables = [], [], []
     for row, channel in enumerate(channels):
-        for label in classes:
+        for label, name in zip(classes, short_names(classes, 24), strict=True):
             mean, spread = class_profile(data, label, channel)
             steps = np.arange(len(mean))
             keys = {"class": label, "channel": channel, "step": steps}
@@ -75,7 +76,7 @@ def means_figure(data: Dataset, classes: Sequence[str], channels: Sequence[str])
                     **shared,
                 }
             )
-            line = _line(mean, color, 1.8) | {"name": plain(label, 24), "showlegend": row == 0}
+            line = _line(mean, color, 1.8) | {"name": plain(name), "showlegend": row == 0}
             lines.append(line | shared | {"hovertemplate": "%{y:.4g}"})
     layout = stacked_layout(data, channels, bands, least_row=80)
     layout["hoversubplots"] = "single"
@@ -99,13 +100,13 @@ def side_by_side_figure(data: Dataset, classes: Sequence[str], channels: Sequenc
                 traces.append(
                     _line(values, faded(class_color(classes, label), 0.6), 1.1)
                     | {"xaxis": f"x{column + 1}", "yaxis": f"y{row + 1}", "showlegend": False}
-                    | {"hovertemplate": f"Case {plain(name, 30)}: %{{y:.4g}}<extra></extra>"}
+                    | {"hovertemplate": f"Case {plain(name)}: %{{y:.4g}}<extra></extra>"}
                 )
 
     layout = stacked_layout(data, channels, traces, least_row=80)
     layout["hovermode"] = "closest"
     axis = layout.pop("xaxis")
-    for column, label in enumerate(classes):
+    for column, name in enumerate(short_names(classes, 22)):
         left, right = column / len(classes), (column + 0.94) / len(classes)
         layout[f"xaxis{column + 1}" if column else "xaxis"] = axis | {
             "domain": [left, right],
@@ -114,7 +115,7 @@ def side_by_side_figure(data: Dataset, classes: Sequence[str], channels: Sequenc
         }
         place = {"xref": "paper", "yref": "paper", "x": (left + right) / 2, "y": 1}
         anchors = {"xanchor": "center", "yanchor": "bottom", "showarrow": False}
-        layout["annotations"].append({"text": plain(label, 22), **place, **anchors})
+        layout["annotations"].append({"text": plain(name), **place, **anchors})
 
     def table() -> pd.DataFrame:
         return pd.concat(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
 from calo_core.data.parsing.names import unit_in
@@ -52,7 +53,7 @@ def case_figure(
     breaks = breaks[positions[breaks] - positions[breaks - 1] >= pixel]
 
     traces = []
-    for row, (name, values) in enumerate(zip(channels, series, strict=True)):
+    for row, (name, values) in enumerate(zip(short_names(channels, 40), series, strict=True)):
         points = np.union1d(peak_points(values), np.r_[breaks - 1, breaks])
         cuts = np.searchsorted(points, breaks)
         drawn = np.insert(values[points], cuts, np.nan)
@@ -64,7 +65,7 @@ def case_figure(
                 "x": np.insert(positions[points], cuts, positions[breaks]),
                 "y": drawn,
                 "yaxis": f"y{row + 1}",
-                "name": plain(name, 40),
+                "name": plain(name),
                 "mode": "lines+markers" if sparse else "lines",
                 "line": {"color": BLUE, "width": 1.1},
                 "marker": {"size": 2.5},
@@ -103,7 +104,7 @@ def stacked_layout(
 ) -> dict[str, Any]:
     """A row for each channel, named at its left. All rows zoom together, along time only."""
     rows = len(channels)
-    titles = [_wrapped(plain(channel_label(name), 32)) for name in channels]
+    titles = [_wrapped(plain(name)) for name in short_names(map(channel_label, channels), 32)]
     widest = max(len(line) for title in titles for line in html.unescape(title).split("<br>"))
     layout: dict[str, Any] = {
         "height": max(least_row * rows, min(170 * rows, 400)) + 70,
@@ -195,7 +196,7 @@ def _label_bands(data: Dataset, labels: np.ndarray, positions: np.ndarray) -> li
     classes = list(class_counts(data))
     firsts = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
     ends = np.r_[firsts[1:], len(labels) - 1]
-    bands, named = [], set()
+    bands, named, names = [], set(), short_names(classes, 24)
     for run in np.sort(np.argsort(firsts - ends, kind="stable")[:_MOST_BANDS]):
         if label := str(labels[firsts[run]]):
             bands.append(
@@ -208,7 +209,7 @@ def _label_bands(data: Dataset, labels: np.ndarray, positions: np.ndarray) -> li
                     "layer": "below",
                     "line": {"width": 0},
                     "fillcolor": faded(class_color(classes, label), 0.17),
-                    "name": plain(label, 24),
+                    "name": plain(names[classes.index(label)]),
                     "legendgroup": str(classes.index(label)),
                     "showlegend": label not in named,
                 }

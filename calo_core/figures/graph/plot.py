@@ -9,9 +9,11 @@ from calo_core.base.names import short_names
 from calo_core.figures.graph.drawing import FAILED_OPACITY, NODE_COLOR, Drawing, View
 from calo_core.figures.graph.labels import control_point, half_width, label_offsets
 from calo_core.figures.graph.layout import HEIGHT, WIDTH
-from calo_core.figures.theme import GREY, faded, plain
+from calo_core.figures.theme import GREY, INK, faded, plain
 
 _ON_PAPER = {"bgcolor": "rgba(255,255,255,0.85)"}
+# The page's background is not known here, so a label that lies on a link brings its own.
+_ON_A_LINK = {"bgcolor": "#eef1f6", "borderpad": 1, "font": {"color": INK}}
 
 
 def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None = None) -> go.Figure:
@@ -38,7 +40,9 @@ def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None =
             traces.append(_trace(line, mode="lines", line=style, hovertext=tip, hoverinfo="text"))
             traces.append(_trace(head, mode="none", fill="toself", fillcolor=color))
             if label := view.label(link):
-                annotations.append(_text(line[len(line) // 2], label, drawing.font_size - 2, look))
+                annotations.append(
+                    _text(line[len(line) // 2], label, drawing.font_size - 2, look or _ON_A_LINK)
+                )
         offsets = label_offsets(drawing, view, places, drawing.font_size)
         for node, place, offset in zip(drawing.nodes, places, offsets, strict=True):
             # In pixels, as the text and the node are, whatever the scale of the axes.
@@ -100,5 +104,5 @@ def _trace(points: np.ndarray, **style: Any) -> dict[str, Any]:
 
 def _text(point: np.ndarray, text: str, size: int, look: dict[str, Any]) -> dict[str, Any]:
     x, y = point.round(1).tolist()
-    look = {**look, "font": {"size": size}}
+    look = {**look, "font": {**look.get("font", {}), "size": size}}
     return {"x": x, "y": y, "text": plain(text), "showarrow": False, "borderpad": 0, **look}

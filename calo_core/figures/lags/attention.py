@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.names import short_names
 from calo_core.data.dataset import lag_text
 from calo_core.data.wording import moment
 from calo_core.figures.causal.link import lag_axis
@@ -62,7 +63,8 @@ def lag_check_figure(sat: "Sat", source: str, target: str, height: int = 170) ->
             "range": span(profile.masked, 0.01),
         },
     }
-    return Figure(f"Lags of {source} → {target}", go.Figure(traces, layout), profile)
+    table = profile.assign(delay=[lag_text(lag, sat.graph.step) for lag in profile.lag])
+    return Figure(f"Lags of {source} → {target}", go.Figure(traces, layout), table)
 
 
 def delay_sentence(sat: "Sat", source: str, target: str) -> str:
@@ -125,7 +127,11 @@ def delay_figure(
         "xaxis": {"title": {"text": x_title}},
         "yaxis": {"title": {"text": plain(y_title)}, "showgrid": False, "range": [y[0] / 2, top]},
     }
-    return Figure(f"Delay of {source} → {target} over time", go.Figure(traces, layout), delays)
+
+    def table() -> pd.DataFrame:
+        return delays.assign(in_words=[lag_text(lag, sat.graph.step) for lag in delays.delay])
+
+    return Figure(f"Delay of {source} → {target} over time", go.Figure(traces, layout), table)
 
 
 def forecast_sentence(forecasts: pd.DataFrame, source: str) -> str:
@@ -144,9 +150,10 @@ def forecast_figure(forecasts: pd.DataFrame, source: str, target: str, height: i
     last = int(effect.rolling(min(_FORECAST_STEPS, len(effect))).sum().idxmax())
     part = slice(max(last + 1 - _FORECAST_STEPS, 0), last + 1)
     x, x_title = _time_axis(forecasts)
+    driver, driven = short_names([source, target], 22)
     styles = {
         "observed": ("Observed", {"color": GREY, "width": 2.6}),
-        "with_source": (f"With {plain(source, 20)}", {"color": BLUE, "width": 1.6}),
+        "with_source": (f"With {plain(driver)}", {"color": BLUE, "width": 1.6}),
         "without_source": ("Without it", {"color": ORANGE, "width": 1.6, "dash": "dot"}),
     }
     traces = [
@@ -162,7 +169,7 @@ def forecast_figure(forecasts: pd.DataFrame, source: str, target: str, height: i
         "legend": _LEGEND,
         "hovermode": "x unified",
         "xaxis": {"title": {"text": x_title}},
-        "yaxis": {"title": {"text": f"{plain(target, 24)} (standardised)"}, "zeroline": False},
+        "yaxis": {"title": {"text": f"{plain(driven)} (standardised)"}, "zeroline": False},
     }
     title = f"Held-out forecasts of {target}, with and without {source}"
     return Figure(title, go.Figure(traces, layout), forecasts)
@@ -209,6 +216,7 @@ def window_figure(sat: "Sat", source: str, target: str, step: int, k: int) -> Fi
     }
     rows = {f"{steps} steps back": row for steps, row in zip(back, window, strict=True)}
     table = pd.DataFrame({"lag": lags, "column_sum": sums, "in_top_k": kept, **rows})
+    table["delay"] = [lag_text(lag, sat.graph.step) for lag in lags]
     whose = "all links" if printed else f"{source} → {target}"
     title = f"Temporal attention of {whose} at {step_names(sat, [step])[step]}"
     return Figure(title, go.Figure(traces, layout), table)

@@ -4,13 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
-from calo_core.data.dataset import lag_text
 from calo_core.figures.causal.matrix import matrix_figure
 from calo_core.figures.lags.attention import (
     forecast_figure,
@@ -118,8 +116,8 @@ def methods_tab(graphs: dict[str, CausalGraph]) -> None:
     figure = side_by_side_figure(graphs)
     show(figure, "methods", caption=figure.title)
     table = agreement_table(graphs).head(_MOST_ROWS)
-    for name, graph in graphs.items():
-        table[name] = ["" if np.isnan(lag) else lag_text(lag, graph.step) for lag in table[name]]
+    delays = {name: table[f"{name}: delay"] for name in graphs}
+    table = table[["source", "target", *graphs, "methods"]].assign(**delays)
     agreement = st.column_config.ProgressColumn(
         "Reported by", format=f"%d of {len(graphs)}", max_value=len(graphs), color="blue"
     )

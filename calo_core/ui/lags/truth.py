@@ -8,7 +8,7 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
-from calo_core.evaluate.truth import read_truth, score_graph
+from calo_core.evaluate.truth import lags_in_steps, read_truth, score_graph
 from calo_core.figures.lags.methods import curve_figure, scores_table
 from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
@@ -18,7 +18,8 @@ from calo_core.ui.text import escaped, problems_shown
 
 _MOST_ROWS = 2000
 _FORMAT = (
-    "A CSV with a row for each link, under the headings source, target and, if known, lag. "
+    "A CSV with a row for each link, under the headings source, target and, if known, lag: "
+    "in steps, or with its unit, as in 45 min. "
     "A matrix with the channels' names along both edges, sources in rows, works too."
 )
 
@@ -49,7 +50,7 @@ def truth_upload(data: Dataset, truth: Truth | None) -> None:
         st.caption(_FORMAT if truth else f"Upload the true links, or simulate a system. {_FORMAT}")
         if file := st.file_uploader("True links", label_visibility="collapsed", max_upload_size=50):
             upload = workspace().store(file.name, file.getvalue())
-            read_truth(upload_path(upload), data.channels)
+            lags_in_steps(read_truth(upload_path(upload), data.channels), data.step)
             remember("lags.truth", upload)
             st.rerun()
 

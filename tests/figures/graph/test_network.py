@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -7,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.figures.causal.matrix import matrix_figure
+from calo_core.data.dataset import Step
+from calo_core.figures.causal.drivers import ranking_figure
+from calo_core.figures.causal.matrix import links_matrix_figure, matrix_figure
 from calo_core.figures.figure import csv_bytes
 from calo_core.figures.graph.drawing import MAX_LINKS, MAX_NODES, View, draw
 from calo_core.figures.graph.network import graph_figure, graph_slider
@@ -79,3 +82,61 @@ def test_a_spreadsheet_sees_no_formula():
     table = pd.DataFrame({"=a": ["=SUM(A1)", "@x", "-5", "µ", None], "n": [-1.5, 2, 3, 4, 5]})
     rows = csv_bytes(table).decode("utf-8-sig").splitlines()
     assert rows == ["'=a,n", "'=SUM(A1),-1.5", "'@x,2.0", "-5,3.0", "µ,4.0", ",5.0"]
+
+
+def test_files_give_the_delay_and_the_sign():
+    graph = replace(random_graph(2, 1), lags=np.full((2, 2), 3), step=Step(15, "min"))
+    files = graph_figure(replace(graph, signs=-np.ones((2, 2))), "").writers
+    table = pd.read_csv(io.BytesIO(files["csv"]()))
+    assert list(table)[:5] == ["source", "target", "lag", "score", "q_value"]
+    link = nx.read_graphml(io.BytesIO(files["graphml"]())).edges["c0", "c1"]
+    for row in (table.iloc[0], link):
+        assert (row["lag"], row["delay"], row["effect"]) == (3, "45 min", "lowers")
+
+
+def test_graphml_is_valid_with_control_characters_and_without_a_test():
+    graph = random_graph(2, 1, names=["a\x07", "a\x08"])
+    untested = replace(graph, q_values=np.full((2, 2), np.nan), alpha=None)
+    content = graph_figure(untested, "", focus=0).writers["graphml"]()
+    assert list(nx.read_graphml(io.BytesIO(content)).edges(data="q_value")) == [
+        (r"a\x07", r"a\x08", None),
+        (r"a\x08", r"a\x07", None),
+    ]
+    assert b"nan" not in content
+
+
+def test_images_say_what_a_threshold_hid():
+    graph = random_graph(3, 1)
+    threshold = graph.edges().score[2]
+    for make in (
+        lambda g, t: graph_figure(g, "", threshold=t),
+        links_matrix_figure,
+        ranking_figure,
+    ):
+        assert (
+            "hides 4 of 6 links"
+            in make(graph, threshold).spec()["layout"]["title"]["subtitle"]["text"]
+        )
+        assert "subtitle" not in make(graph, 0).spec()["layout"]["title"]
+
+
+def test_long_names_stay_apart():
+    names = [f"North wing / Level 3 / Room {room} / Air temperature" for room in (311, 312, 313)]
+    graph = random_graph(3, 1, names=names)
+    ticks = links_matrix_figure(graph, 0).spec()["layout"]["xaxis"]["ticktext"]
+    for labels in ([node.label for node in draw(graph).nodes], ticks):
+        assert all(room in label for room, label in zip(("311", "312", "313"), labels, strict=True))
+
+
+def test_no_label_of_an_image_covers_an_arrowhead():
+    for seed in range(20):
+        spec = graph_figure(
+            random_graph(7, 0.3, seed, [f"Channel no. {n}" for n in range(7)]), ""
+        ).spec()
+        heads = [trace for trace in spec["data"] if trace.get("fill")]
+        x, y = (np.ravel([head[axis] for head in heads]) for axis in "xy")
+        labels = [note for note in spec["layout"]["annotations"] if "Channel" in note["text"]]
+        assert len(labels) == 7
+        for label in labels:
+            middle = label["y"] - label.get("yshift", 0)
+            assert not ((abs(x - label["x"]) < 46) & (abs(y - middle) < 8)).any()

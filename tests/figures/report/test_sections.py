@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import calo_core as calo
+from calo_core.figures.report.document import Report
+from calo_core.figures.report.extras import EXTRAS
+from calo_core.figures.report.sections import data_section
+from tests.planted import flipping_table
+
+
+@pytest.mark.parametrize(
+    ("middle", "spread", "shown"),
+    [
+        (1013, 0.1, ["1,012.900", "1,013.000", "1,013.100"]),
+        (20.02, 0.01, ["20.0100", "20.0200", "20.0300"]),
+        (5000, 4000, ["1,000", "5,000", "9,000"]),
+        (3e-9, 1e-9, ["2.00e-09", "3.00e-09", "4.00e-09"]),
+        (1013.25, 0, ["1,013.25"] * 3),
+    ],
+)
+def test_a_channel_far_from_zero_shows_its_range(middle, spread, shown):
+    wave = np.tile([-1, 0, 1, 0], 25)
+    data = calo.load(pd.DataFrame({"level": middle + spread * wave, "other": wave[::-1] + 0.5}))
+    assert data_section(data, "", {}).worded["Channels"].loc[0, "min":"max"].tolist() == shown
+
+
+def test_a_table_of_links_gives_delays_as_the_screen_does():
+    data = calo.load(flipping_table()[:1000])
+    section = EXTRAS["stability"].section(calo.link_stability(data, calo.discover(data)))
+    page = Report("", [section]).html()
+    assert b"<td>30 min</td>" in page and b"<td>raises</td>" in page
