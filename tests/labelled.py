@@ -28,3 +28,23 @@ def as_csv(data, path, columns=("case", "label", *CHANNELS)):
     ]
     pd.concat(frames)[list(columns)].to_csv(path, index=False)
     return path
+
+
+def fleet(data, ids=None, step=0.01):
+    """A table whose ids are plain numbers, under a name that says nothing."""
+    frames = [
+        pd.DataFrame({"pump": id, "time": (np.arange(case.shape[1]) * step).round(6)}).assign(
+            **dict(zip(data.channels, case, strict=True)), label=label
+        )
+        for id, case, label in zip(ids or range(101, 999), data.cases, data.labels, strict=False)
+    ]
+    return pd.concat(frames, ignore_index=True)
+
+
+def stream(turns, seed=0):
+    """One recording, "calm" and "wild" by turns, for 40 seconds each."""
+    labels = np.tile(np.repeat(["calm", "wild"], 40), turns)
+    values = np.random.default_rng(seed).normal(size=(3, len(labels)))
+    channels = dict(zip(CHANNELS, values * np.where(labels == "wild", 5, 1), strict=True))
+    times = pd.date_range("2024-05-01 08:00", periods=len(labels), freq="s")
+    return pd.DataFrame({"timestamp": times, **channels, "activity": labels})

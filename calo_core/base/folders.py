@@ -3,9 +3,10 @@
 import errno
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -16,13 +17,15 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the dashboard inside the package; a checkout has it alongside.
 DASHBOARD = _PACKAGE / "dashboard" if (_PACKAGE / "dashboard").is_dir() else _PACKAGE.parent
 ASSETS = DASHBOARD / "assets"
+_PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+"""Seconds between the tries of a rename."""
 
 
 def home(*parts: str) -> Path:
     """A private folder within the user's data folder, or within `CALO_HOME`."""
     root = Path(os.environ.get("CALO_HOME") or user_data_path("calo-explorer", appauthor=False))
     folder = root.joinpath(*parts)
-    with _explained(folder):
+    with writing(folder):
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -33,14 +36,24 @@ def atomically(target: Path) -> Iterator[Path]:
     """Yield a hidden path to write a file or a new folder to; it becomes `target` when whole."""
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:
-        with _explained(target):
+        with writing(target):
             yield draft
-            draft.replace(target)
+            _rename(draft, target)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft, ignore_errors=True)
         elif draft.exists():
             draft.unlink()
+
+
+def _rename(draft: Path, target: Path) -> None:
+    """Windows refuses for as long as a virus scanner, an indexer or a reader holds either file."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(pause)
+    draft.replace(target)
 
 
 def write_atomically(target: Path, content: bytes) -> None:
@@ -49,7 +62,8 @@ def write_atomically(target: Path, content: bytes) -> None:
 
 
 @contextmanager
-def _explained(target: Path) -> Iterator[None]:
+def writing(target: Path) -> Iterator[None]:
+    """Put the system's refusals into plain words."""
     try:
         yield
     except OSError as error:

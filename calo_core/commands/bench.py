@@ -18,6 +18,7 @@ from calo_core.base.errors import CaloError, require_choice
 from calo_core.base.folders import write_atomically
 from calo_core.base.progress import Progress
 from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
+from calo_core.commands.outputs import check_outputs
 from calo_core.commands.scheduler import SCHEDULER
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def bench(
     Example: calo bench BasicMotions JapaneseVowels --seeds 3 -o results.html
     """
     from calo_core.evaluate.bench import running
-    from calo_core.evaluate.bench.entries import CLASSIFICATION
+    from calo_core.evaluate.bench.entries import CLASSIFICATION, files_of
     from calo_core.evaluate.bench.grid import GROUPINGS
     from calo_core.evaluate.bench.recipes import keywords_in
 
@@ -111,6 +112,7 @@ def bench(
             raise CaloError(
                 f"Cannot write {path}. Name a .csv, .html or .zip file in a folder that exists."
             )
+    check_outputs(output or [], files_of(sources or []))
     require_choice("--by", by or GROUPINGS[0], GROUPINGS)
     names = [n for text in methods or [] for n in ([text] if ":" in text else text.split(","))]
     call: dict[str, Any] = {"sources": sources, "methods": names, "seeds": seeds, "task": task}

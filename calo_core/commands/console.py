@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -48,7 +48,11 @@ def print_json(result: Any) -> None:
     typer.echo(json.dumps(finite, indent=2))
 
 
-def print_lines(lines: list[str]) -> None:
+def print_notes(notes: Iterable[str]) -> None:
+    print_lines([f"Note: {note}" for note in notes], err=True)
+
+
+def print_lines(lines: list[str], *, err: bool = False) -> None:
     """A name from the user's file must not steer the terminal, so controls become spaces."""
     for line in lines:
-        typer.echo("".join(c if c.isprintable() else " " for c in line).rstrip())
+        typer.echo("".join(c if c.isprintable() else " " for c in line).rstrip(), err=err)

@@ -1,6 +1,7 @@
 """`calo explain`"""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,7 +33,7 @@ class View(StrEnum):
 _WITH_MAPS = (View.MAPS, View.LOCAL, View.OPINIONS, View.RANDOMISED, View.AVERAGES)
 
 
-@reads_data
+@partial(reads_data, as_run=True)
 def explain(
     run: Annotated[
         str, typer.Argument(metavar="RUN", help="A run's zip or folder, or a saved run's id.")

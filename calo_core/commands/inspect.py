@@ -1,5 +1,6 @@
 """`calo inspect`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from calo_core.commands.console import AsJson, print_json, print_lines
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 _MOST_LINES = 40
 
 
-@reads_data
+@partial(reads_data, noted=False)
 def inspect(data: Any, as_json: AsJson = False) -> None:
     """Say how a file is read, and check its health.
 

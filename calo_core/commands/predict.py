@@ -1,5 +1,6 @@
 """`calo predict`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,11 +8,11 @@ import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
-from calo_core.commands.console import AsJson, print_json, progress_line
+from calo_core.commands.console import AsJson, print_json, print_lines, print_notes, progress_line
 from calo_core.commands.reading import reads_data
 
 
-@reads_data
+@partial(reads_data, as_run=True)
 def predict(
     run: Annotated[
         str, typer.Argument(metavar="RUN", help="A run's zip or folder, or a saved run's id.")
@@ -26,25 +27,26 @@ def predict(
 ) -> None:
     """Predict each case's class with a saved run.
 
-    Channels are matched by name. If the run was trained on windows, the file is cut likewise.
+    The file is read as the run's own was, by its columns' names, and is cut into the same windows.
+    A case that is empty, or far outside the training values, gets no class and a reason.
     """
-    from calo_core.evaluate.preparing import doubts_about
-    from calo_core.evaluate.scores import predictions_summary
+    from calo_core.evaluate.predictions import predictions_summary
+    from calo_core.evaluate.preparing import doubts_about, for_prediction
     from calo_core.figures.figure import csv_bytes
     from calo_core.runs.saved import load_run
 
-    if output is not None and output.suffix.lower() != ".csv":
-        raise CaloError(f"Cannot write {output}. Name a .csv file, or use --json.")
+    if output is not None and (output.suffix.lower() != ".csv" or not output.parent.is_dir()):
+        raise CaloError(f"Cannot write {output}. Name a .csv file in a folder that exists.")
     with progress_line() as progress:
         opened = load_run(run, device=device)
-        cases = opened.prepare(data)
-        table = opened.predict(cases, progress)
+        cases = for_prediction(data, opened.record)
+        table = opened.classify(cases, progress)
+    print_notes(note for note in cases.changes if note not in data.notes)
     if output is not None:
         write_atomically(output, csv_bytes(table))
     if as_json:
         print_json(table)
     elif output is None:
         typer.echo(csv_bytes(table).decode("utf-8-sig"), nl=False)
-    typer.echo(predictions_summary(table), err=True)
-    for doubt in doubts_about(cases, opened.record):
-        typer.echo(f"Warning: {doubt}", err=True)
+    warnings = [f"Warning: {doubt}" for doubt in doubts_about(cases, opened.record)]
+    print_lines([predictions_summary(table), *warnings], err=True)

@@ -3,13 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from calo_core.base.errors import CaloError
-from calo_core.commands.console import progress_line
+from calo_core.commands.console import print_notes, progress_line
 from calo_core.commands.options import optional, with_parameters
+from calo_core.commands.outputs import check_outputs
 
 if TYPE_CHECKING:
     from calo_core.data.dataset import Dataset
@@ -50,13 +52,30 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
 }
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameter `data` into FILE... and the reading options."""
+def reads_data(
+    command: Callable[..., None], *, as_run: bool = False, noted: bool = True
+) -> Callable[..., None]:
+    """Turn a command's parameter `data` into FILE... and the reading options.
+
+    An output that is an input is refused first. With `as_run`, the data is read as that of the
+    parameter `run` was. With `noted`, what reading changed is printed.
+    """
 
     @wraps(command)
     def with_data(**given: Any) -> None:
+        files, keywords = load_arguments(given)
+        runs = [given[name] for name in ("run", "against") if given.get(name)]
+        outputs = given.get("output") or given.get("outputs") or []
+        check_outputs([outputs] if isinstance(outputs, Path) else outputs, [*files, *runs])
+        if as_run:
+            from calo_core.runs.saved import record_of
+
+            keywords["like"] = record_of(given["run"]).source.precedent
+        data = read(files, keywords)
+        if noted:
+            print_notes(data.changes)
         others = {name: value for name, value in given.items() if not name.startswith("reading_")}
-        command(**others | {"data": read(*load_arguments(given))})
+        command(**others | {"data": data})
 
     own = [
         parameter.replace(annotation=Files) if name == "data" else parameter

@@ -69,7 +69,10 @@ def train(
         if ablations:
             ablate_and_save(data, id, progress=progress)
     if output is not None:
-        write_atomically(output, saved.zipped_run(id))
+        try:
+            write_atomically(output, saved.zipped_run(id))
+        except CaloError as error:
+            raise CaloError(f"{error} The training is not lost: it is saved as run {id}.") from None
     path = output or saved.run_folder(id)
     if as_json:
         print_json({"run": id, "path": path, **_summary(saved.read_record(id))})

@@ -105,6 +105,12 @@ class Dataset:
     states: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By channel that was written as text, the words of its codes 0, 1, ..."""
 
+    @property
+    def changes(self) -> list[str]:
+        """The notes on what was left out, mended or prepared, without those on the file's form."""
+        plain = self.reading.sentences if self.reading else []
+        return [note for note in self.notes if note not in plain]
+
     def case_name(self, case: int) -> str:
         """Its id as typed in the file, else its number counted from 1."""
         return str(case + 1 if self.case_ids is None else self.case_ids[case])

@@ -8,7 +8,7 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Step
-from calo_core.data.precedent import DIALECT, Precedent
+from calo_core.data.precedent import DIALECT, KEYS, Precedent
 
 
 class Ambiguous(CaloError):
@@ -62,6 +62,7 @@ class Reading:
         return Precedent(
             channels=channels,
             roles=self.roles,
+            keys={key: np.atleast_1d(self.settings.get(key) or []).tolist() for key in KEYS},
             dialect={name: self.settings[name] for name in DIALECT if name in self.settings},
             corrections=given,
             markers=self.markers,

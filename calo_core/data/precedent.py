@@ -7,6 +7,8 @@ from calo_core.data.dataset import Step
 
 DIALECT = ("sheet", "encoding", "separator", "decimal", "header", "transpose", "date_order")
 """The keywords of `load` that say how a file is written, as opposed to what it holds."""
+KEYS = ("time", "case", "label", "subject", "tag")
+"""Those that name columns. A split is told by its words, and new data may have others there."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Precedent:
     """Those that a later file must have."""
     roles: dict[str, str] = field(default_factory=dict)
     """By column, as in `Reading.roles`."""
+    keys: dict[str, list[str]] = field(default_factory=dict)
+    """By keyword in `KEYS`, its columns. One column may serve two, such as case and label."""
     dialect: dict[str, str | bool | int] = field(default_factory=dict)
     """By keyword in `DIALECT`, what was given or worked out."""
     corrections: dict[str, Any] = field(default_factory=dict)
@@ -31,8 +35,9 @@ class Precedent:
     """As in `Dataset.states`, so that a word keeps its code."""
 
     def __post_init__(self) -> None:
-        if unknown := {*self.dialect, *self.corrections} - {*DIALECT, "missing"}:
+        unknown = {*self.dialect, *self.corrections} - {*DIALECT, "missing"}
+        if unknown := unknown | (set(self.keys) - set(KEYS)):
             raise ValueError(f"{min(unknown)!r} is no way of reading a file")
 
     def columns(self, role: str) -> list[str]:
-        return [column for column, own in self.roles.items() if own == role]
+        return self.keys.get(role, [])

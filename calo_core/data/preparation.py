@@ -126,20 +126,26 @@ def _means(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
-def cut_windows(data: Dataset, length: int, stride: int | None = None) -> Dataset:
-    """Cases of `length` steps. None reaches across a break or a change of label."""
+def cut_windows(
+    data: Dataset, length: int, stride: int | None = None, *, everywhere: bool = False
+) -> Dataset:
+    """Cases of `length` steps. None reaches across a break or a change of label.
+
+    With `everywhere`, labels steer nothing: a window has one only if all its rows have that one.
+    A stretch that is too short for a window is then a case as it is.
+    """
     stride = stride or length
     data = data.with_gaps_filled()
     runs = []
     for case, start, values in data.stretches():
         cuts = [0, values.shape[1]]
-        if data.row_labels is not None:
+        if data.row_labels is not None and not everywhere:
             labels = _bridged(data.row_labels[case][start : start + values.shape[1]], values)
             cuts[1:1] = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
         runs += [
             (case, start + low, start + high)
             for low, high in pairwise(cuts)
-            if data.row_labels is None or labels[low]
+            if data.row_labels is None or everywhere or labels[low]
         ]
     firsts = [range(low, high - length + 1, stride) for _, low, high in runs]
     if not any(firsts):
@@ -151,13 +157,21 @@ def cut_windows(data: Dataset, length: int, stride: int | None = None) -> Datase
     limits.check_shape(
         len(data.channels), length * sum(map(len, firsts)), f"{data.name} in windows"
     )
-    cut = [(run, first) for run, starts in zip(runs, firsts, strict=True) for first in starts]
-    origins = np.array([(run[0], first, length) for run, first in cut])
-    windows = _pieces(data, [(run[0], first, first + length) for run, first in cut])
-    if data.row_labels is not None:
+    cut = [
+        (run, first)
+        for run, starts in zip(runs, firsts, strict=True)
+        for first in starts or [run[1]] * everywhere
+    ]
+    spans = [(case, first, min(first + length, high)) for (case, _, high), first in cut]
+    origins = np.array([(case, low, high - low) for case, low, high in spans])
+    windows = _pieces(data, spans)
+    if data.row_labels is not None and windows.row_labels is not None:
         classes = np.array([data.row_labels[case][low] for (case, low, _), _ in cut])
+        if everywhere:
+            classes = np.array(list(map(_sole_label, windows.row_labels, windows.cases)))
         windows = replace(windows, labels=classes, row_labels=None)
-    lost = {label: steps for label, steps in _longest_runs(data, runs).items() if steps < length}
+    longest_runs = {} if everywhere else _longest_runs(data, runs)
+    lost = {label: steps for label, steps in longest_runs.items() if steps < length}
     sources = np.full(len(cut), "") if windows.case_ids is None else windows.case_ids
     ids = [
         f"{source} from step {first}".strip()
@@ -175,6 +189,12 @@ def cut_windows(data: Dataset, length: int, stride: int | None = None) -> Datase
         f"Cut into {counted(len(cut), 'window')} of {length:,} steps{span}, {stride:,} apart"
         f"{without}.",
     )
+
+
+def _sole_label(labels: np.ndarray, values: np.ndarray) -> str:
+    """The label of all rows but those that only fill a gap, or "" if they differ."""
+    found = set(labels[(labels != "") | ~np.isnan(values).all(axis=0)].tolist())
+    return found.pop() if len(found) == 1 else ""
 
 
 def _longest_runs(data: Dataset, runs: Sequence[tuple[int, int, int]]) -> dict[str, int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from threading import Lock
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,17 @@ from cachetools import LRUCache, cached
 
 from calo_core.calonet.presets import ABLATIONS, Design, Epoch, Recipe
 from calo_core.data.dataset import Dataset, Step
+from calo_core.data.options import Options
+from calo_core.data.precedent import Precedent
 from calo_core.data.splits import OWN_SPLIT
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.published import SOURCES, published_accuracies
+from calo_core.evaluate.ranges import Ranges
 from calo_core.evaluate.scores import Contest, Scores
 
 MAJORITY, MINIROCKET = "Majority class", "MiniRocket"
+REPEATED = ("resample", "window", "stride")
+"""The keywords of `load` whose preparation new data needs as well."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,26 @@ class Source:
     channels: list[str]
     step: Step | None
     preparation: dict[str, str | int]
-    """The resampling and windows that new data needs as well."""
+    """By keyword in `REPEATED`."""
     lengths: tuple[int, int] | None = None
     """Of the shortest and the longest case."""
+    reading: Precedent | None = None
+    stated_step: str | None = None
+    """The keyword `step`, where the user gave it."""
+    ranges: Ranges | None = None
+    """Of the training side. Format 1 has none of these three."""
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.preparation) - set(REPEATED):
+            raise ValueError(f"{min(unknown)!r} is no way of preparing data")
+        keywords: dict[str, Any] = self.preparation | self.precedent.corrections
+        Options(**keywords)
+        if self.ranges and len(self.ranges.low) != len(self.channels):
+            raise ValueError("the ranges are not the channels'")
+
+    @property
+    def precedent(self) -> Precedent:
+        return self.reading or Precedent(self.channels)
 
     def is_of(self, data: Dataset) -> bool:
         """Whether `data` is what the run learned from, under whatever name."""

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,16 @@ from calo_core.base.errors import CaloError, require_count
 from calo_core.base.parallel import core_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.calonet.classifier import CaLoNetClassifier
+from calo_core.calonet.inputs import Scaling
 from calo_core.calonet.presets import ABLATIONS, Epoch
 from calo_core.data.dataset import Dataset
+from calo_core.data.loading import load
 from calo_core.data.splits import hold_out, split_cases
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate import baselines
-from calo_core.evaluate.preparing import describe, for_run, for_training
+from calo_core.evaluate.predictions import predictions_table
+from calo_core.evaluate.preparing import describe, for_prediction, for_run, for_training
+from calo_core.evaluate.ranges import Ranges
 from calo_core.evaluate.record import MAJORITY, Record, Results, Settings, fingerprints
 
 
@@ -35,21 +40,43 @@ class Run:
     def results(self) -> Results:
         return self.record.results
 
+    def read(self, source: Any, **keywords: Any) -> Dataset:
+        """`load`, reading as the training data was read. Keywords go before that."""
+        return load(source, like=self.record.source.precedent, **keywords)
+
     def prepare(self, data: Dataset) -> Dataset:
         """`data` as the model takes it: pass its `cases` to `model` or to `grad_cam`."""
-        return for_run(data, self.record.source)
+        return for_run(data, self.record)
 
-    def predict(self, data: Dataset, progress: Progress = silent) -> pd.DataFrame:
-        """A row per case: its name, its label if any, the prediction, and every probability."""
-        data = self.prepare(data)
-        probabilities = self.model.probabilities(data.cases, progress)
-        table: dict[str, object] = {"case": list(map(data.case_name, range(len(data.cases))))}
-        if data.labels is not None:
-            table["true"] = data.labels
-        table["predicted"] = self.model.classes_[probabilities.argmax(axis=1)]
-        table["confidence"] = probabilities.max(axis=1)
-        names = [f"p({name})" for name in self.model.classes_]
-        return pd.DataFrame(table | dict(zip(names, probabilities.T, strict=True)))
+    def predict(self, data: Any, progress: Progress = silent) -> pd.DataFrame:
+        """A row per case or window of a Dataset, or of anything that `read` takes.
+
+        The columns are its name, a window's place, its label if any, the prediction and every
+        probability. A case unlike any in training has no class, and `reason` says why.
+        """
+        data = data if isinstance(data, Dataset) else self.read(data)
+        return self.classify(for_prediction(data, self.record), progress)
+
+    def classify(self, cases: Dataset, progress: Progress = silent) -> pd.DataFrame:
+        """`predict`, for cases that are prepared already."""
+        ranges = self.record.source.ranges or _ranges_behind(self.model.scaling_)
+        window = cases.preparation.get("window", 0)
+        reasons = [
+            f"It has {counted(case.shape[1], 'step')} in a row, and a window needs {window:,}."
+            if case.shape[1] < window
+            else ranges.objection(case, cases.channels)
+            for case in cases.cases
+        ]
+        usable = [case for case, reason in zip(cases.cases, reasons, strict=True) if not reason]
+        probabilities = self.model.probabilities(usable, progress)
+        return predictions_table(cases, self.model.classes_, probabilities, np.array(reasons))
+
+
+def _ranges_behind(scaling: Scaling) -> Ranges:
+    """Format 1 kept no ranges. Six deviations either way hold nearly all of a scaled channel."""
+    reach = 6 * np.nan_to_num(scaling.deviation, posinf=0) * [-1, 1]
+    low, high = (scaling.centre + scaling.knee * np.sinh(scaling.mean + reach)).T.tolist()
+    return Ranges(low, high, filled=[1.0] * len(low))
 
 
 def classifier_for(settings: Settings) -> CaLoNetClassifier:
@@ -89,7 +116,7 @@ def train_and_test(
     )
     record = Record(
         created=datetime.now(UTC),
-        source=describe(data, cases),
+        source=describe(data, cases, train),
         settings=settings,
         classes=model.classes_.tolist(),
         design=model.network_.design,
@@ -140,7 +167,7 @@ def _device_for(settings: Settings) -> str:
 def _sides(data: Dataset, record: Record) -> tuple[Dataset, Dataset]:
     if not record.source.is_of(data):
         raise CaloError(f"This run was trained on {record.source.name}. Load that data first.")
-    cases = for_run(data, record.source)
+    cases = for_run(data, record)
     return cases.select(cases=record.results.train), cases.select(cases=record.results.test)
 
 

@@ -6,9 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from calo_core.data.splits import has_label
-from calo_core.data.wording import counted, listed
-
 _Z = 1.959964
 
 
@@ -97,14 +94,3 @@ class Contest:
         if self.p_value >= 0.05:
             return "level"
         return "better" if self.wins > self.losses else "worse"
-
-
-def predictions_summary(table: pd.DataFrame) -> str:
-    """A sentence on the table that `Run.predict` returns."""
-    counts = table["predicted"].value_counts()
-    shares = listed(f"{count:,} as “{name}”" for name, count in counts.items())
-    sentence = f"{counted(len(table), 'case')}, predicted: {shares}."
-    if "true" not in table or (known := table[has_label(table["true"].to_numpy())]).empty:
-        return sentence
-    agreed = (known["true"].astype(str) == known["predicted"].astype(str)).mean()
-    return f"{sentence} {agreed:.1%} agree with the file's labels."

@@ -136,10 +136,20 @@ def open_casebook(
     """The test cases of the data that `run` was trained on; of any other data, every case."""
     trained_here = run.record.source.is_of(data)
     held_out = trained_here and not every_case
-    table = run.results.cases() if held_out else run.predict(data, progress)
+    cases = run.prepare(data)
+    table = run.results.cases() if held_out else _classified(run, cases, progress)
     table = table.reindex(columns=["case", "true", "predicted", "confidence"], fill_value="")
     table = table.astype({"true": str, "predicted": str})
-    return Casebook(run, run.prepare(data), table, trained_here, held_out)
+    return Casebook(run, cases, table, trained_here, held_out)
+
+
+def _classified(run: "Run", cases: Dataset, progress: Progress) -> pd.DataFrame:
+    """A case that gets no class has nothing to explain."""
+    table = run.classify(cases, progress)
+    if (table["reason"] != "").all():
+        name, reason = table.loc[0, ["case", "reason"]]
+        raise CaloError(f"No case of {cases.name} gets a class from this run. “{name}”: {reason}")
+    return table[table["reason"] == ""]
 
 
 def _page(items: list, turn: int, size: int) -> list:

@@ -13,25 +13,26 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from calo_core.base.errors import CaloError
-from calo_core.base.folders import atomically, home, write_atomically
+from calo_core.base.folders import home, write_atomically, writing
 from calo_core.evaluate.record import Record
 
 if TYPE_CHECKING:
     from calo_core.evaluate.run import Run
 
-FORMAT = 1
+FORMAT = 2
 RECORD, WEIGHTS = "run.json", "weights.safetensors"
 MAX_FILE_BYTES = 2 * 10**9
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_CHECKSUM = "weights_sha256"
+_DAMAGE = ValueError, TypeError, OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error
 _RECORDS = TypeAdapter(Record)
 
 
@@ -39,22 +40,24 @@ def save_run(run: "Run") -> str:
     """Add a run to the saved ones, whole or not at all. Return its id."""
     from calo_core.runs.saved_weights import weights_of
 
-    return _store(run.record, weights_of(run.model))
+    weights = weights_of(run.model)
+    stored = {"format": FORMAT, _CHECKSUM: hashlib.sha256(weights).hexdigest()}
+    stored |= _RECORDS.dump_python(run.record, mode="json")
+    return _store(json.dumps(stored).encode(), weights)
 
 
 def load_run(path: str | os.PathLike[str], *, device: str = "auto") -> "Run":
     """Open a run's folder, its zip, or a saved run by its id, on any device."""
-    if _ID.fullmatch(str(path)) and not os.path.exists(path):
-        path = run_folder(str(path))
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise CaloError(f"There is no run at {path}. Give a run's folder, its zip or its id.")
+    path = _located(path)
     with _reading(path.name):
-        if path.is_dir():
-            files = (path / RECORD).read_bytes(), (path / WEIGHTS).read_bytes()
-        else:
-            files = _unzipped(path)
-        return _opened(*files, device)
+        return _opened(*_files(path), device, path.name)
+
+
+def record_of(path: str | os.PathLike[str]) -> Record:
+    """The record of anything that `load_run` takes."""
+    path = _located(path)
+    with _reading(path.name):
+        return _record(_stored(_files(path)[0]))
 
 
 def saved_runs() -> dict[str, Record]:
@@ -84,9 +87,12 @@ def run_folder(id: str) -> Path:
 def add_rivals(id: str, predictions: dict[str, list[str]]) -> None:
     """Keep baselines' or ablations' test predictions with a run."""
     with FileLock(home("runs") / ".lock"):
-        record = read_record(id)
-        results = replace(record.results, rivals=record.results.rivals | predictions)
-        write_atomically(run_folder(id) / RECORD, _as_json(replace(record, results=results)))
+        path = run_folder(id) / RECORD
+        with _reading(id):
+            stored = _stored(path.read_bytes())
+            stored["results"]["rivals"] = _record(stored).results.rivals | predictions
+            _record(stored)
+        write_atomically(path, json.dumps(stored).encode())
 
 
 def delete_run(id: str) -> None:
@@ -94,10 +100,12 @@ def delete_run(id: str) -> None:
 
 
 def zipped_run(id: str) -> bytes:
-    content = io.BytesIO()
+    content, folder = io.BytesIO(), run_folder(id)
+    with _reading(id):
+        _check_weights(_stored((folder / RECORD).read_bytes()), (folder / WEIGHTS).read_bytes(), id)
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name in (RECORD, WEIGHTS):
-            archive.write(run_folder(id) / name, name)
+            archive.write(folder / name, name)
     return content.getvalue()
 
 
@@ -105,49 +113,83 @@ def import_run(name: str, content: bytes) -> str:
     """Add a downloaded run, once it has been seen to open. Return its id."""
     with _reading(name):
         record, weights = _unzipped(io.BytesIO(content))
-        run = _opened(record, weights, "cpu")
-    return _store(run.record, weights)
+        _opened(record, weights, "cpu", name)
+    return _store(record, weights)
 
 
-def _store(record: Record, weights: bytes) -> str:
+def _located(path: str | os.PathLike[str]) -> Path:
+    if _ID.fullmatch(str(path)) and not os.path.exists(path):
+        return run_folder(str(path))
+    if not (path := Path(path).expanduser()).exists():
+        raise CaloError(f"There is no run at {path}. Give a run's folder, its zip or its id.")
+    return path
+
+
+def _files(path: Path) -> tuple[bytes, bytes]:
+    if path.is_dir():
+        return (path / RECORD).read_bytes(), (path / WEIGHTS).read_bytes()
+    return _unzipped(path)
+
+
+def _store(content: bytes, weights: bytes) -> str:
+    """No rename is needed, which Windows might refuse: a run counts once its record is whole."""
     # The id follows from the content, so importing a run twice keeps it once.
-    id = f"{record.created:%Y%m%d-%H%M%S}-{hashlib.sha256(weights).hexdigest()[:6]}"
-    with FileLock(home("runs") / ".lock"):
-        if not (home("runs") / id).exists():
-            with atomically(home("runs") / id) as draft:
-                draft.mkdir()
-                (draft / WEIGHTS).write_bytes(weights)
-                (draft / RECORD).write_bytes(_as_json(record))
+    created = _record(_stored(content)).created
+    id = f"{created:%Y%m%d-%H%M%S}-{hashlib.sha256(weights).hexdigest()[:6]}"
+    folder = home("runs") / id
+    with FileLock(home("runs") / ".lock"), writing(folder):
+        is_new = not folder.exists()
+        try:
+            folder.mkdir(exist_ok=True)
+            if not (folder / WEIGHTS).exists() or (folder / WEIGHTS).read_bytes() != weights:
+                (folder / WEIGHTS).write_bytes(weights)
+            if id not in saved_runs():
+                (folder / RECORD).write_bytes(content)
+        except OSError:
+            if is_new:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
     return id
 
 
-def _as_json(record: Record) -> bytes:
-    content = {"format": FORMAT, **_RECORDS.dump_python(record, mode="json")}
-    return json.dumps(content).encode()
-
-
-def _parsed(content: bytes) -> Record:
+def _stored(content: bytes) -> dict[str, Any]:
     stored = json.loads(content)
     version = stored.get("format") if isinstance(stored, dict) else None
     if not isinstance(version, int):
         raise ValueError(f"its {RECORD} has no format version")
     if version > FORMAT:
         raise ValueError(f"it has format {version}, from a later release. Upgrade CaLo Explorer")
+    return stored
+
+
+def _record(stored: dict[str, Any]) -> Record:
+    """What format 1 lacks has a default."""
     return _RECORDS.validate_python(stored)
 
 
 @lru_cache(1024)
 def _record_at(path: Path, *stamp: int) -> Record:
-    return _parsed(path.read_bytes())
+    return _record(_stored(path.read_bytes()))
 
 
-def _opened(content: bytes, weights: bytes, device: str) -> "Run":
-    record = _parsed(content)
+def _opened(content: bytes, weights: bytes, device: str, name: str) -> "Run":
+    stored = _stored(content)
+    record = _record(stored)
+    _check_weights(stored, weights, name)
 
     from calo_core.evaluate.run import Run
     from calo_core.runs.saved_weights import restore
 
     return Run(restore(record, weights, device), record)
+
+
+def _check_weights(stored: dict[str, Any], weights: bytes, name: str) -> None:
+    """Format 1 has no checksum, but the id in its folder's name ends in the start of one."""
+    expected = stored.get(_CHECKSUM)
+    if stored["format"] == 1:
+        expected = name[-6:] if _ID.fullmatch(name) else ""
+    if not hashlib.sha256(weights).hexdigest().startswith(str(expected)):
+        raise ValueError("its weights are damaged, and do not match their checksum")
 
 
 def _unzipped(file: Path | io.BytesIO) -> tuple[bytes, bytes]:
@@ -168,7 +210,7 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except CaloError:
         raise
-    except (ValueError, OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         reason = str(error)
         if isinstance(error, ValidationError):
             first = error.errors()[0]

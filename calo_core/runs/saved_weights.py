@@ -36,10 +36,15 @@ def restore(record: Record, weights: bytes, device: str) -> CaLoNetClassifier:
         raise ValueError("its weights do not match its description") from error
     if any(part.shape != (design.n_channels, 1) for part in scaling):
         raise ValueError("its scaling does not match its channels")
+    # All that can be told of a zip of format 1, which has no checksum.
+    fitted = Scaling(*scaling)
+    finite = all(tensor.isfinite().all() for tensor in tensors.values())
+    if not (finite and (fitted.knee > 0).all() and (fitted.deviation > 0).all()):
+        raise ValueError("its weights are damaged")
 
     model = classifier_for(replace(record.settings, device=device))
     model.network_ = network.float().to(choose_device(device).name).eval()
-    model.scaling_ = Scaling(*scaling)
+    model.scaling_ = fitted
     model.classes_, model.n_classes_ = np.array(record.classes), len(record.classes)
     model.recipe_, model.history_ = record.recipe, record.history
     model.path_shares_, model.notes_ = record.path_shares, record.notes

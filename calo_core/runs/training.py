@@ -52,6 +52,7 @@ def ablate_and_save(data: Dataset, id: str, *, progress: Progress = silent) -> N
     add_rivals(id, ablation_predictions(data, read_record(id), progress))
 
 
-def predict_with(id: str, data: Dataset, *, progress: Progress = silent) -> pd.DataFrame:
+def predict_with(id: str, cases: Dataset, *, progress: Progress = silent) -> pd.DataFrame:
+    """`cases` come from `for_prediction`."""
     progress(0, "Loading the run")
-    return load_run(id).predict(data, progress)
+    return load_run(id).classify(cases, progress)

@@ -9,31 +9,30 @@ from calo_core.evaluate.run import train_and_test
 from calo_core.runs import saved
 from tests.labelled import bumps
 
-# Saves a copy of a run, and is killed at the given call of pathlib.
+# Saves a copy of a run, and is killed halfway through the given file.
 KILLED = """
 import sys, psutil
-from dataclasses import replace
 from pathlib import Path
 from calo_core.runs import saved
 
 id, moment = sys.argv[1:]
-record = saved.read_record(id)
-record = replace(record, created=record.created.replace(year=2000))
+record = (saved.run_folder(id) / saved.RECORD).read_bytes()
+record = record.replace(b'"created": "2', b'"created": "3')
 weights = (saved.run_folder(id) / saved.WEIGHTS).read_bytes()
 
 def die(path, content):
-    if moment == "write_bytes":
-        with path.open("wb") as file:
-            file.write(content[: len(content) // 2])
-    print("killed while saving", flush=True)
-    psutil.Process().kill()
+    with path.open("wb") as file:
+        file.write(content[: len(content) // 2] if path.name == moment else content)
+    if path.name == moment:
+        print("killed while saving", flush=True)
+        psutil.Process().kill()
 
-setattr(Path, moment, die)
+Path.write_bytes = die
 saved._store(record, weights)
 """
 
 
-@pytest.mark.parametrize("moment", ["write_bytes", "replace"])
+@pytest.mark.parametrize("moment", [saved.WEIGHTS, saved.RECORD])
 def test_a_kill_while_saving_leaves_earlier_runs_whole(moment):
     run = train_and_test(bumps(), Settings(epochs=1, device="cpu"))
     id = saved.save_run(run)

@@ -4,6 +4,7 @@ import shutil
 import time
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
 from calo_core.runs import jobs, saved
 from tests.labelled import bumps
+from tests.released.stored import RUNS, restore
 
 QUICK = Settings(epochs=1, device="cpu")
 
@@ -20,6 +22,12 @@ QUICK = Settings(epochs=1, device="cpu")
 @pytest.fixture(scope="module")
 def run():
     return train_and_test(bumps(), QUICK)
+
+
+def flipped(files):
+    weights = bytearray(files[saved.WEIGHTS])
+    weights[-1000] ^= 1
+    return bytes(weights)
 
 
 def repacked(content, change):
@@ -63,13 +71,17 @@ def test_a_downloaded_run_is_imported_once_even_when_zipped_anew(run):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, files: record.update(format=2), "later release"),
+        (lambda record, files: record.update(format=99), "later release"),
         (lambda record, files: record.pop("classes"), "classes"),
         (lambda record, files: record["design"].update(width=10**9), "do not match"),
         (lambda record, files: record["design"].update(patch=0), "sizes"),
         (lambda record, files: record["results"]["truth"].pop(), "differ in length"),
         (lambda record, files: files.pop(saved.WEIGHTS), "holds no weights"),
         (lambda record, files: files.update({saved.WEIGHTS: b"cut short"}), "do not match"),
+        (lambda record, files: files.update({saved.WEIGHTS: flipped(files)}), "damaged"),
+        (lambda record, files: record.pop("weights_sha256"), "damaged"),
+        (lambda record, files: record["source"]["preparation"].update(blur=3), "'blur' is no way"),
+        (lambda record, files: record["source"]["preparation"].update(window="a"), "window must"),
     ],
 )
 def test_a_damaged_run_is_refused_with_its_cause(run, change, message):
@@ -77,6 +89,49 @@ def test_a_damaged_run_is_refused_with_its_cause(run, change, message):
     with pytest.raises(calo.CaloError, match=f"broken.zip cannot be opened.*{message}"):
         saved.import_run("broken.zip", repacked(saved.zipped_run(id), change))
     assert list(saved.saved_runs()) == [id]
+
+
+def test_an_unknown_key_anywhere_is_ignored_or_named(run, tmp_path):
+    def mappings(stored):
+        if isinstance(stored, dict):
+            yield stored
+        for part in stored.values() if isinstance(stored, dict) else stored[:1]:
+            yield from mappings(part) if isinstance(part, dict | list) else ()
+
+    file = saved.run_folder(id := saved.save_run(run)) / saved.RECORD
+    stored, refused = json.loads(file.read_bytes()), 0
+    for mapping in list(mappings(stored)):
+        mapping["novelty"] = 1
+        file.write_text(json.dumps(stored))
+        del mapping["novelty"]
+        try:
+            assert calo.load_run(id).predict(bumps(2)).equals(run.predict(bumps(2)))
+        except calo.CaloError as error:
+            refused += 1
+            assert "novelty" in str(error)
+    assert refused == 2  # A preparation and a rival's predictions
+
+
+@pytest.mark.parametrize("as_folder", [True, False])
+def test_damaged_weights_of_format_1_are_refused_and_an_import_mends_them(calo_home, as_folder):
+    restore(calo_home)
+    content = saved.zipped_run(id := RUNS["default"]["id"])
+    folder = saved.run_folder(id)
+    weights = (folder / saved.WEIGHTS).read_bytes()
+    start = 8 + int.from_bytes(weights[:8], "little")
+    zeroed = weights[:start].ljust(len(weights), b"\0")
+    (folder / saved.WEIGHTS).write_bytes(flipped({saved.WEIGHTS: weights}) if as_folder else zeroed)
+    with pytest.raises(calo.CaloError, match="weights are damaged"):
+        calo.load_run(id if as_folder else shutil.copytree(folder, calo_home / "copy"))
+    assert calo.load_run(saved.import_run("run.zip", content)).record.classes == ["down", "up"]
+
+
+def test_a_training_is_kept_where_every_rename_is_refused(run, monkeypatch):
+    def refuse(*paths):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert calo.load_run(saved.save_run(run)).record == run.record
 
 
 def test_other_files_are_no_runs(tmp_path):

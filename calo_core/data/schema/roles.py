@@ -92,9 +92,8 @@ def _as_before(table: Table, options: Options, reading: Reading) -> tuple[Option
     given = {column for role in roles for column in options.columns(role) or ()}
     known = {c: role for c, role in like.roles.items() if c in table.order and c not in given}
     named: dict[str, Any] = {}
-    # A split is told by its words, and new data may have others there.
-    for role in (role for role in roles if role != "split" and options.columns(role) is None):
-        present = [column for column in known if known[column] == role]
+    for role in (role for role in like.keys if options.columns(role) is None):
+        present = [column for column in like.columns(role) if column in known]
         lacking = [column for column in like.columns(role) if column not in table.order]
         if present and not (lacking and role == "time"):
             named[role] = present if role in ("time", "case") else present[0]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -95,6 +95,20 @@ def tasks_of(data: Dataset) -> set[str]:
     return {
         task for task, fits in zip(TASKS, (labelled, data.truth is not None), strict=True) if fits
     }
+
+
+def files_of(sources: Iterable[str]) -> Iterator[Path]:
+    """The paths among the sources, each with the partners that would be found beside it."""
+
+    def owner(path: Path) -> str:
+        side = _SIDE.fullmatch(path.stem)
+        return side[1] if side else Path(path.name.replace(_TRUTH, ".csv")).stem
+
+    for path in (Path(source).expanduser().resolve() for source in sources):
+        yield path
+        if path.is_file() and _paired(path, {}):
+            beside = (file for file in path.parent.iterdir() if file.suffix.lower() in SUFFIXES)
+            yield from (file for file in beside if owner(file) == owner(path))
 
 
 def _named(source: str | os.PathLike, reading: Mapping[str, Any]) -> Iterator[Lead]:

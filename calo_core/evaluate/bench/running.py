@@ -108,7 +108,17 @@ def bench(
     table["error"] = table.pop("error")
     published = papers.published_for(entries, paper_table)
     identities = {method.label: method.identity for method in chosen}
-    return Grid(task, table, published, identities, resumed, notes + papers.notes_on(published))
+    notes += [*_reading_notes(entries), *papers.notes_on(published)]
+    return Grid(task, table, published, identities, resumed, notes)
+
+
+def _reading_notes(entries: Sequence[Entry]) -> list[str]:
+    """What reading left out or mended, each thing once, with the sets that it befell."""
+    sets: dict[str, list[str]] = {}
+    for entry in entries:
+        for note in entry.data.changes if entry.data and entry.data.reading else ():
+            sets.setdefault(note, []).append(entry.name)
+    return [f"{listed(names, 3)}: {note}" for note, names in sets.items()]
 
 
 def _settle(

@@ -2,25 +2,39 @@
 
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from calo_core.base.names import file_name
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous
 from calo_core.data.limits import MAX_BYTES
+from calo_core.data.loading import load
+from calo_core.data.splits import has_label
 from calo_core.data.wording import listed
-from calo_core.evaluate.preparing import doubts_about, for_run
+from calo_core.evaluate.predictions import predictions_summary
+from calo_core.evaluate.preparing import doubts_about, for_prediction
 from calo_core.evaluate.record import Record
-from calo_core.evaluate.scores import predictions_summary
 from calo_core.figures.figure import csv_bytes
 from calo_core.runs.training import predict_with
 from calo_core.runs.uploads import upload_path
-from calo_core.ui.state import kept, read, recall, remember, stored
+from calo_core.ui.cache import cached
+from calo_core.ui.state import kept, recall, remember, stored, workspace
 from calo_core.ui.text import escaped, notes, subhead
 from calo_core.ui.train.results import share_column
 from calo_core.ui.work import computed
 
 _FILES, _ANSWERS = "predict.files", "predict.answers"
+_HEADINGS = {
+    "case": "Case",
+    "start": "Start",
+    "end": "End",
+    "first_row": "First row",
+    "last_row": "Last row",
+    "true": "Label in the file",
+    "predicted": "Predicted",
+    "reason": "Why no class",
+}
 
 
 def predict_tab(id: str, record: Record, current: Dataset) -> None:
@@ -40,18 +54,19 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
     files = [file for file in recall(_FILES, []) if upload_path(file).exists()]
     if files:
         st.button("Clear the file", type="tertiary", on_click=remember, args=(_FILES, []))
-        data = _read(files)
+        data = _read(id, record, files)
     else:
         fits = set(record.source.channels) <= set(current.channels)
         label = escaped(f"Or predict the current data set, {current.name}")
         data = current if fits and st.toggle(label, **kept("predict.current", False)) else None
     if data is None:
         return
-    cases = for_run(data, record.source)
+    # The files count too: the same content may stand in other rows.
+    key = id, data.digest, tuple(files or workspace().files)
+    cases = cached(("cases to predict", key), lambda: for_prediction(data, record))
     for doubt in doubts_about(cases, record):
         st.warning(escaped(doubt), icon=":material/warning:")
-    task = partial(predict_with, id, cases)
-    table = computed("predict", (id, data.digest), task, background=True)
+    table = computed("predict", key, partial(predict_with, id, cases), background=True)
     if table is None:
         return
     subhead(f"Predictions for {data.name}", predictions_summary(table))
@@ -64,10 +79,25 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
         icon=":material/download:",
         on_click="ignore",
     )
-    confidence = share_column("confidence")
-    st.dataframe(table.round(3), hide_index=True, column_config={"confidence": confidence})
-    if files:
-        notes(data.notes)
+    _show(table)
+    notes(cases.notes)
+
+
+def _show(table: pd.DataFrame) -> None:
+    refused = table["reason"] != ""
+    columns = table.columns.drop("reason").tolist()
+    if refused.any():
+        columns.insert(columns.index("predicted") + 1, "reason")
+    shown = table[columns].assign(
+        predicted=table["predicted"].astype(str).mask(refused, "no class")
+    )
+    if "true" in shown:
+        shown["true"] = shown["true"].astype(str).where(has_label(table["true"].to_numpy()), "")
+    shares = {
+        name: st.column_config.NumberColumn(format="%.3f") for name in columns if "p(" in name
+    }
+    headings = _HEADINGS | shares | {"confidence": share_column("Confidence")}
+    st.dataframe(shown, hide_index=True, column_config=headings, placeholder="")
 
 
 def _uploader() -> str:
@@ -82,10 +112,11 @@ def _store() -> None:
     remember(_ANSWERS, {})
 
 
-def _read(files: list[str]) -> Dataset | None:
+def _read(id: str, record: Record, files: list[str]) -> Dataset | None:
     answers = recall(_ANSWERS, {})
+    task = partial(load, list(map(upload_path, files)), like=record.source.precedent, **answers)
     try:
-        return read(files, answers)
+        return cached(("data to predict", id, *files, repr(answers)), task)
     except Ambiguous as doubt:
         st.info(escaped(doubt.question))
         with st.container(horizontal=True):
