@@ -128,7 +128,11 @@ def _chosen(book: "Casebook", names: list[str], pick: str | None) -> list[int]:
     chosen = []
     for name in names:
         if not (known == name).any():
-            raise absent(book.data.name, "case", name, known)
+            named = [n for n in range(len(book.data.cases)) if book.data.case_name(n) == name]
+            if not named:
+                raise absent(book.data.name, "case", name, known)
+            reason = book.run.classify(book.data.select(cases=named))["reason"][0]
+            raise CaloError(f"“{name}” gets no class, so there is nothing to explain. {reason}")
         chosen += known.index[known == name].tolist()
     if pick == "all":
         return known.index.tolist()

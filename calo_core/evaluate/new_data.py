@@ -1,7 +1,9 @@
-"""Reading new data as a run's own was read, and at its pace."""
+"""Reading new data as a run's own was read, in its codes and at its pace."""
 
 from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.data.clock import MONTHS, SECONDS
@@ -47,6 +49,30 @@ def _is_untouched(data: Dataset, reading: Reading) -> bool:
     with suppress(CaloError):
         return bool(reading.paths) and load(reading.paths, **reading.given).digest == data.digest
     return False
+
+
+def in_own_codes(data: Dataset, source: Source) -> Dataset:
+    """Words get the codes that they had in training, and never stand in for numbers."""
+    for row, name in enumerate(data.channels):
+        is_words, was_words = name in data.states, name in source.states
+        if is_words != was_words and not all(np.isnan(case[row]).all() for case in data.cases):
+            now, then = (
+                f"words ({listed(states[name], 3)})" if name in states else "numbers"
+                for states in (data.states, source.states)
+            )
+            raise CaloError(
+                f"{name} holds {now} in {data.name}, but held {then} in training. Write it alike."
+            )
+    return data.with_states(source.states) if source.states else data
+
+
+def new_words(case: np.ndarray, data: Dataset, source: Source) -> str:
+    """Why no class can be given to one of `data`'s cases for its words, or "" if one can."""
+    for name, known in source.states.items():
+        codes = case[data.channels.index(name)]
+        if len(new := codes[codes >= len(known)]):
+            return f"{name} is “{data.states[name][int(new[0])]}”, which it never was in training."
+    return ""
 
 
 def at_pace(data: Dataset, source: Source) -> Dataset:

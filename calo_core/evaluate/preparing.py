@@ -13,7 +13,7 @@ from calo_core.data.options import Options
 from calo_core.data.preparation import cut_windows, prepare
 from calo_core.data.splits import has_label
 from calo_core.data.wording import counted, listed
-from calo_core.evaluate.new_data import as_read_in_training, at_pace
+from calo_core.evaluate.new_data import as_read_in_training, at_pace, in_own_codes
 from calo_core.evaluate.ranges import Ranges
 from calo_core.evaluate.record import REPEATED, Record, Source
 
@@ -76,6 +76,7 @@ def describe(given: Dataset, cases: Dataset, train: Dataset) -> Source:
         reading=given.reading.precedent(list(cases.channels)) if given.reading else None,
         stated_step=given.preparation.get("step"),
         ranges=Ranges.of(train.cases),
+        states={name: cases.states[name] for name in cases.channels if name in cases.states},
     )
 
 
@@ -104,6 +105,7 @@ def _prepared(data: Dataset, record: Record, asked: dict[str, Any], everywhere: 
     if unused := [name for name in data.channels if name not in source.channels]:
         data = replace(data, notes=[*data.notes, f"Not used by this run: {listed(unused)}."])
     data = _with_classes(data.select(channels=source.channels), record.classes)
+    data = in_own_codes(data, source)
     if data.rows is None and data.origins is None and not {"period", "resample"} & set(asked):
         steps = [np.arange(1, case.shape[1] + 1) for case in data.cases]
         data = replace(data, rows=[np.broadcast_to(rows, (2, len(rows))) for rows in steps])

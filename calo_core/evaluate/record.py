@@ -61,6 +61,8 @@ class Source:
     """The keyword `step`, where the user gave it."""
     ranges: Ranges | None = None
     """Of the training side. Format 1 has none of these three."""
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """As in `Dataset.states`. Each file has codes of its own for its words."""
 
     def __post_init__(self) -> None:
         if unknown := set(self.preparation) - set(REPEATED):
@@ -69,6 +71,8 @@ class Source:
         Options(**keywords)
         if self.ranges and len(self.ranges.low) != len(self.channels):
             raise ValueError("the ranges are not the channels'")
+        if unknown := set(self.states) - set(self.channels):
+            raise ValueError(f"{min(unknown)!r} has states, but is no channel")
 
     @property
     def precedent(self) -> Precedent:

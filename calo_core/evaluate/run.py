@@ -21,6 +21,7 @@ from calo_core.data.loading import load
 from calo_core.data.splits import hold_out, split_cases
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate import baselines
+from calo_core.evaluate.new_data import new_words
 from calo_core.evaluate.predictions import predictions_table
 from calo_core.evaluate.preparing import describe, for_prediction, for_run, for_training
 from calo_core.evaluate.ranges import Ranges
@@ -59,12 +60,13 @@ class Run:
 
     def classify(self, cases: Dataset, progress: Progress = silent) -> pd.DataFrame:
         """`predict`, for cases that are prepared already."""
-        ranges = self.record.source.ranges or _ranges_behind(self.model.scaling_)
+        source = self.record.source
+        ranges = source.ranges or _ranges_behind(self.model.scaling_)
         window = cases.preparation.get("window", 0)
         reasons = [
             f"It has {counted(case.shape[1], 'step')} in a row, and a window needs {window:,}."
             if case.shape[1] < window
-            else ranges.objection(case, cases.channels)
+            else new_words(case, cases, source) or ranges.objection(case, cases.channels)
             for case in cases.cases
         ]
         usable = [case for case, reason in zip(cases.cases, reasons, strict=True) if not reason]

@@ -35,6 +35,13 @@ def test_columns_keep_their_roles_wherever_they_stand(like):
     assert data.case_ids.tolist() == ["007", "9", "3"] and data.channels == ["c", "b", "a"]
 
 
+def test_dates_written_as_numbers_stay_dates_in_another_place(like):
+    days = pd.date_range("2024-01-20", periods=20).strftime("%Y%m%d")
+    first = table(["p"]).assign(pump=days).rename(columns={"pump": "DT8"}).drop(columns="time")
+    data = like(csv(first), csv(first[["a", "b", "DT8", "c"]]))
+    assert (str(data.step), data.breaks) == ("1 day", None)
+
+
 def test_a_channel_stays_one_even_where_it_looks_like_a_key(like):
     first = table().assign(state=np.random.default_rng(1).normal(size=60))
     later = table().assign(state=np.repeat([0, 1, 0], 20))

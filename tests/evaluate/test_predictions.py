@@ -85,6 +85,18 @@ def test_corrections_are_repeated(tmp_path):
     assert run.record.source.is_of(run.read(tmp_path / "a.csv"))
 
 
+def test_words_keep_their_codes_and_a_new_one_is_a_reason():
+    first = fleet(bumps(8)).assign(valve=np.tile(["half", "open", "wide"], 64))
+    run = train_and_test(calo.load(first), QUICK)
+    new = fleet(bumps(2)).assign(valve=np.repeat(["wide", "ajar"], 24))
+    assert set(run.prepare(run.read(new)).cases[0][3]) == {2}
+    reason = "valve is “ajar”, which it never was in training."
+    assert run.predict(new)["reason"].tolist() == ["", reason]
+    for changed, message in (({"x": "fault"}, "x holds words"), ({"valve": 1}, "holds numbers")):
+        with pytest.raises(calo.CaloError, match=message):
+            run.predict(new.assign(**changed))
+
+
 def test_every_window_is_predicted_with_or_without_a_label(windowed, tmp_path):
     frame = stream(2, seed=1)
     expected = windowed.predict(frame.drop(columns="activity"))
@@ -172,6 +184,7 @@ def test_only_cases_with_a_class_are_explained(run):
         open_casebook(run, spoiled().select(cases=[0, 1]))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_what_training_had_is_no_reason_and_whole_classes_stay_whole():
     data = replace(bumps(), labels=np.arange(40) % 2)
     for case in data.cases:

@@ -109,7 +109,7 @@ def test_an_unknown_key_anywhere_is_ignored_or_named(run, tmp_path):
         except calo.CaloError as error:
             refused += 1
             assert "novelty" in str(error)
-    assert refused == 2  # A preparation and a rival's predictions
+    assert refused == 3  # The preparation, the channels' states and the rivals' predictions
 
 
 @pytest.mark.parametrize("as_folder", [True, False])

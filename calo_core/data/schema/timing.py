@@ -150,7 +150,7 @@ def _from_stamps(
             ):
                 texts = pc.replace_substring_regex(texts, *dates.DOTTED_TIME)
             stamps = dates.read_stamps(texts)
-        elif column in table.numbers and (spelled := _spelled_dates(table, column)) is not None:
+        elif (spelled := _spelled_dates(table, column, options)) is not None:
             stamps = dates.read_stamps(spelled)
         else:
             continue
@@ -200,10 +200,12 @@ def _stamp_variety(stamps: dates.Stamps) -> float:
     return _variety(days + calendar.duration(np.nan_to_num(stamps.seconds[:20_000])))
 
 
-def _spelled_dates(table: Table, column: str) -> pa.Array | None:
+def _spelled_dates(table: Table, column: str, options: Options) -> pa.Array | None:
     """Numbers such as 20240131 or 202401311200 as text, if that is what they are."""
-    values = table.numbers[column]
-    if not (names.suggests_time(column) or column == table.order[0]):
+    values = table.numbers.get(column)
+    if values is None or not (
+        options.time or names.suggests_time(column) or column == table.order[0]
+    ):
         return None
     top = values[:: max(1, len(values) // 50)]
     spelled = [f"{value:.0f}" for value in top[~np.isnan(top)]]
