@@ -30,6 +30,7 @@ ROWS = [
     ("binned", 32, 100_000, {"bins": 16}),
     ("binned", 963, 144, {"bins": 50, "binning": "width"}),
     ("ksg", 6, 1_000, {}),
+    ("ksg", 2, 1_300, {}),
     ("ksg", 6, 10_000, {}),
     ("ksg", 2, 100_000, {}),
     ("ksg", 4, 5_000, {"history": 3, "source_history": 3}),

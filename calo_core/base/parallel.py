@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 _WORTH_THREADS = 2e-4
 """Seconds a task."""
+_WORTH_A_POOL = 4e-3
+"""Seconds in all: ten times what it costs to start and end the threads."""
 
 
 def core_count() -> int:
@@ -62,8 +64,11 @@ def spread(
     `seconds` is a rough guess at the whole work on one core. Tiny work is not worth a thread,
     and long work is cut finely enough for progress to move and for a cancel to be noticed.
     """
-    parts = 1 if seconds < 1e-3 else max(2 * core_count(), int(seconds / 0.1))
-    parts = max(1, min(parts, n_jobs))
+    if seconds < _WORTH_A_POOL or n_jobs < 2:
+        kernel(0, n_jobs)
+        progress(1.0, step)
+        return
+    parts = min(max(2 * core_count(), int(seconds / 0.1)), n_jobs)
     thread_map(
         lambda part: kernel(n_jobs * part // parts, n_jobs * (part + 1) // parts),
         range(parts),

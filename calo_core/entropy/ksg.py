@@ -15,6 +15,8 @@ from calo_core.entropy.vectors import BLOCK, closer_than, lowest_bit, popcount
 
 _JITTER = 1e-10
 _CELLS = 16  # a side, each half a standard deviation wide
+_MET_AT_ONCE = 12
+"""Candidates. Meeting each as it is found costs a mispredicted branch a block."""
 _ALL = (1 << BLOCK) - 1
 
 
@@ -38,7 +40,7 @@ def ksg_information(
     n_cases, n_sources, _, n_samples = source.shape
     order = np.argsort(past[:, :, 0], axis=-1)
     # digamma(n) for whole n, up to a constant that cancels
-    digamma = np.r_[0.0, 0.0, np.cumsum(1 / np.arange(1, n_samples + neighbors))]
+    digamma = np.concatenate([(0, 0), np.cumsum(1 / np.arange(1, n_samples + neighbors))])
     out = np.zeros((n_cases, n_sources, future.shape[1]))
 
     def fill(first: int, last: int) -> None:
@@ -55,9 +57,12 @@ def seconds_per_pair(n_samples: int) -> float:
 @njit(nogil=True, cache=True, inline="always")
 def _near(points: np.ndarray, first: int, last: int, start: int, i: int, radius: float) -> int:
     """Bits for the block at `start`: closer than `radius` to point i in rows `first` to `last`."""
-    bits = _ALL
-    for row in range(first, last):
-        bits &= closer_than(points, row * points.shape[1] + start, points[row, i], radius)
+    bits, width = _ALL, points.shape[1]
+    for row in range(first, last - 1, 2):
+        starts = row * width + start, (row + 1) * width + start
+        bits &= closer_than(points, starts, (points[row, i], points[row + 1, i]), radius)
+    if (last - first) % 2:
+        bits &= closer_than(points, ((last - 1) * width + start,), (points[last - 1, i],), radius)
     return bits
 
 
@@ -67,28 +72,95 @@ def _cell(value: float) -> int:
 
 
 @njit(nogil=True, cache=True, inline="always")
+def _enlist(bits: int, start: int, candidates: np.ndarray, count: int) -> int:
+    """Append the points that `bits` marks in the block at `start`, and return the new count."""
+    end = count + popcount(bits)
+    while True:
+        # Few blocks hold more than three. Writing that many regardless spares a branch.
+        for _ in range(3):
+            candidates[np.uint64(count)] = start + lowest_bit(bits | 1 << BLOCK)
+            bits &= bits - 1
+            count += 1
+        if not bits:
+            return end
+
+
+@njit(nogil=True, cache=True, inline="always")
 def _meet(
+    points: np.ndarray, n_rows: int, i: int, j: int, nearest: np.ndarray, neighbors: int
+) -> None:
+    """Sort point j into point i's `nearest` distances."""
+    distance = 0.0
+    for row in range(n_rows):
+        gap = abs(points[row, j] - points[row, i])
+        distance = gap if gap > distance else distance
+    for rank in range(neighbors + 1):
+        kept = nearest[rank]
+        nearest[rank] = kept if kept < distance else distance
+        distance = kept if kept > distance else distance
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _search(
     points: np.ndarray,
+    n: int,
     n_rows: int,
-    start: int,
     i: int,
+    radius: float,
     nearest: np.ndarray,
     neighbors: int,
-    radius: float,
-) -> float:
-    """Sort the block at `start` into point i's `nearest` distances, and return the last."""
-    bits = _near(points, 1, n_rows, start, i, radius)
-    while bits:
-        j = np.uint64(start + lowest_bit(bits))
-        bits &= bits - 1
-        distance = 0.0
-        for row in range(n_rows):
-            distance = max(distance, abs(points[row, j] - points[row, i]))
-        for rank in range(neighbors + 1):
-            kept = nearest[rank]
-            nearest[rank] = min(kept, distance)
-            distance = max(kept, distance)
-    return nearest[neighbors]
+    candidates: np.ndarray,
+) -> tuple[float, int, int]:
+    """The k-th neighbour's distance, if below `radius`, and the columns that were searched."""
+    for rank in range(neighbors + 1):
+        nearest[rank] = radius
+    centre, count = points[0, i], 0
+    low = high = np.int64(i) // BLOCK * BLOCK
+    while True:
+        upward = high < n and points[0, np.uint64(high)] - centre < radius
+        if upward:
+            count = _enlist(_near(points, 1, n_rows, high, i, radius), high, candidates, count)
+            high += BLOCK
+        downward = low > 0 and centre - points[0, np.uint64(low - 1)] < radius
+        if downward:
+            low -= BLOCK
+            count = _enlist(_near(points, 1, n_rows, low, i, radius), low, candidates, count)
+        if count >= _MET_AT_ONCE or not (upward or downward):
+            for place in range(count):
+                j = np.uint64(candidates[np.uint64(place)])
+                _meet(points, n_rows, i, j, nearest, neighbors)
+            radius, count = nearest[neighbors], 0
+            if not (upward or downward):
+                return radius, low, high
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _counts(
+    points: np.ndarray, history: int, n_rows: int, i: int, radius: float, low: int, high: int
+) -> tuple[int, int, int]:
+    """The points within `radius` in the past alone, with the future, and with the source.
+
+    Each count includes point i, which is the formula's "+ 1".
+    """
+    while points[0, i] - points[0, np.uint64(low + BLOCK - 1)] >= radius:
+        low += BLOCK
+    while points[0, np.uint64(high - BLOCK)] - points[0, i] >= radius:
+        high -= BLOCK
+    n_p = n_fp = n_ps = 0
+    step = BLOCK
+    if n_rows == 3 and high - low > 2 * BLOCK:
+        # The past is the sorted row alone, so all between the first block and the last is near.
+        step, n_p = high - low - BLOCK, high - low - 2 * BLOCK
+        for j in range(np.uint64(low + BLOCK), np.uint64(high - BLOCK)):
+            n_fp += abs(points[1, j] - points[1, i]) < radius
+            n_ps += abs(points[2, j] - points[2, i]) < radius
+    while low < high:
+        in_past = _near(points, 0, history, low, i, radius)
+        n_p += popcount(in_past)
+        n_fp += popcount(in_past & _near(points, history, history + 1, low, i, radius))
+        n_ps += popcount(in_past & _near(points, history + 1, n_rows, low, i, radius))
+        low += step
+    return n_p, n_fp, n_ps
 
 
 @njit(nogil=True, cache=True, inline="always")
@@ -97,43 +169,26 @@ def _mean_local_information(
 ) -> float:
     """`points` has rows for the past, the future and the source, and NaN after column n."""
     nearest = np.empty(neighbors + 1)  # the point itself comes first
+    candidates = np.empty(_MET_AT_ONCE + 3 * BLOCK, np.int64)
     recent = np.full((_CELLS, _CELLS), np.inf)
-    total = 0.0
+    total, radius = 0.0, np.inf
     for point in range(n):
         i = np.uint64(point)
-        centre = points[0, i]
-        # The last distance found nearby spares the search most of its candidates.
+        # The distances last found nearby spare the search most of its candidates. These factors
+        # change only its speed, and were the quickest tried at 1,300 and 10,000 steps.
         cell = _cell(points[history, i]), _cell(points[history + 1, i])
-        guess = 1.3 * recent[cell] + _JITTER
+        usual = recent[cell] if recent[cell] < np.inf else 2 * radius
+        guess = 1.25 * usual + _JITTER
         while True:
-            for rank in range(neighbors + 1):
-                nearest[rank] = guess
-            radius = guess
-            low = high = point - point % BLOCK
-            while True:
-                upward = high < n and points[0, np.uint64(high)] - centre < radius
-                if upward:
-                    radius = _meet(points, n_rows, high, i, nearest, neighbors, radius)
-                    high += BLOCK
-                if low > 0 and centre - points[0, np.uint64(low - 1)] < radius:
-                    low -= BLOCK
-                    radius = _meet(points, n_rows, low, i, nearest, neighbors, radius)
-                elif not upward:
-                    break
+            radius, low, high = _search(points, n, n_rows, i, guess, nearest, neighbors, candidates)
             if radius < guess:
                 break
-            guess = 1.6 * guess if guess < 3 * recent[cell] else np.inf
-        recent[cell] = radius
+            guess = 1.6 * guess if guess < 3 * usual else np.inf
+        recent[cell] = radius if recent[cell] > 2 * radius else usual + 0.4 * (radius - usual)
 
         if radius == 0:  # constant channels
             continue
-        # Each count includes the point itself, which is the formula's "+ 1".
-        n_p = n_fp = n_ps = 0
-        for start in range(low, high, BLOCK):
-            in_past = _near(points, 0, history, start, i, radius)
-            n_p += popcount(in_past)
-            n_fp += popcount(in_past & _near(points, history, history + 1, start, i, radius))
-            n_ps += popcount(in_past & _near(points, history + 1, n_rows, start, i, radius))
+        n_p, n_fp, n_ps = _counts(points, history, n_rows, i, radius, low, high)
         total += digamma[neighbors] + digamma[n_p] - digamma[n_fp] - digamma[n_ps]
     return total / n / np.log(2.0)
 

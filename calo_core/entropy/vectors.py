@@ -3,6 +3,7 @@
 Nothing here checks bounds: callers pad their arrays to whole blocks.
 """
 
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -95,16 +96,23 @@ def add_overlaps(
 
 
 @intrinsic
-def closer_than(typing: Any, values: Any, at: Any, centre: Any, radius: Any) -> Any:
-    """Bit i says whether `abs(values.flat[at + i] - centre) < radius`, for `i < BLOCK`."""
+def closer_than(typing: Any, values: Any, starts: Any, centres: Any, radius: Any) -> Any:
+    """Bit i says whether `abs(values.flat[start + i] - centre) < radius`, for `i < BLOCK`.
+
+    It must hold for each start and centre of two tuples. Gathering the bits costs about as much
+    as comparing, and is done once for all. Where one value is NaN, all must be.
+    """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = context.make_array(signature.args[0])(context, builder, args[0])
-        vector = ir.VectorType(ir.DoubleType(), BLOCK)
-        block = builder.load(_vector_at(builder, values, args[1], vector), align=8)
-        gaps = builder.fsub(block, _repeated(builder, args[2], vector))
-        gaps = _call(builder, f"llvm.fabs.v{BLOCK}f64", gaps)
-        close = builder.fcmp_ordered("<", gaps, _repeated(builder, args[3], vector))
+        vector, gaps = ir.VectorType(ir.DoubleType(), BLOCK), []
+        for row in range(len(starts)):
+            start, centre = (builder.extract_value(arg, row) for arg in args[1:3])
+            block = builder.load(_vector_at(builder, values, start, vector), align=8)
+            signed = builder.fsub(block, _repeated(builder, centre, vector))
+            gaps.append(_call(builder, f"llvm.fabs.v{BLOCK}f64", signed))
+        widest = reduce(lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), gaps)
+        close = builder.fcmp_ordered("<", widest, _repeated(builder, args[3], vector))
         return builder.zext(builder.bitcast(close, ir.IntType(BLOCK)), _WORD)
 
-    return types.int64(values, types.int64, types.float64, types.float64), build
+    return types.int64(values, starts, centres, types.float64), build

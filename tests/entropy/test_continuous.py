@@ -3,9 +3,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import digamma
 
 import calo_core as calo
 from calo_core.entropy.conditional import conditional_information
+from calo_core.entropy.ksg import break_ties, ksg_information
+from calo_core.entropy.samples import Samples, standardised
 
 
 def driven(n, gain=0.8, lag=1, seed=0):
@@ -101,3 +104,16 @@ def test_conditioning_on_a_common_cause_removes_most_of_the_dependence(estimator
     given_cause = conditional_information(*arguments, cause[None], estimator=estimator)
     assert alone[0] > 0.12
     assert abs(given_cause[0]) < 0.03
+
+
+@given(st.integers(6, 400), st.integers(1, 3), st.integers(1, 2), st.integers(1, 5), st.booleans())
+def test_ksg_counts_as_a_comparison_of_all_pairs_does(n, history, source_history, k, tied):
+    values = np.exp(np.random.default_rng(n).normal(size=(1, history + 1 + source_history, n)))
+    rows = break_ties(standardised(values.round() if tied else values), 0)[0]
+    past, future, source = np.split(rows, [history, history + 1])
+    gaps = [np.abs(part[:, :, None] - part[:, None]).max(axis=0) for part in (past, future, source)]
+    radius = np.sort(np.max(gaps, axis=0))[:, [k]]
+    p, f, s = (gap < radius for gap in gaps)
+    counts = digamma(p.sum(1)) - digamma((p & f).sum(1)) - digamma((p & s).sum(1))
+    found = ksg_information(Samples(source[None, None], future[None], past[None, None]), k)
+    assert found.item() == pytest.approx((digamma(k) + counts.mean()) / np.log(2), abs=1e-12)
