@@ -8,6 +8,7 @@ import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
+from calo_core.base.progress import within
 from calo_core.commands.console import AsJson, print_json, progress_line
 from calo_core.commands.reading import reads_data
 
@@ -47,7 +48,7 @@ def train(
     from calo_core.base.devices import choose_device
     from calo_core.evaluate.record import Settings
     from calo_core.runs import saved
-    from calo_core.runs.training import ablate_and_save, train_and_save
+    from calo_core.runs.training import ablate_and_save, add_baseline, train_and_save
 
     if output is not None and (output.suffix.lower() != ".zip" or not output.parent.is_dir()):
         raise CaloError(f"Cannot write {output}. Name a .zip file in a folder that exists.")
@@ -65,12 +66,14 @@ def train(
         test_share=test_share,
     )
     with progress_line() as progress:
-        id = train_and_save(data, settings, baseline=baseline, progress=progress)
-        if ablations:
-            ablate_and_save(data, id, progress=progress)
-    if output is not None:
+        id = train_and_save(data, settings, baseline=False, progress=progress)
         try:
-            write_atomically(output, saved.zipped_run(id))
+            if baseline:
+                add_baseline(data, id, progress=within(progress, 0.99, 1))
+            if ablations:
+                ablate_and_save(data, id, progress=progress)
+            if output is not None:
+                write_atomically(output, saved.zipped_run(id))
         except CaloError as error:
             raise CaloError(f"{error} The training is not lost: it is saved as run {id}.") from None
     path = output or saved.run_folder(id)

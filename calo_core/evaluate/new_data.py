@@ -32,7 +32,8 @@ def as_read_in_training(data: Dataset, source: Source) -> Dataset:
         return data
     if _is_untouched(data, reading):
         given = {name: value for name, value in reading.given.items() if name not in dropped}
-        return load(reading.paths, **given | {"like": like})
+        given["like"] = like
+        return load(reading.paths, **given)
     for role, tells in _SHAPING_ROLES.items():
         found = reading.precedent([]).columns(role)
         misread = [c for c in like.columns(role) if c in reading.roles and c not in found]

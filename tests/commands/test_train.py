@@ -52,3 +52,11 @@ def test_an_unwritable_output_is_refused_before_training(tmp_path):
     with pytest.raises(CaloError, match="folder that exists"):
         calo("train", "BasicMotions", "-o", tmp_path / "absent" / "run.zip")
     assert saved_runs() == {}
+
+
+def test_a_training_outlasts_an_output_that_cannot_be_written(tmp_path):
+    file, taken = as_csv(bumps(), tmp_path / "bumps.csv"), tmp_path / "run.zip"
+    (taken / "folder").mkdir(parents=True)
+    with pytest.raises(CaloError, match="not lost") as refusal:
+        calo("train", file, "--epochs", 1, "--no-baseline", "-o", taken)
+    assert next(iter(saved_runs())) in str(refusal.value)

@@ -1,6 +1,7 @@
 """Predicting the cases of another file with a saved run."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -10,7 +11,6 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous
 from calo_core.data.limits import MAX_BYTES
 from calo_core.data.loading import load
-from calo_core.data.splits import has_label
 from calo_core.data.wording import listed
 from calo_core.evaluate.predictions import predictions_summary
 from calo_core.evaluate.preparing import doubts_about, for_prediction
@@ -25,7 +25,7 @@ from calo_core.ui.train.results import share_column
 from calo_core.ui.work import computed
 
 _FILES, _ANSWERS = "predict.files", "predict.answers"
-_HEADINGS = {
+_HEADINGS: dict[str, Any] = {
     "case": "Case",
     "start": "Start",
     "end": "End",
@@ -33,8 +33,8 @@ _HEADINGS = {
     "last_row": "Last row",
     "true": "Label in the file",
     "predicted": "Predicted",
-    "reason": "Why no class",
 }
+_LETTER_PIXELS, _WIDEST_REASON = 7, 680
 
 
 def predict_tab(id: str, record: Record, current: Dataset) -> None:
@@ -88,16 +88,17 @@ def _show(table: pd.DataFrame) -> None:
     columns = table.columns.drop("reason").tolist()
     if refused.any():
         columns.insert(columns.index("predicted") + 1, "reason")
-    shown = table[columns].assign(
-        predicted=table["predicted"].astype(str).mask(refused, "no class")
-    )
-    if "true" in shown:
-        shown["true"] = shown["true"].astype(str).where(has_label(table["true"].to_numpy()), "")
-    shares = {
-        name: st.column_config.NumberColumn(format="%.3f") for name in columns if "p(" in name
+    # As text, times keep their fractions of a second, and labels may be of mixed types.
+    texts = table.filter(["start", "end", "true", "predicted"])
+    shown = table[columns].assign(**texts.astype(str).mask(texts.isna(), ""))
+    shown.loc[refused, "predicted"] = "no class"
+    config = _HEADINGS | {
+        name: st.column_config.NumberColumn(format="%.3f") for name in table.filter(like="p(")
     }
-    headings = _HEADINGS | shares | {"confidence": share_column("Confidence")}
-    st.dataframe(shown, hide_index=True, column_config=headings, placeholder="")
+    config["confidence"] = share_column("Confidence")
+    width = min(_LETTER_PIXELS * int(table["reason"].str.len().max()), _WIDEST_REASON)
+    config["reason"] = st.column_config.TextColumn("Why no class", width=width or None)
+    st.dataframe(shown, hide_index=True, column_config=config, placeholder="")
 
 
 def _uploader() -> str:
