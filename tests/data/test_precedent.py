@@ -42,6 +42,13 @@ def test_dates_written_as_numbers_stay_dates_in_another_place(like):
     assert (str(data.step), data.breaks) == ("1 day", None)
 
 
+def test_shuffled_times_of_day_stay_on_their_day(like):
+    first = table(steps=24).assign(time=[f"{hour:02}:00:00" for hour in range(24)] * 3)
+    data = like(csv(first), csv(first.sample(frac=1, random_state=0)), case="pump")
+    case = data.cases[data.case_ids.tolist().index("007")]
+    assert np.array_equal(case.T, first[["a", "b", "c"]][:24])
+
+
 def test_a_channel_stays_one_even_where_it_looks_like_a_key(like):
     first = table().assign(state=np.random.default_rng(1).normal(size=60))
     later = table().assign(state=np.repeat([0, 1, 0], 20))

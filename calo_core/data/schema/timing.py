@@ -296,7 +296,10 @@ def _past_midnight(seconds: np.ndarray) -> np.ndarray:
     if not advances(seconds, steadily=False):
         return seconds
     way = 1 if np.sum(steps > 0) >= np.sum(steps < 0) else -1
-    return seconds + way * lap * np.cumsum(way * steps < -0.6 * lap)
+    back, wraps = way * steps < 0, way * steps < -0.6 * lap
+    if np.sum(back & ~wraps) > np.sum(way * steps > 0) / 2:
+        return seconds  # Shuffled rows jump back at random, and not at midnight.
+    return seconds + way * lap * np.cumsum(wraps)
 
 
 def _from_calendar(table: Table, columns: list[str]) -> Timing | None:
