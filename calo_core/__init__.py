@@ -9,6 +9,7 @@ _HOMES = {
     "load": "data.loading",
     "transfer_entropy": "entropy.transfer",
     "CausalGraph": "causal.graph",
+    "Knowledge": "causal.knowledge",
     "discover": "causal.discovery",
     "fit_sat": "causal.sat",
     "simulate_system": "data.simulator",

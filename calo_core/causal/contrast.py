@@ -9,10 +9,11 @@ import pandas as pd
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.permutations import Units, difference_p_values
-from calo_core.causal.inference.significance import q_values
+from calo_core.causal.methods.registry import method_of
 from calo_core.causal.parts import Parts
-from calo_core.causal.preprocessing.series import time_text
+from calo_core.causal.preprocessing.gathering import time_text
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 
@@ -91,7 +92,7 @@ def compare_classes(
         raise CaloError("Choose two different classes.")
     cases = np.flatnonzero(np.isin(labels, names))
     data, sides = data.select(cases=cases.tolist()), (labels[cases] == names[1]).astype(int)
-    analysis = Parts(data, keywords)
+    analysis = Parts(data, method_of(keywords))
     if data.subjects is None:
         persons, permuted = np.arange(len(cases)), "cases"
     else:
@@ -122,7 +123,7 @@ def compare_periods(
         raise CaloError(f"Each period must be (start, stop), with 0 ≤ start < stop ≤ {span}.")
     if max(periods)[0] < min(periods)[1]:
         raise CaloError("The two periods overlap. Choose periods that share no time step.")
-    analysis = Parts(data, keywords)
+    analysis = Parts(data, method_of(keywords))
     sides, persons = np.full((2, len(analysis.series.age)), -1)
     columns = [analysis.between(*period) for period in periods]
     if (fewest := min(map(len, columns))) < _SHORTEST_PERIOD:
@@ -159,28 +160,35 @@ def _contrast(
 ) -> Contrast:
     if permutations is not None:
         require_count("permutations", permutations, 19)
-    settings, channels = analysis.settings, analysis.data.channels
+    method, channels = analysis.method, analysis.data.channels
     first, second = (
         replace(
             analysis.graph(units.columns(side), within(progress, side / 4, (side + 1) / 4)),
             model=None,
+            attention=None,
         )
         for side in (0, 1)
     )
-    kept = [channels.index(name) for name in analysis.series.channels]
-    p_values = np.full((len(channels),) * 2, np.nan)
-    p_values[np.ix_(kept, kept)], drawn = difference_p_values(
-        analysis.series, units, analysis.max_lag, settings, permutations, within(progress, 0.5, 1)
+    by_signal, drawn = difference_p_values(
+        analysis.series, units, analysis.max_lag, method, permutations, within(progress, 0.5, 1)
     )
+    # Where channels have several signals, the surest pair speaks for all (Bonferroni).
+    numbers = [channels.index(signal.channel or "") for signal in analysis.series.signals]
+    p_values, signals = (
+        np.full((len(channels),) * 2, np.nan),
+        np.bincount(numbers, None, len(channels)),
+    )
+    np.fmin.at(p_values, np.ix_(numbers, numbers), by_signal)
+    p_values = np.minimum(p_values * np.outer(signals, signals), 1)
     p_values[np.isnan(first.scores + second.scores)] = np.nan
     notes = [*analysis.series.notes]
     compared = np.count_nonzero(~np.isnan(p_values))
     smallest = max(1 / (drawn + 1), units.smallest_p_value())
-    if smallest * compared > settings.alpha:
+    if smallest * compared > method.alpha:
         lacking = permuted if smallest > 1 / (drawn + 1) else "permutations"
         notes.append(
             f"There are too few {lacking} for one link alone to be shown to differ among "
             f"{compared} pairs. Use more {lacking}, or choose fewer channels."
         )
     q = q_values(p_values)
-    return Contrast(names, (first, second), q, settings.alpha, permuted, settings.seed, notes)
+    return Contrast(names, (first, second), q, method.alpha, permuted, method.seed, notes)

@@ -1,45 +1,26 @@
 """`discover`: from a data set to a causal graph, by any method."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import asdict
-from importlib import import_module
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from calo_core.base.errors import require_choice
+from calo_core.base.errors import CaloError
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.inference.significance import q_values
-from calo_core.causal.methods.base import Links, Settings
-from calo_core.causal.preprocessing.pipeline import prepare
-from calo_core.causal.preprocessing.series import Series, gather
-from calo_core.causal.regression.max_lag import check_max_lag, choose_max_lag
+from calo_core.causal.inference.multiple_testing import q_values
+from calo_core.causal.knowledge import Knowledge
+from calo_core.causal.methods.base import Links, Method
+from calo_core.causal.methods.registry import method_of
+from calo_core.causal.model import Model
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import NO_TERMS
+from calo_core.causal.regression.max_lag import check_max_lag
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import listed
-
-
-class Method(NamedTuple):
-    """Where a method's `(series, max_lag, settings, progress) -> Links` lives. It loads on use."""
-
-    module: str
-    function: str
-    adjusted: bool
-    """Whether it reads the data after `prepare`, or as they are."""
-    usual_lag: int | None = None
-    """Its maximum lag when the user gives none; None chooses one from the data."""
-
-
-METHODS = {
-    "te": Method("methods.te", "conditional_links", adjusted=True),
-    "net-te": Method("methods.net_te", "net_links", adjusted=False, usual_lag=1),
-    "var": Method("methods.var", "granger_links", adjusted=False),
-    "sat": Method("methods.sat", "sat_links", adjusted=True),
-    "sat-paper": Method("methods.sat", "paper_links", adjusted=False),
-}
-_SURROGATES = Method("inference.surrogates", "surrogate_links", adjusted=True)
 
 
 def discover(
@@ -49,17 +30,20 @@ def discover(
     max_lag: int | None = None,
     alpha: float = 0.05,
     seed: int = 0,
+    knowledge: Knowledge | dict[str, Any] | None = None,
     skip: Collection[str] = (),
     estimator: str | None = None,
-    bins: int = 4,
-    binning: str = "frequency",
-    history: int = 1,
-    neighbors: int = 4,
+    bins: int | None = None,
+    binning: str | None = None,
+    history: int | None = None,
+    neighbors: int | None = None,
     surrogates: int | None = None,
-    device: str = "auto",
+    device: str | None = None,
     progress: Progress = silent,
 ) -> CausalGraph:
     """Find what drives what, and after how long. All cases are pooled.
+
+    An option that does not apply to the method or the estimator is an error.
 
     Args:
         data: A `Dataset`, or anything that `load` takes.
@@ -68,118 +52,140 @@ def discover(
             "sat" is a Sparse Attention Transformer, for delays that vary, and "sat-paper" that
             paper's algorithm as printed.
         max_lag: The longest delay to try, in steps. None chooses it from the data.
-        alpha: The share of false links to allow among those reported.
-        seed: For the methods that draw random numbers.
-        skip: Adjustments to leave out: "heavy_tails", "shared_response", "offsets", "trends",
-            "seasons" or "nonlinear".
+        alpha: The share of chance links to allow among those reported.
+        seed: For the steps that draw random numbers.
+        knowledge: What the user knows: a `Knowledge`.
+        skip: For "te" and "sat", what to leave out: "heavy_tails", "shared_response", "offsets",
+            "trends", "seasons", "nonlinear", "same_step", "hidden_drivers" or "echoes".
         estimator: "gaussian" (the default of "te"), "binned" (that of "net-te") or "ksg".
-        bins: For "binned".
-        binning: "frequency" or "width", for "net-te".
-        history: Steps of the target's own past, for "net-te".
-        neighbors: For "ksg".
-        surrogates: The most to draw for a pair, for "te" with "binned" or "ksg"; 200 if None.
+        bins: For "binned"; 4 by default.
+        binning: For "net-te" with "binned": "frequency", the default, or "width".
+        history: For "net-te", steps of the target's own past; 1 by default.
+        neighbors: For "ksg"; 4 by default.
+        surrogates: For "te" with "binned" or "ksg", the most to draw for a pair; 200 by default.
         device: Where "sat" and "sat-paper" train: "auto", "cuda", "mps" or "cpu".
         progress: Called with the share done and a few words. It cancels by raising.
     """
-    settings = settings_of(
+    chosen = method_of(
         {"method": method, "max_lag": max_lag, "alpha": alpha, "seed": seed, "skip": skip}
         | {"estimator": estimator, "bins": bins, "binning": binning, "history": history}
         | {"neighbors": neighbors, "surrogates": surrogates, "device": device}
+        | {"knowledge": knowledge}
     )
     data = load(data)
-    series = series_for(data, settings, within(progress, 0, 0.1))
-    return graph_of(series, data, settings, within(progress, 0.1, 1))
-
-
-def settings_of(keywords: Mapping[str, Any]) -> Settings:
-    """Check the keywords of `discover`."""
-    skip = keywords.get("skip", ())
-    settings = Settings(**{**keywords, "skip": (skip,) if isinstance(skip, str) else tuple(skip)})
-    require_choice("method", settings.method, METHODS)
-    return settings
-
-
-def series_for(data: Dataset, settings: Settings, progress: Progress = silent) -> Series:
-    """The data as the method reads them."""
     progress(0, "Checking the channels")
-    data = data.with_gaps_filled()
+    return graph_of(series_for(data, chosen), data, chosen, within(progress, 0.1, 1))
+
+
+def series_for(data: Dataset, method: Method) -> Series:
+    method.knowledge.check(data.channels)
     with one_blas_thread():
-        adjusted = METHODS[settings.method].adjusted
-        return prepare(data, settings.skip, progress) if adjusted else gather(data)
+        return method.prepare(data.with_gaps_filled())
 
 
-def max_lag_for(series: Series, settings: Settings, progress: Progress = silent) -> int:
-    """The user's maximum lag, the method's own, or one chosen from the data."""
-    if len(series.channels) < 2:
+def max_lag_for(series: Series, method: Method, progress: Progress = silent) -> int:
+    if series.siblings.all():
         return 1
-    max_lag = int(
-        settings.max_lag or METHODS[settings.method].usual_lag or choose_max_lag(series, progress)
-    )
+    max_lag = int(method.max_lag or method.usual_max_lag(series, progress))
     check_max_lag(series, max_lag)
     return max_lag
 
 
-def find_links(series: Series, settings: Settings, progress: Progress = silent) -> Links:
-    """Run the method on a series that is ready for it."""
-    method, count = (
-        _SURROGATES if settings.draws_surrogates else METHODS[settings.method],
-        len(series.channels),
-    )
-    if count < 2:
-        nothing = np.zeros((count, count))
-        return Links(nothing, nothing, nothing[..., None], nothing + 1, 0)
-    progress(0, "Choosing how far back to look")
-    run = getattr(import_module(f"calo_core.causal.{method.module}"), method.function)
-    # The work is spread over our own threads: the library's stall on a busy machine.
-    with one_blas_thread():
-        max_lag = max_lag_for(series, settings, within(progress, 0, 0.15))
-        return run(series, max_lag, settings, within(progress, 0.15, 1))
+def model_of(data: Dataset, graph: CausalGraph) -> Model:
+    """The graph's model or, for a method without coefficients, the default method's."""
+    if graph.channels != data.channels:
+        raise CaloError("The graph has other channels than the data. Pass the data it came from.")
+    shared = {name: graph.settings.get(name) for name in ("max_lag", "knowledge")}
+    model = graph.model or discover(data, **shared).model
+    assert model is not None
+    return model
 
 
 def graph_of(
-    series: Series, data: Dataset, settings: Settings, progress: Progress = silent
+    series: Series, data: Dataset, method: Method, progress: Progress = silent
 ) -> CausalGraph:
     """Find the links, correct for their number and lay them out over all of `data`'s channels."""
-    links = find_links(series, settings, progress)
-    kept = [data.channels.index(name) for name in series.channels]
-    diagonal = np.arange(len(data.channels))
-    places = ... if len(kept) == len(diagonal) else np.ix_(kept, kept)
+    if series.siblings.all():
+        nothing = np.zeros(series.siblings.shape)
+        links = Links(nothing, nothing, nothing[..., None], None, 0, model=Model(series, NO_TERMS))
+    else:
+        progress(0, "Choosing how far back to look")
+        # The work is spread over our own threads: the library's stall on a busy machine.
+        with one_blas_thread():
+            max_lag = max_lag_for(series, method, within(progress, 0, 0.15))
+            links = method.find(series, max_lag, within(progress, 0.15, 1))
+    graph = _by_channel(links, series, data, method)
+    progress(1, "Done")
+    return replace(graph, notes=[*series.notes, *links.notes, *_edge_notes(graph)])
 
-    def spread(values: np.ndarray, absent: float = np.nan) -> np.ndarray:
-        full = np.full((len(data.channels),) * 2 + values.shape[2:], absent)
-        full[places] = values
-        full[diagonal, diagonal] = absent
-        return full
 
-    tested = links.p_values is not None
-    p_values = spread(links.scores * np.nan if links.p_values is None else links.p_values)
-    graph = CausalGraph(
+def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> CausalGraph:
+    """Where channels have several signals, the surest pair speaks for all (Bonferroni)."""
+    numbers = {name: number for number, name in enumerate(data.channels)}
+    channel = np.array([numbers[signal.channel or ""] for signal in series.signals], int)
+    count, tested = len(numbers), links.p_values is not None
+    p_values = links.scores * np.nan if links.p_values is None else links.p_values
+    sources, targets = np.nonzero(method.allowed(series) & ~np.isnan(links.scores))
+    cells = channel[sources] * count + channel[targets]
+    tries = np.bincount(cells, minlength=count**2).reshape(count, count)
+    if tries.max() > 1:
+        order = np.lexsort((-links.scores[sources, targets], p_values[sources, targets], cells))
+        surest = order[np.flatnonzero(np.diff(cells[order], prepend=-1))]
+        sources, targets, cells = sources[surest], targets[surest], cells[surest]
+
+    def spread(values: np.ndarray | None, absent: float = np.nan) -> Any:
+        if values is None:
+            return None
+        full = np.full((count**2, *values.shape[2:]), absent)
+        full[cells] = values[sources, targets]
+        return full.reshape(count, count, *values.shape[2:])
+
+    speaking = np.zeros(links.scores.shape, bool)
+    speaking[sources, targets] = True
+    p_values = np.minimum(spread(p_values) * tries, 1)
+    q = q_values(p_values)
+    return CausalGraph(
         channels=list(data.channels),
         scores=spread(links.scores),
         lags=spread(links.lags, 0),
-        q_values=q_values(p_values),
-        method=settings.method,
-        alpha=settings.alpha if tested else None,
+        q_values=q,
+        method=method.name,
+        alpha=method.alpha if method.tested else None,
         lag_profiles=spread(links.lag_profiles),
         n_samples=links.n_samples,
         unit=links.unit,
         step=data.step,
-        seed=settings.seed,
-        settings=asdict(settings),
-        notes=[*series.notes, *links.notes],
+        seed=method.seed,
+        settings=method.settings(),
         p_values=p_values,
-        signs=None if links.signs is None else spread(links.signs),
+        signs=spread(links.signs),
         model=links.model,
+        attention=links.attention,
+        log_odds=spread(links.log_odds),
+        same_step=spread(links.same_step),
+        detectable=spread(links.detectable),
+        unoriented={
+            (min(channel[a], channel[b]), max(channel[a], channel[b])): reason
+            for (a, b), reason in links.unoriented.items()
+            if speaking[a, b] or speaking[b, a]
+        },
+        echoes={
+            (channel[a], channel[b]): reason
+            for (a, b), reason in links.echoes.items()
+            if speaking[a, b] and tested and q[channel[a], channel[b]] > method.alpha
+        },
+        hidden_drivers=[
+            [data.channels[number] for number in np.unique(channel[group])]
+            for group in links.hidden_drivers
+        ],
+        required=method.knowledge.assumed(data.channels),
+        adjustments=series.adjustments,
     )
-    if tested:
-        graph.notes.extend(_edge_notes(graph))
-    progress(1, "Done")
-    return graph
 
 
 def _edge_notes(graph: CausalGraph) -> list[str]:
     # A VAR's own criterion puts its last lag where the strongest late link is.
-    if graph.method == "var" and graph.settings["max_lag"] is None:
+    if graph.alpha is None or (graph.method == "var" and graph.settings["max_lag"] is None):
         return []
     names = graph.channels
     late = np.argwhere(graph.holds() & (graph.lags == graph.max_lag))

@@ -5,8 +5,7 @@ import pandas as pd
 from scipy.sparse.csgraph import shortest_path
 
 from calo_core.base.errors import CaloError
-from calo_core.causal.graph import CausalGraph
-from calo_core.data.dataset import lag_text
+from calo_core.causal.graph import CausalGraph, delay_text
 
 
 def driver_ranking(graph: CausalGraph, threshold: float = 0.0) -> pd.DataFrame:
@@ -60,7 +59,7 @@ def drivers_of(graph: CausalGraph, channel: str, threshold: float = 0.0) -> pd.D
             (
                 graph.channels[source],
                 lag,
-                lag_text(lag, graph.step),
+                delay_text(lag, graph.step),
                 best[source],
                 q,
                 " → ".join(via),

@@ -1,13 +1,14 @@
 """What a link does: its sign or shape in a word, and the curve behind that word."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
+from calo_core.causal.discovery import model_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.models import default_models
 from calo_core.causal.regression.basis import (
     FORM,
     LAG,
@@ -18,17 +19,17 @@ from calo_core.causal.regression.basis import (
     WIDTHS,
     terms_of,
 )
-from calo_core.causal.regression.least_squares import design, remainder
+from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.data.dataset import Dataset, lag_text
 
 SHAPES = {
-    "positive": "When {source} is higher, {target} is higher {delay} later.",
-    "negative": "When {source} is higher, {target} is lower {delay} later.",
-    "U-shaped": "When {source} is high or low, {target} is higher {delay} later.",
-    "peaked": "When {source} is high or low, {target} is lower {delay} later.",
-    "wavy": "As {source} grows, {target} rises and falls by turns {delay} later.",
-    "conditional": "What {source} does to {target} {delay} later depends on {partner}.",
-    "unclear": "{source} shows no clear effect on the level of {target} {delay} later.",
+    "positive": "When {source} is higher, {target} is higher {delay}.",
+    "negative": "When {source} is higher, {target} is lower {delay}.",
+    "U-shaped": "When {source} is high or low, {target} is higher {delay}.",
+    "peaked": "When {source} is high or low, {target} is lower {delay}.",
+    "wavy": "As {source} grows, {target} rises and falls by turns {delay}.",
+    "conditional": "What {source} does to {target} {delay} depends on {partner}.",
+    "unclear": "{source} shows no clear effect on the level of {target} {delay}.",
 }
 
 _POINTS = 2_000
@@ -53,16 +54,21 @@ class LinkEvidence:
 
 def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -> LinkEvidence:
     """How `target` responds to `source` at the pair's strongest lag, link or no link."""
-    series, models = default_models(data, graph)
+    model = model_of(data, graph)
+    series = model.series
     for name in (source, target):
-        if name not in series.channels:
+        if not model.signals_of(name):
             reason = "was set aside" if name in graph.channels else "is not a channel of the graph"
             raise CaloError(f"{name} {reason}, so there is no evidence to show.")
     if source == target:
         raise CaloError("Choose two different channels.")
     lag = int(graph.lags[graph.channels.index(source), graph.channels.index(target)])
-    cause, effect = series.channels.index(source), series.channels.index(target)
-    terms = models.of(effect)
+    # Of the states of a channel in words, those that the model links.
+    cause, effect = max(
+        product(model.signals_of(source), model.signals_of(target)),
+        key=lambda pair: len(model.of(pair[1])) - len(model.of(pair[1], without=pair[0])),
+    )
+    terms = model.of(effect)
     involved = (terms[:, SOURCE] == cause) | (terms[:, PARTNER] == cause)
     products = involved & (terms[:, FORM] == PRODUCT)
     at_lag = involved & (terms[:, LAG] <= lag) & (lag < terms[:, LAG] + WIDTHS[terms[:, FORM]])
@@ -77,39 +83,42 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
     knots = np.unique(np.quantile(x, _KNOTS))
     hinges = _hinges(x, knots)
     centre = hinges.mean(axis=1, keepdims=True)
-    free = remainder(np.vstack([hinges - centre, table[1 + len(given) :]]), others)
-    basis, mixed, left = free[: len(hinges)], free[len(hinges) : -1], free[-1]
+    free = partial_out(np.vstack([hinges - centre, table[1 + len(given) :]]), others)
+    basis, mixed, residuals = free[: len(hinges)], free[len(hinges) : -1], free[-1]
     inverse = np.linalg.pinv(basis @ basis.T, rcond=1e-9, hermitian=True)
-    slopes = inverse @ basis @ left
-    noise = left - slopes @ basis
+    slopes = inverse @ basis @ residuals
+    noise = residuals - slopes @ basis
     grid = np.linspace(np.quantile(x, 0.01), np.quantile(x, 0.99), 41)
     at_grid = _hinges(grid, knots) - centre
     influence = inverse @ (basis * noise)
     margin = 1.96 * np.sqrt((at_grid * (influence @ influence.T @ at_grid)).sum(axis=0).clip(0))
     curve = slopes @ at_grid
 
-    def gain(rows: np.ndarray) -> float:
+    def statistic(rows: np.ndarray) -> float:
         floor = 1e-12 * (y @ y) + 1e-300
-        after = remainder(left, rows)
-        return len(x) * np.log((left @ left + floor) / (after @ after + floor))
+        after = partial_out(residuals, rows)
+        return len(x) * np.log((residuals @ residuals + floor) / (after @ after + floor))
 
-    straight, bent = gain(basis[:1]), gain(basis)
+    straight, bent = statistic(basis[:1]), statistic(basis)
     partner = ""
-    if len(mixed) and gain(np.vstack([basis, mixed])) - bent > bent:
+    if len(mixed) and statistic(np.vstack([basis, mixed])) - bent > bent:
         shape, strongest = (
             "conditional",
-            terms[products][np.argmax([gain(row[None]) for row in mixed])],
+            terms[products][np.argmax([statistic(row[None]) for row in mixed])],
         )
         other = strongest[PARTNER] if strongest[SOURCE] == cause else strongest[SOURCE]
         partner = series.channels[other] if other != cause else "its own earlier values"
     elif bent - straight > 15:
         shape = _shape_of(curve, margin)
     else:
-        shape = "unclear" if straight < 4 else "positive" if basis[0] @ left > 0 else "negative"
+        shape = (
+            "unclear" if straight < 4 else "positive" if basis[0] @ residuals > 0 else "negative"
+        )
 
     shown = slice(None, None, len(x) // _POINTS + 1)
+    delay = f"{lag_text(lag, graph.step)} later" if lag else "within the same step"
     sentence = SHAPES[shape].format(
-        source=source, target=target, delay=lag_text(lag, graph.step), partner=partner
+        source=series.channels[cause], target=series.channels[effect], delay=delay, partner=partner
     )
     points = pd.DataFrame({"source": x, "response": noise + slopes @ (hinges - centre)})[shown]
     band = {"source": grid, "response": curve, "low": curve - margin, "high": curve + margin}

@@ -11,19 +11,27 @@ from calo_core.data.dataset import Step, lag_text
 if TYPE_CHECKING:
     import networkx as nx
 
+    from calo_core.causal.model import Model
+
 EFFECTS = {1: "raises", -1: "lowers", 0: "nonlinear"}
 """What a source does to its target, by the link's sign."""
 
 
+def delay_text(lag: float, step: Step | None) -> str:
+    """Such as "3 h" or, for a link within one step, "under 1 h"."""
+    return lag_text(lag, step) if lag else f"under {lag_text(1, step)}"
+
+
 @dataclass(frozen=True, eq=False)
 class CausalGraph:
-    """Directed links between channels. Every matrix is (D, D) and indexed [source, target]."""
+    """Links between channels. Every matrix is (D, D) and indexed [source, target]."""
 
     channels: list[str]
     scores: np.ndarray
-    """Strength of every pair, significant or not; NaN on the diagonal and where set aside."""
+    """Strength of every pair, significant or not; NaN on the diagonal, for a channel that was set
+    aside and for a link that was ruled out."""
     lags: np.ndarray
-    """Each pair's strongest lag, in steps."""
+    """Each pair's strongest lag, in steps; 0 for a link within one step."""
     q_values: np.ndarray
     """NaN throughout for a method that does not test."""
     method: str
@@ -42,8 +50,44 @@ class CausalGraph:
     """Corrected for the lags and shapes tried for a pair, but not for the number of pairs."""
     signs: np.ndarray | None = None
     """At the strongest lag: 1 where the source raises the target, -1 lowers, 0 not one way."""
-    model: Any = field(default=None, repr=False)
-    """What the method fitted, for the views that explain a link."""
+    model: "Model | None" = field(default=None, repr=False)
+    """The fitted dynamics; None for a method without coefficients."""
+    attention: Any = field(default=None, repr=False)
+    """What a Sparse Attention Transformer learnt. `fit_sat` gives the views of it."""
+    log_odds: np.ndarray | None = None
+    """Of a direct link, where the method has them. See `ranking`."""
+    same_step: np.ndarray | None = None
+    """The part of each pair's strength that falls within one step."""
+    detectable: np.ndarray | None = None
+    """The weakest link at lag 1 that each pair's test would find four times in five."""
+    unoriented: dict[tuple[int, int], str] = field(default_factory=dict)
+    """Why the direction of a pair cannot be told, should it be linked. The lower index is first."""
+    echoes: dict[tuple[int, int], str] = field(default_factory=dict)
+    """The pairs that pass a plain test but were set aside, each with what accounts for it."""
+    hidden_drivers: list[list[str]] = field(default_factory=list)
+    """Groups of channels that something unmeasured moves. They are not links."""
+    required: np.ndarray | None = None
+    """Mask of the links that the user vouches for."""
+    adjustments: tuple[str, ...] = ()
+    """Those that were made, by the names that `skip` takes."""
+
+    @property
+    def ranking(self) -> np.ndarray:
+        """What orders the pairs best, the likeliest link highest. It has no unit."""
+        return self.scores if self.log_odds is None else self.log_odds
+
+    @property
+    def assumed(self) -> np.ndarray:
+        """(D, D) mask of the required links that the data do not show."""
+        return self._vouched_for() & ~self._passes()
+
+    @property
+    def undirected(self) -> np.ndarray:
+        """(D, D) symmetric mask of the pairs that are linked in a direction that cannot be told."""
+        mask = np.zeros(self.scores.shape, bool)
+        for first, second in self.unoriented:
+            mask[first, second] = mask[second, first] = True
+        return mask & (self._passes() | self._passes().T)
 
     @property
     def max_lag(self) -> int:
@@ -51,9 +95,15 @@ class CausalGraph:
         return int(self.lags.max()) if self.lag_profiles is None else self.lag_profiles.shape[2]
 
     def holds(self, threshold: float = 0.0) -> np.ndarray:
-        """(D, D) mask of the links that pass the test, if any, and exceed `threshold`."""
-        strong = self.scores > threshold
-        return strong if self.alpha is None else strong & (self.q_values <= self.alpha)
+        """(D, D) mask of the arrows that exceed `threshold`: those found, and those required."""
+        arrows = (self._passes() & ~self.undirected) | self._vouched_for()
+        return arrows & (self.scores > threshold)
+
+    def _passes(self) -> np.ndarray:
+        return self.scores > 0 if self.alpha is None else self.q_values <= self.alpha
+
+    def _vouched_for(self) -> np.ndarray:
+        return ~np.isnan(self.scores) & (False if self.required is None else self.required)
 
     def pairs(self, threshold: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The sources and the targets of the links that hold, as indices, strongest first."""
@@ -66,7 +116,7 @@ class CausalGraph:
         known = np.isfinite(self.scores[pairs])
         lags = np.where(known, self.lags[pairs], np.nan)
         signs = np.where(known, np.nan if self.signs is None else self.signs[pairs], np.nan)
-        delays = {lag: lag_text(lag, self.step) for lag in set(lags[known].tolist())}
+        delays = {lag: delay_text(lag, self.step) for lag in set(lags[known].tolist())}
         return {
             "delay": [delays.get(lag, "") for lag in lags.tolist()],
             "effect": [EFFECTS.get(sign, "") for sign in signs.tolist()],
@@ -77,7 +127,28 @@ class CausalGraph:
 
         Columns: source, target, lag (steps), score, q_value, then delay and effect, in words.
         """
-        pairs = self.pairs(threshold)
+        return self._table(self.pairs(threshold))
+
+    def undirected_edges(self, threshold: float = 0.0) -> pd.DataFrame:
+        """The pairs that are linked, though the data cannot say which way; strongest first.
+
+        Columns: first, second, reason, score, q_value. No pair is also in `edges`.
+        """
+        scores, q = np.fmax(self.scores, self.scores.T), np.fmin(self.q_values, self.q_values.T)
+        rows = [
+            (*(self.channels[end] for end in pair), self.unoriented[pair], scores[pair], q[pair])
+            for pair in map(tuple, np.argwhere(np.triu(self.undirected & (scores > threshold))))
+        ]
+        table = pd.DataFrame(rows, columns=["first", "second", "reason", "score", "q_value"])
+        return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+    def echo_edges(self) -> pd.DataFrame:
+        """The pairs that were set aside as echoes: the columns of `edges`, and the reason."""
+        pairs = sorted(self.echoes, key=lambda pair: -self.scores[pair])
+        table = self._table(tuple(np.array(pairs, int).reshape(-1, 2).T))
+        return table.assign(reason=[self.echoes[pair] for pair in pairs])
+
+    def _table(self, pairs: tuple[np.ndarray, ...]) -> pd.DataFrame:
         names = np.array(self.channels, dtype=object)
         return pd.DataFrame(
             {

@@ -9,6 +9,7 @@ import pandas as pd
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.methods.registry import method_of
 from calo_core.causal.parts import Parts
 from calo_core.data.loading import load
 
@@ -81,7 +82,7 @@ def graphs_over_time(
     if periods > _MOST_PERIODS:
         raise CaloError(f"periods can be at most {_MOST_PERIODS}, not {periods:,}.")
     data = load(data)
-    analysis = Parts(data, keywords)
+    analysis = Parts(data, method_of(keywords))
     lengths = np.array([case.shape[1] for case in data.cases])
     span, cases = int(np.sort(lengths)[len(lengths) // 2]), len(lengths)
     shortest = max(_SHORTEST, -(-_FEWEST_SAMPLES // cases))
@@ -98,7 +99,7 @@ def graphs_over_time(
     for index, start in enumerate(starts):
         share = within(progress, index / len(starts), (index + 1) / len(starts))
         graph = analysis.graph(analysis.between(start, start + length), share)
-        graphs.append(replace(graph, model=None))
+        graphs.append(replace(graph, model=None, attention=None))
 
     clock = data.times[0] if data.times is not None and cases == 1 else np.arange(span)
     table = pd.DataFrame({"start": starts, "stop": starts + length})

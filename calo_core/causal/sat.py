@@ -11,7 +11,7 @@ import torch
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.methods.sat import AsPrinted, Fitted, Trained, scaled
+from calo_core.causal.sat_links import AsPrinted, Fitted, Trained, scaled
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.data.wording import absent
@@ -45,12 +45,12 @@ class Sat:
     _latest: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.graph.model, Fitted):
+        if not isinstance(self.graph.attention, Fitted):
             raise CaloError(" ".join(["Too few channels are left to fit.", *self.graph.notes]))
 
     @property
     def model(self) -> Fitted:
-        return self.graph.model
+        return self.graph.attention
 
     @property
     def k(self) -> int:

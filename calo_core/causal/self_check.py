@@ -6,8 +6,9 @@ import numpy as np
 
 from calo_core.base.errors import require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.discovery import graph_of, series_for, settings_of
+from calo_core.causal.discovery import graph_of
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.parts import Parts
 from calo_core.causal.preprocessing.series import Series
 from calo_core.data.dataset import Dataset
 
@@ -39,15 +40,19 @@ def self_check(
     """Repeat the analysis that drew `graph` on decoupled copies of `data`."""
     require_count("copies", copies, 2)
     # A search for longer delays would find the real links again, delayed by the shifts.
-    settings = replace(settings_of(graph.settings), max_lag=graph.max_lag)
-    series, rng = series_for(data, settings), np.random.default_rng(graph.seed)
-    links = []
+    analysis, rng = Parts.of(data, graph), np.random.default_rng(graph.seed)
+    method, links = replace(analysis.method, max_lag=graph.max_lag), []
     for done in range(copies):
         share = within(progress, done / copies, (done + 1) / copies)
-        copy = graph_of(decoupled(series, rng), data, settings, share)
-        links.append(copy.scores[copy.holds()])
+        links.append(_found(graph_of(decoupled(analysis.series, rng), data, method, share)))
     counts = np.array([len(scores) for scores in links])
-    return SelfCheck(int(graph.holds().sum()), counts, np.concatenate(links), graph.seed)
+    return SelfCheck(len(_found(graph)), counts, np.concatenate(links), graph.seed)
+
+
+def _found(graph: CausalGraph) -> np.ndarray:
+    """The strengths of the arrows and the lines that the data gave."""
+    arrows = graph.scores[graph.holds() & ~graph.assumed]
+    return np.append(arrows, graph.undirected_edges()["score"].to_numpy(float))
 
 
 def decoupled(series: Series, rng: np.random.Generator) -> Series:
@@ -58,11 +63,11 @@ def decoupled(series: Series, rng: np.random.Generator) -> Series:
         shifts = rng.choice(starts, count, replace=False)
     else:
         shifts = ((rng.permutation(count) + rng.uniform(0, 0.5, count)) * steps / count).astype(int)
-    values, observed = np.empty_like(series.values), np.empty_like(series.observed)
-    begins = series.age == 0
-    for index, shift in enumerate(shifts):
-        values[index] = np.roll(series.values[index], shift)
-        # Where two ends now meet there is a jump that never happened.
-        seams = np.roll(begins, shift) & ~begins
-        observed[index] = np.roll(series.observed[index], shift) & ~seams
-    return replace(series, observed=observed).with_values(values)
+    columns, begins = (np.arange(steps) - shifts[:, None]) % steps, series.age == 0
+    values, raw, observed = (
+        np.take_along_axis(rows, columns, 1)
+        for rows in (series.values, series.raw, series.observed)
+    )
+    # Where two ends now meet there is a jump that never happened.
+    observed &= begins | ~begins[columns]
+    return replace(series, raw=raw, observed=observed, detrending_bias=None).with_values(values)

@@ -43,7 +43,7 @@ def link_stability(
 ) -> Stability:
     """Repeat the analysis on consecutive parts of the data; on fewer, if they would be short."""
     require_count("parts", parts, 2)
-    analysis = Parts(data, graph.settings)
+    analysis = Parts.of(data, graph)
     steps = len(analysis.series.age)
     if steps < 2 * _SHORTEST_PART:
         raise CaloError(

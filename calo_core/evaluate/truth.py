@@ -53,6 +53,8 @@ class GraphScore:
 
     channels: list[str]
     scores: np.ndarray
+    ranking: np.ndarray
+    """What the curves order the pairs by."""
     true: np.ndarray
     reported: np.ndarray | None
     """The links that the method itself decided on; None for bare scores."""
@@ -63,7 +65,7 @@ class GraphScore:
     def curve(self) -> pd.DataFrame:
         """A row for each threshold, falling: false_positive_rate, recall and precision."""
         pairs = ~np.eye(len(self.true), dtype=bool)
-        scores = np.where(np.isnan(self.scores), -np.inf, self.scores)[pairs]
+        scores = np.where(np.isnan(self.ranking), -np.inf, self.ranking)[pairs]
         order = np.argsort(-scores, kind="stable")
         scores, true = scores[order], self.true[pairs][order]
         # Tied pairs pass a threshold together.
@@ -151,14 +153,14 @@ def score_graph(
     true[pairs] = True
     np.fill_diagonal(true, False)
     if not isinstance(graph, CausalGraph):
-        return GraphScore(names, scores, true, None, right)
+        return GraphScore(names, scores, scores, true, None, right)
     if "lag" in truth:
         steps = lags_in_steps(truth, graph.step)
         first = steps.lag.to_numpy(float)
         last = np.fmax(first, steps.get("last_lag", steps.lag).to_numpy(float))
         inside = (first <= graph.lags[pairs]) & (graph.lags[pairs] <= last)
         np.fmax.at(right, pairs, np.where(first >= 1, inside, np.nan))
-    return GraphScore(names, scores, true, graph.holds(), right)
+    return GraphScore(names, scores, graph.ranking, true, graph.holds(), right)
 
 
 def lags_in_steps(truth: pd.DataFrame, step: Step | None) -> pd.DataFrame:

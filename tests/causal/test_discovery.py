@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import calo_core as calo
-from calo_core.causal.preprocessing.pipeline import prepare
+from calo_core.causal.methods.te import TransferEntropy
+from calo_core.data.health import unusable_channels
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, random_network, simulate
 from tests.causal.pitfalls import PITFALLS, is_exact, pitfall
 
@@ -125,7 +126,7 @@ def test_each_adjustment_is_reported_and_can_be_turned_off(name, skip, words):
 def test_a_jump_is_placed_and_named_and_many_steady_channels_show_none():
     values = noise(300, 600)
     values[:, 1:] += values[:, :-1].copy()
-    assert "jump" not in " ".join(prepare(calo.load(values)).notes)
+    assert "jump" not in " ".join(TransferEntropy().prepare(calo.load(values)).notes)
     values[1, 250:] += 9
     assert "removed: b at step 251." in notes(calo.discover(as_dataset([values[:3]])))
 
@@ -200,14 +201,6 @@ def test_a_link_through_a_same_step_neighbour_ranks_below_the_direct_one():
     assert scores[0, 1] > 1.5 * scores[0, 2]
 
 
-def test_a_link_quicker_than_one_step_ranks_high_but_is_not_reported():
-    values = noise(5, 200)
-    values[1] += 0.6 * values[0]
-    graph = calo.discover(values)
-    assert min(graph.scores[0, 1], graph.scores[1, 0]) > np.nanmax(graph.scores[2:])
-    assert not links(graph)
-
-
 def test_products_are_found_in_a_smooth_flow():
     data = calo.load("Simulation", simulation={"kind": "lorenz96", "variables": 8, "steps": 800})
     found = {link[:2] for link in links(calo.discover(data))}
@@ -273,10 +266,14 @@ def awkward(draw):
 def test_awkward_data_give_a_sound_graph_or_a_message(data, method):
     try:
         graph = calo.discover(data, method=method)
-    except calo.CaloError:
+    except calo.CaloError as refusal:
+        # Only a lack of data is a reason to refuse.
+        steps = sum(case.shape[1] - 1 for case in data.cases)
+        usable = len(data.channels) - len(unusable_channels(data))
+        assert steps < 20 or usable < 2, refusal
         return
     known = ~np.isnan(graph.scores)
-    assert np.isfinite(graph.scores[known]).all() and (graph.lags[known] >= 1).all()
+    assert np.isfinite(graph.scores[known]).all() and (graph.lags[known] >= 0).all()
     if graph.alpha:
         assert (graph.q_values[known] > 0).all() and (graph.q_values[known] <= 1).all()
 

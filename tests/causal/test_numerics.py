@@ -11,10 +11,10 @@ from statsmodels.tsa.api import VAR
 from statsmodels.tsa.stattools import grangercausalitytests
 
 import calo_core as calo
-from calo_core.causal.inference.significance import q_values
-from calo_core.causal.preprocessing.series import gather
+from calo_core.causal.inference.multiple_testing import q_values
+from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.regression.gram import lagged_gram
-from calo_core.causal.regression.stepwise import Menu, select
+from calo_core.causal.regression.stepwise import Candidates, select
 from calo_core.data.systems import as_dataset, simulate
 
 
@@ -35,7 +35,7 @@ def test_a_selection_is_a_least_squares_fit_that_no_single_change_improves(seed,
     target = rng.normal(size=200) + (rng.normal(size=12) * (rng.random(12) < 0.4)) @ terms
     table, owners = np.vstack([terms, target]), np.c_[np.arange(12), np.full(12, -1)]
     found = select(
-        Menu.plain(table @ table.T, 12), 12, np.full(12, 8.0), owners, 12, 200, start=start
+        Candidates.plain(table @ table.T, 12), 12, np.full(12, 8.0), owners, 12, 200, start=start
     )
 
     def loss(chosen):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import calo_core as calo
-from calo_core.causal.methods import sat as sat_links
+from calo_core.causal import sat_links
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, simulate
 
 

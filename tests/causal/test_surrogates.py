@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import calo_core as calo
-from calo_core.causal.methods.duration import expected_seconds
+from calo_core.causal.methods.registry import method_of
 from calo_core.data.systems import Link, as_dataset, drive
 from tests.causal.pitfalls import is_exact
 
@@ -46,5 +46,9 @@ def test_few_surrogates_can_still_pass_the_correction_and_p_is_never_zero():
 
 def test_the_time_estimate_grows_with_the_work():
     short, long = system([], steps=100), system([], steps=2000)
+
+    def expected_seconds(data, **keywords):
+        return method_of(keywords).seconds(data)
+
     assert 0 < expected_seconds(short) < expected_seconds(long)
     assert expected_seconds(long, estimator="ksg") > 10 * expected_seconds(long)

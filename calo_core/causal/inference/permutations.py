@@ -11,12 +11,13 @@ import numpy as np
 
 from calo_core.base.parallel import job_map
 from calo_core.base.progress import Progress, within
-from calo_core.causal.inference.significance import lag_weights
-from calo_core.causal.methods.base import Settings
-from calo_core.causal.methods.te import conditional_links
+from calo_core.causal.inference.lagged import Lagged
+from calo_core.causal.methods.base import Method
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.basis import LINE, distinct, owners, terms_of
-from calo_core.causal.regression.least_squares import design, remainder
+from calo_core.causal.regression.basis import LINE, SOURCE, distinct, owners, terms_of
+from calo_core.causal.regression.least_squares import design, partial_out
+from calo_core.causal.regression.penalties import lag_weights
+from calo_core.causal.structure.skeleton import find_skeleton
 
 _SOURCES = 12
 _ENOUGH_WINS = 20
@@ -65,23 +66,28 @@ def difference_p_values(
     series: Series,
     units: Units,
     max_lag: int,
-    settings: Settings,
+    method: Method,
     permutations: int | None,
     progress: Progress,
 ) -> tuple[np.ndarray, int]:
     """(D, D) p-values, NaN for the pairs not compared; and the most permutations drawn."""
     count, inside = len(series.channels), np.flatnonzero(units.of_column >= 0)
     compared = count * min(count - 1, _SOURCES)
-    most = permutations or int(np.clip(4 * compared / settings.alpha, 999, _MOST_PERMUTATIONS))
+    most = permutations or int(np.clip(4 * compared / method.alpha, 999, _MOST_PERMUTATIONS))
     if count < 2:
         return np.full((count, count), np.nan), most
     series, unit_of = series.part(inside), units.of_column[inside]
     max_lag = min(max_lag, max(1, series.typical_length() // 3))
-    models = conditional_links(series, max_lag, settings, within(progress, 0, 0.1)).model
+    allowed = method.allowed(series)
+    lagged = Lagged.fit(series, allowed, max_lag, True, within(progress, 0, 0.1))
+    # Whichever way a link within one step points, both of its ends' equations show it change.
+    present = allowed & find_skeleton(lagged.residuals, allowed | allowed.T, 1).adjacent
 
     def test(target: int) -> np.ndarray:
         column = np.full(count, np.nan)
-        terms = _terms(series, target, models.of(target), unit_of, max_lag)
+        terms = _terms(series, target, lagged.sparse.fits[target].chosen, unit_of, max_lag)
+        terms = terms[(allowed | series.siblings)[terms[:, SOURCE], target]]
+        terms = np.vstack([terms, terms_of(target, LINE, np.flatnonzero(present[:, target]), 0)])
         steps, table = design(series, target, terms)
         if len(steps) <= 2 * len(table):
             return column
@@ -92,7 +98,7 @@ def difference_p_values(
         channels = owners(terms)
         sources = np.unique(channels[channels >= 0])
         members = (channels[:, :, None] == sources).any(axis=1)
-        rng = np.random.default_rng([settings.seed, target])
+        rng = np.random.default_rng([method.seed, target])
         column[sources] = _permute(grams, members, units, most, rng)
         return column
 
@@ -112,11 +118,11 @@ def _terms(
     usable = series.age[steps] >= max_lag
     if usable.sum() <= len(table):
         return pooled
-    left, steps = remainder(table[-1], table[:-1])[usable], steps[usable]
+    residuals, steps = partial_out(table[-1], table[:-1])[usable], steps[usable]
     runs = np.flatnonzero(np.diff(unit_of[steps], prepend=-1))
     support = np.empty((max_lag, len(series.channels)))
     for lag in range(1, max_lag + 1):
-        products = series.values.take(steps - lag, axis=1) * left
+        products = series.values.take(steps - lag, axis=1) * residuals
         sums, squares = (np.add.reduceat(x, runs, axis=1) for x in (products, products**2))
         excess = (sums**2 / (squares + 1e-300) - 1).sum(axis=1) / np.sqrt(2 * len(runs))
         overall = sums.sum(axis=1) ** 2 / (squares.sum(axis=1) + 1e-300)
@@ -160,6 +166,8 @@ def _differences(grams: np.ndarray, sides: np.ndarray) -> np.ndarray:
         both[..., :-1, :-1] + 1e-8 * samples[..., None, None] * np.eye(size - 1)
     )
     slopes = np.vecdot(inverse, both[..., None, -1, :-1])
-    left = np.maximum(both[..., -1, -1] - np.vecdot(slopes, both[..., -1, :-1]), 1e-10 * samples)
-    variances = (left / np.maximum(samples - size, 1))[..., None] * inverse.diagonal(0, -2, -1)
+    residuals = np.maximum(
+        both[..., -1, -1] - np.vecdot(slopes, both[..., -1, :-1]), 1e-10 * samples
+    )
+    variances = (residuals / np.maximum(samples - size, 1))[..., None] * inverse.diagonal(0, -2, -1)
     return ((slopes[0] - slopes[1]) ** 2 / variances.sum(axis=0))[:, 1:]

@@ -5,75 +5,84 @@ its own past included, is condensed into one prediction, and the estimate is con
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtr
 
 from calo_core.base.parallel import job_map
-from calo_core.base.progress import Progress, within
-from calo_core.causal.inference.significance import lag_weights
-from calo_core.causal.methods.base import FEWEST_SURROGATES, Links, Settings
-from calo_core.causal.methods.te import conditional_links
-from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.least_squares import design, remainder
+from calo_core.base.progress import Progress
+from calo_core.causal.methods.base import Links
+from calo_core.causal.regression.least_squares import design, partial_out
+from calo_core.causal.regression.penalties import lag_weights
 from calo_core.entropy.conditional import conditional_information
 from calo_core.entropy.ksg import seconds_per_pair
 
-USUAL_SURROGATES = 200
+FEWEST_SURROGATES, USUAL_SURROGATES = 19, 200
 FIRST_SURROGATES = 30
 _PROMISING = 0.2
 _LEAST_SKEW = 0.2
 _CELLS_AT_ONCE = 2**22
 
 
-def surrogate_links(series: Series, max_lag: int, settings: Settings, progress: Progress) -> Links:
-    """Compare each lag's estimate with those of the source rotated far away in time."""
-    count = len(series.channels)
-    default = conditional_links(series, max_lag, settings, within(progress, 0, 0.02))
-    most = settings.surrogates or USUAL_SURROGATES
-    profiles = np.full((count, count, max_lag), np.nan)
-    p_values = np.full((count, count), np.nan)
-    pairs = [
-        (source, target) for target in range(count) for source in range(count) if source != target
-    ]
-    models = default.model
+def surrogate_links(
+    default: Links, estimator: dict[str, Any], most: int, progress: Progress
+) -> Links:
+    """Compare each lag's estimate with those of the source rotated far away in time.
+
+    `estimator` has the keywords of `conditional_information`. What the `default` found within one
+    step stands, and so do its echoes.
+    """
+    model, (count, _, max_lag) = default.model, default.lag_profiles.shape
+    assert model is not None and default.p_values is not None and default.signs is not None
+    series, profiles, p_values = model.series, default.lag_profiles.copy(), default.p_values.copy()
+    settled = {*default.echoes, *default.unoriented, *(pair[::-1] for pair in default.unoriented)}
+    open_pairs = (default.lags > 0) & ~series.siblings[:count, :count]
+    pairs = [(s, t) for s, t in np.argwhere(open_pairs).tolist() if (s, t) not in settled]
 
     def test(link: tuple[int, int]) -> tuple[np.ndarray | float, float]:
         source, target = link
-        rng = np.random.default_rng([settings.seed, source, target])
-        steps, table = design(series, target, models.of(target, without=source))
+        rng = np.random.default_rng([estimator["seed"], source, target])
+        steps, table = design(series, target, model.of(target, without=source))
         usable = series.age[steps] >= max_lag
         steps, table = steps[usable], table[:, usable]
         margin = min(2 * max_lag, len(series.age) // 4)
         shifts = margin + rng.permutation(len(series.age) - 2 * margin)[:most]
-        if len(steps) <= 2 * settings.neighbors + 2 or len(shifts) < FEWEST_SURROGATES:
+        if len(steps) <= 2 * estimator.get("neighbors", 4) + 2 or len(shifts) < FEWEST_SURROGATES:
             return np.nan, np.nan
-        left = remainder(table[-1], table[:-1])
-        pair = series.values[source], steps, left, table[-1] - left, settings
+        residuals = partial_out(table[-1], table[:-1])
+        pair = series.values[source], steps, residuals, table[-1] - residuals, estimator
         found = estimates(np.append(np.arange(1, max_lag + 1), shifts[:FIRST_SURROGATES]), *pair)
         observed, chance = found[:max_lag], found[max_lag:]
         if _p_value(observed, chance) < _PROMISING and len(shifts) > len(chance):
             chance = np.append(chance, estimates(shifts[len(chance) :], *pair))
         return observed - chance.mean(), _p_value(observed, chance)
 
-    seconds = (max_lag + FIRST_SURROGATES) * estimate_seconds(len(series.age), settings.estimator)
+    seconds = (max_lag + FIRST_SURROGATES) * estimate_seconds(
+        len(series.age), estimator["estimator"]
+    )
     step = "Testing each pair against surrogates"
-    tested = job_map(test, pairs, seconds, within(progress, 0.02, 1), step)
+    tested = job_map(test, pairs, seconds, progress, step)
     for link, (profile, p_value) in zip(pairs, tested, strict=True):
         profiles[link], p_values[link] = profile, p_value
 
-    lags = np.nan_to_num(profiles).argmax(axis=2) + 1
+    tested_pairs = tuple(np.array(pairs, int).reshape(-1, 2).T)
+    scores, lags = default.scores.copy(), default.lags.copy()
+    scores[tested_pairs] = profiles[tested_pairs].max(axis=1)
+    lags[tested_pairs] = np.nan_to_num(profiles[tested_pairs]).argmax(axis=1) + 1
     note = (
         f"Each pair was compared with up to {most} copies of its source, shifted in time. "
         "Strengths are what the estimate exceeds theirs by, and may be slightly negative."
     )
     return replace(
         default,
-        scores=profiles.max(axis=2),
+        scores=scores,
+        log_odds=None,
+        detectable=None,
         lags=lags,
         lag_profiles=profiles,
         p_values=p_values,
-        signs=None if default.signs is None else default.signs * (lags == default.lags),
+        signs=default.signs * (lags == default.lags),
         notes=[note],
     )
 
@@ -87,22 +96,19 @@ def estimates(
     shifts: np.ndarray,
     source: np.ndarray,
     steps: np.ndarray,
-    left: np.ndarray,
+    residuals: np.ndarray,
     prediction: np.ndarray,
-    settings: Settings,
+    estimator: dict[str, Any],
 ) -> np.ndarray:
-    """In bits, what the source at each shift says about the errors `left`, given `prediction`."""
+    """In bits, what the source at each shift says about the `residuals`, given `prediction`."""
     batches = np.array_split(shifts, len(shifts) * len(steps) // _CELLS_AT_ONCE + 1)
     return np.concatenate(
         [
             conditional_information(
                 source[steps - batch[:, None]],
-                left,
+                residuals,
                 prediction[None],
-                estimator=str(settings.estimator),
-                bins=settings.bins,
-                neighbors=settings.neighbors,
-                seed=settings.seed,
+                **estimator,
             )
             for batch in batches
         ]

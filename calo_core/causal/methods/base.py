@@ -1,11 +1,20 @@
-"""What a discovery method is given, and what it hands back."""
+"""What every discovery method has, and what it hands back."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
 from calo_core.base.errors import CaloError, require_choice, require_count
+from calo_core.base.progress import Progress, silent
+from calo_core.causal.knowledge import Knowledge
+from calo_core.causal.model import Model
+from calo_core.causal.preprocessing.gathering import gather
+from calo_core.causal.preprocessing.pipeline import adjust
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.max_lag import choose_max_lag, usual_max_lag
+from calo_core.data.dataset import Dataset
 
 ADJUSTMENTS = {
     "heavy_tails": "Tame extreme values",
@@ -14,63 +23,119 @@ ADJUSTMENTS = {
     "trends": "Remove trends",
     "seasons": "Remove seasons and cycles",
     "nonlinear": "Look for nonlinear links",
+    "same_step": "Look for links within one step",
+    "hidden_drivers": "Look for hidden drivers",
+    "echoes": "Set echoes aside",
 }
 """What the tested graph does unasked, by the name that `skip` takes."""
-
-ESTIMATORS = ("gaussian", "binned", "ksg")
-FEWEST_SURROGATES = 19
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The keywords of `discover`."""
-
-    method: str = "te"
-    max_lag: int | None = None
-    alpha: float = 0.05
-    seed: int = 0
-    skip: tuple[str, ...] = ()
-    estimator: str | None = None
-    bins: int = 4
-    binning: str = "frequency"
-    history: int = 1
-    neighbors: int = 4
-    surrogates: int | None = None
-    device: str = "auto"
-
-    @property
-    def draws_surrogates(self) -> bool:
-        return self.method == "te" and self.estimator in ("binned", "ksg")
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.alpha, float | np.floating) or not 0 < self.alpha < 1:
-            raise CaloError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
-        for name, least in (("seed", 0), ("bins", 2), ("history", 1), ("neighbors", 1)):
-            require_count(name, getattr(self, name), least)
-        for name, least in (("max_lag", 1), ("surrogates", FEWEST_SURROGATES)):
-            if getattr(self, name) is not None:
-                require_count(name, getattr(self, name), least)
-        for name in self.skip:
-            require_choice("Each name in skip", name, ADJUSTMENTS)
-        if self.estimator is not None:
-            extra = ("discrete",) if self.method == "net-te" else ()
-            require_choice("estimator", self.estimator, ESTIMATORS + extra)
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """A method's findings for the channels of a `Series`, indexed [source, target]."""
+    """A method's findings for the signals of a `Series`. The fields are those of `CausalGraph`."""
 
     scores: np.ndarray
     lags: np.ndarray
     lag_profiles: np.ndarray
-    """(D, D, max_lag)"""
     p_values: np.ndarray | None
-    """Each pair's, already corrected for the lags and shapes tried; None if nothing is tested."""
     n_samples: int
     unit: str = "bits"
     notes: list[str] = field(default_factory=list)
     signs: np.ndarray | None = None
-    """As `CausalGraph.signs`."""
-    model: Any = None
-    """What the method fitted. It must be picklable, and becomes `CausalGraph.model`."""
+    model: Model | None = None
+    attention: Any = None
+    log_odds: np.ndarray | None = None
+    same_step: np.ndarray | None = None
+    detectable: np.ndarray | None = None
+    unoriented: dict[tuple[int, int], str] = field(default_factory=dict)
+    echoes: dict[tuple[int, int], str] = field(default_factory=dict)
+    hidden_drivers: list[list[int]] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Method:
+    """A way to draw a graph. Its fields are the keywords of `discover` that apply to it."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    """For users."""
+    tested: ClassVar[bool] = True
+
+    max_lag: int | None = None
+    alpha: float = 0.05
+    seed: int = 0
+    knowledge: Knowledge = field(default_factory=Knowledge)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.alpha, float | np.floating) or not 0 < self.alpha < 1:
+            raise CaloError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
+        require_count("seed", self.seed, 0)
+        if self.max_lag is not None:
+            require_count("max_lag", self.max_lag)
+        object.__setattr__(self, "knowledge", Knowledge.of(self.knowledge))
+
+    @classmethod
+    def options(cls) -> list[str]:
+        return [option.name for option in fields(cls)]
+
+    def settings(self) -> dict[str, Any]:
+        """The keywords of `discover` that give this method again, as plain values."""
+        values = {name: getattr(self, name) for name in self.options()}
+        return {"method": self.name, **values, "knowledge": self.knowledge.as_dict() or None}
+
+    def prepare(self, data: Dataset) -> Series:
+        """The data as the method reads them. `data` has its short gaps filled."""
+        return gather(data, self.knowledge, inspect=False)
+
+    def usual_max_lag(self, series: Series, progress: Progress = silent) -> int:
+        """For when the user gives none."""
+        return choose_max_lag(series, progress)
+
+    def allowed(self, series: Series) -> np.ndarray:
+        """(D, D) mask of the links that may be drawn. Nothing drives a hidden driver."""
+        channels = [signal.channel or signal.name for signal in series.signals]
+        allowed = self.knowledge.allowed(channels)
+        allowed[series.hidden] = ~series.hidden
+        return allowed & ~series.hidden
+
+    def required(self, series: Series) -> np.ndarray:
+        return self.knowledge.assumed([signal.channel or "" for signal in series.signals])
+
+    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+        raise NotImplementedError
+
+    def seconds(self, data: Dataset) -> float:
+        """How long `find` will take, from the data's size alone. Expect a factor of three."""
+        count, steps = len(data.channels), sum(case.shape[1] for case in data.cases)
+        lags = self.max_lag or usual_max_lag(count, steps // len(data.cases), steps)
+        return self._seconds(count, steps, lags)
+
+    def _seconds(self, count: int, steps: int, lags: int) -> float:
+        raise NotImplementedError
+
+    def _settle(self, applying: Mapping[str, Any], *names: str) -> None:
+        """Give those of the options `names` that apply their defaults, and refuse the others."""
+        for name in names:
+            if name not in applying and getattr(self, name) is not None:
+                raise CaloError(f"{name} does not apply to this estimator. Leave it out.")
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, applying.get(name))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdjustingMethod(Method):
+    """One that first takes out of the data what would pass for a link."""
+
+    skip: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.skip, str | list | tuple | set | frozenset):
+            raise CaloError(f"skip takes names, such as 'trends', not {self.skip!r}.")
+        skip = (self.skip,) if isinstance(self.skip, str) else tuple(self.skip)
+        object.__setattr__(self, "skip", skip)
+        for name in skip:
+            require_choice("Each name in skip", name, ADJUSTMENTS)
+
+    def prepare(self, data: Dataset) -> Series:
+        return adjust(gather(data, self.knowledge), data, self.skip, self.seed)

@@ -1,52 +1,90 @@
 """Method "var": conditional Granger causality in a vector autoregression."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import fdtrc
 
+from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
-from calo_core.causal.methods.base import Links, Settings
+from calo_core.causal.methods.base import Links, Method
+from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import LINE, terms_of
 from calo_core.causal.regression.gram import lagged_gram
 
 _RIDGE = 1e-12
 _RIDGE_WHEN_SHORT = 1e-2
+_MOST_UNKNOWNS = 5_000
+"""In one equation. Their Gram matrix takes some seconds to invert."""
 
 
-def granger_links(series: Series, max_lag: int, settings: Settings, progress: Progress) -> Links:
-    """The F-test that all of a source's lags can be left out of a target's equation."""
-    count = len(series.channels)
-    order = max_lag if settings.max_lag else _order(series, max_lag)
-    gram = lagged_gram(series, order, progress)
-    rows = series.rows(order)
-    samples = series.samples(order)
-    freedom = samples - count * order - 1
-    short = freedom.min() < 1
-    past = gram[count:, count:]
-    past[np.diag_indices_from(past)] += (_RIDGE_WHEN_SHORT if short else _RIDGE) * rows.sum()
-    inverse = np.linalg.inv(past)
-    slopes = inverse @ gram[count:, :count]
-    left = gram.diagonal()[:count] - np.vecdot(slopes.T, gram[:count, count:])
-    left = np.maximum(left, 1e-10 * rows.sum())
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Granger(Method):
+    """The F-test that all of a source's lags can be left out of a target's equation.
 
-    by_source = slopes.reshape(order, count, count).transpose(1, 0, 2)
-    own = np.arange(count)
-    blocks = inverse.reshape(order, count, order, count)[:, own, :, own]
-    lost = (by_source * np.linalg.solve(blocks, by_source)).sum(axis=1).clip(0) / left
-    alone = by_source**2 / blocks.diagonal(axis1=1, axis2=2)[:, :, None] / left
-    profiles = np.log2(1 + alone.transpose(0, 2, 1)) / 2
-    notes = []
-    if short:
-        p_values = np.ones((count, count))
-        notes.append(
-            f"{count} channels at {order} lags are too many for {samples.min()} time steps, "
-            "so no link could be tested. Lower the maximum lag, or use the default method."
+    With b the source's coefficients and V their block of (X'X)^-1, leaving them out adds
+    b' V^-1 b to the RSS. The score, log2(RSS without / RSS with) / 2, is half of Geweke's index.
+    """
+
+    name, label = "var", "Granger (VAR)"
+
+    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+        count, order = len(series.signals), max_lag if self.max_lag else _order(series, max_lag)
+        if count * order > _MOST_UNKNOWNS:
+            raise CaloError(
+                f"A VAR takes up to {_MOST_UNKNOWNS:,} channels times lags, and this one has "
+                f"{count:,} times {order:,}. Lower the maximum lag, or use the default method."
+            )
+        gram, rows = lagged_gram(series, order, progress), int(series.rows(order).sum())
+        used = self.allowed(series) | series.siblings
+        freedom = series.samples(order) - used.sum(axis=0) * order - 1
+        short = freedom.min() < 1
+        past = np.arange(count, len(gram))
+        gram[past, past] += (_RIDGE_WHEN_SHORT if short else _RIDGE) * rows
+        lost = np.zeros((count, count))
+        alone, slopes = np.zeros((2, count, count, order))
+        # Targets with the same sources share one inverse.
+        masks, groups = np.unique(used.T, axis=0, return_inverse=True)
+        for group, mask in enumerate(masks):
+            targets, sources = np.flatnonzero(groups == group), np.flatnonzero(mask)
+            columns = (sources[:, None] + count * np.arange(1, order + 1)).ravel()
+            inverse = np.linalg.inv(gram[np.ix_(columns, columns)])
+            products = gram[np.ix_(columns, targets)]
+            solved = inverse @ products
+            rss = np.maximum(gram[targets, targets] - np.vecdot(solved.T, products.T), 1e-10 * rows)
+            solved, own = solved.reshape(len(sources), order, -1), np.arange(len(sources))
+            blocks = inverse.reshape(len(own), order, len(own), order)[own, :, own]
+            cells = np.ix_(sources, targets)
+            lost[cells] = (solved * np.linalg.solve(blocks, solved)).sum(axis=1).clip(0) / rss
+            alone[cells] = (solved**2 / blocks.diagonal(0, 1, 2)[..., None] / rss).mT
+            slopes[cells] = solved.mT
+
+        notes, p_values = [], np.ones((count, count))
+        if short:
+            notes.append(
+                f"{count} channels at {order} lags are too many for {rows} time steps, "
+                "so no link could be tested. Lower the maximum lag, or use the default method."
+            )
+        else:
+            p_values = fdtrc(order, freedom, lost * freedom / order)
+        strongest = alone.argmax(axis=2)
+        targets, sources = np.nonzero(used.T)
+        terms = terms_of(targets[:, None], LINE, sources[:, None], np.arange(1, order + 1))
+        return Links(
+            np.log2(1 + lost) / 2,
+            strongest + 1,
+            np.log2(1 + alone) / 2,
+            p_values,
+            rows,
+            notes=notes,
+            signs=np.sign(np.take_along_axis(slopes, strongest[..., None], axis=2)[..., 0]),
+            model=None if short else Model(series, terms),
         )
-    else:
-        p_values = fdtrc(order, freedom, lost * freedom / order)
-    lags = profiles.argmax(axis=2) + 1
-    signs = np.sign(np.take_along_axis(by_source, lags[:, None] - 1, axis=1)[:, 0])
-    scores = np.log2(1 + lost) / 2
-    return Links(scores, lags, profiles, p_values, int(rows.sum()), notes=notes, signs=signs)
+
+    def _seconds(self, count: int, steps: int, lags: int) -> float:
+        columns = min(count * lags, np.inf if self.max_lag else steps / 2)
+        return 1e-10 * count**2 * steps * lags + 3e-11 * columns**3 + 1e-7 * count * steps
 
 
 def _order(series: Series, max_lag: int) -> int:

@@ -1,11 +1,13 @@
-"""Levels, trends and cycles: what the clock alone predicts, fitted to each unbroken stretch.
+"""Deterministic terms: the levels, trends and waves that the clock alone predicts.
 
-Every channel loses the same curves. Those curves look alike at any lag, so a linear link
-between the channels is the same link afterwards.
+Every signal loses the same curves in each stretch. Their span is unchanged by a delay, so a
+linear link between two signals is the same link afterwards (Frisch and Waugh).
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -14,7 +16,6 @@ from calo_core.causal.preprocessing.series import Series
 
 NO_LEVEL = -1
 """The degree of fitting nothing; 0 fits a level and 1 a straight trend."""
-_BLOCKS = 150
 
 
 def equal_stretches(series: Series) -> Iterator[np.ndarray]:
@@ -31,100 +32,85 @@ def cut(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return values.take(columns, axis=1)
 
 
-def curves(length: int, degree: int, frequencies: Sequence[float], drift: bool) -> np.ndarray:
-    """Polynomials, cosines and sines; with `drift`, also those waves times the time."""
-    time = np.arange(length) - (length - 1) / 2
-    # A wave is the product of a slow and a fast one, which spares nearly all the sines.
-    side, turn = isqrt(length) + 1, 2j * np.pi * np.array(frequencies, float)[:, None]
-    slow, fast = np.exp(turn * (time[0] + side * np.arange(side))), np.exp(turn * np.arange(side))
-    whole = (slow[:, :, None] * fast[:, None]).reshape(len(turn), side * side)[:, :length]
-    waves = [whole.real, whole.imag]
-    drifting = [wave * (time / length) for wave in waves] if drift else []
-    polynomials = legvander(2 * time / length, degree).T
-    return np.concatenate([polynomials, *waves, *drifting])
+class Curves(NamedTuple):
+    """Legendre polynomials, cosines and sines; with `drift`, also those waves times the time."""
+
+    degree: int
+    frequencies: Sequence[float] = ()
+    """In cycles a step."""
+    drift: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.degree + 1 + (4 if self.drift else 2) * len(self.frequencies)
+
+    def basis(self, length: int) -> np.ndarray:
+        """(size, length)"""
+        time = np.arange(length) - (length - 1) / 2
+        polynomials = legvander(2 * time / length, self.degree).T
+        if not len(self.frequencies):
+            return np.ascontiguousarray(polynomials)
+        # A wave is the product of a slow and a fast one, which spares nearly all the sines.
+        side, turn = isqrt(length) + 1, 2j * np.pi * np.array(self.frequencies, float)[:, None]
+        slow = np.exp(turn * (time[0] + side * np.arange(side)))
+        fast = np.exp(turn * np.arange(side))
+        whole = (slow[:, :, None] * fast[:, None]).reshape(len(turn), -1)[:, :length]
+        waves = [whole.real, whole.imag]
+        drifting = [wave * (time / length) for wave in waves] if self.drift else []
+        return np.concatenate([polynomials, *waves, *drifting])
+
+    def residuals(self, series: Series) -> np.ndarray:
+        return self.fit(series)[0]
+
+    def fit(self, series: Series) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
+        """The residuals, zero at missing cells; per length, (D, stretches, size) coefficients."""
+        residuals, fits = series.values * series.observed, []
+        for columns in equal_stretches(series):
+            basis = self.basis(columns.shape[1])
+            block, seen = cut(residuals, columns), cut(series.observed, columns)
+            coefficients = _least_squares(block, seen, basis)
+            block -= coefficients @ basis
+            block *= seen
+            if not np.may_share_memory(block, residuals):
+                residuals[:, columns] = block
+            fits.append((columns.shape[1], coefficients))
+        return residuals, fits
 
 
-def fit_baseline(
-    series: Series, degree: int, frequencies: Sequence[float] = (), drift: bool = False
-) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
-    """What is left, zero at missing cells; and per length, (D, stretches, curves) coefficients."""
-    left = series.values * series.observed
-    fits = []
-    for columns in equal_stretches(series):
-        basis = curves(columns.shape[1], degree, frequencies, drift)
-        block, seen = cut(left, columns), cut(series.observed, columns)
-        gram = basis @ basis.T + 1e-10 * columns.shape[1] * np.eye(len(basis))
-        products = block @ basis.T
-        coefficients = products @ np.linalg.inv(gram)
-        for place in zip(*np.nonzero(~seen.all(axis=2)), strict=True):
-            unseen = basis[:, ~seen[place]]
-            coefficients[place] = np.linalg.solve(gram - unseen @ unseen.T, products[place])
-        block -= coefficients @ basis
-        block *= seen
-        if not np.may_share_memory(block, left):
-            left[:, columns] = block
-        fits.append((columns.shape[1], coefficients))
-    return left, fits
+def remove_curves(series: Series, curves: Curves) -> Series:
+    """The series less its curves. A signal that they explain entirely comes back as zeros."""
+    starts, stops = series.stretches()
+    lengths = stops - starts
+    series = replace(series, observed=series.observed & np.repeat(lengths > curves.size, lengths))
+    residuals = curves.residuals(series)
+    remaining = np.vecdot(residuals, residuals)
+    exact = remaining < 1e-13 * len(series.age)
+    if len(curves.frequencies) and remaining.min() < 1e-4 * len(series.age):
+        # A wave's frequency is only estimated, so a clean one leaves a little.
+        waves = Curves(curves.degree).residuals(series)
+        exact |= remaining < 1e-4 * np.vecdot(waves, waves)
+    residuals[exact] = 0
+    share = 1 - np.minimum(lengths, curves.size).sum() / len(series.age)
+    series = replace(series, independent_share=series.independent_share * share, curves=curves)
+    return series.with_values(residuals)
 
 
-def surprise(series: Series, values: np.ndarray) -> float:
-    """Minus twice the log likelihood of an autoregression of order 6, for one channel's values."""
-    steps = np.flatnonzero(series.age >= 6)
-    table = values.take(steps[:: len(steps) // 100_000 + 1] - np.arange(7)[:, None])
+def _least_squares(block: np.ndarray, seen: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """For each row of the (..., length) block, which is zero where not seen."""
+    gram = basis @ basis.T
+    gram += (1e-11 * gram.diagonal().max() + 1e-300) * np.eye(len(basis))
+    products = block @ basis.T
+    coefficients = products @ np.linalg.inv(gram)
+    for place in zip(*np.nonzero(~seen.all(axis=-1)), strict=True):
+        unseen = basis[:, ~seen[place]]
+        coefficients[place] = np.linalg.solve(gram - unseen @ unseen.T, products[place])
+    return coefficients
+
+
+def ar_deviance(series: Series, values: np.ndarray, order: int = 6) -> float:
+    """Minus twice the log likelihood of an autoregression, for one signal's values."""
+    steps = np.flatnonzero(series.age >= order)
+    table = values.take(steps[:: len(steps) // 100_000 + 1] - np.arange(order + 1)[:, None])
     table -= table.mean(axis=1, keepdims=True)
-    return float(-len(steps) * np.log(np.linalg.inv(table @ table.T + 1e-9 * np.eye(7))[0, 0]))
-
-
-def trend_degree(series: Series, highest: int) -> tuple[int, np.ndarray]:
-    """The degree that the channels need, and the (D,) mask of those that need more than a level.
-
-    A curve must improve on a first-order autoregression, as in the Dickey-Fuller test, so that
-    slow wandering is not taken for a trend. Means over blocks keep noise from hiding the wander.
-    """
-    count, size = len(series.channels), max(1, series.typical_length() // _BLOCKS)
-    spread, steps = np.zeros((2, count, highest + 2))
-    points = stretches = 0
-    for columns in equal_stretches(series):
-        length = columns.shape[1] // size
-        if length < 2:
-            continue
-        points, stretches = points + length * len(columns), stretches + len(columns)
-        basis = np.zeros((highest + 1, length))
-        fitted = curves(length, min(highest, length - 1), (), False)
-        basis[: len(fitted)] = np.linalg.inv(np.linalg.cholesky(fitted @ fitted.T)) @ fitted
-        block = cut(series.values, columns[:, : length * size])
-        block = block.reshape(count, len(columns), length, size) @ np.full(size, 1 / size)
-        changes, slopes = np.diff(block), np.diff(basis)
-        parts = block @ basis.T
-        overlaps = slopes @ slopes.T
-        added = parts * (
-            parts @ (2 * np.triu(overlaps) - np.diag(overlaps.diagonal())) - 2 * changes @ slopes.T
-        )
-        spread += np.vecdot(block, block).sum(axis=1)[:, None]
-        steps += np.vecdot(changes, changes).sum(axis=1)[:, None]
-        spread[:, 1:] -= np.cumsum((parts**2).sum(axis=1), axis=1)
-        steps[:, 1:] += np.cumsum(added.sum(axis=1), axis=1)
-
-    pairs = points - stretches
-    spread = np.maximum(spread * pairs / max(points, 1), 1e-12)
-    memory = np.clip(1 - steps / (2 * spread), -0.999, 1)
-    unexplained = np.maximum(spread * (1 - memory**2), 1e-12)
-    gains = pairs * np.log(unexplained[:, :1] / unexplained)
-    fitted_curves = np.maximum(np.arange(highest + 2) * stretches - 1, 0)
-    costs = fitted_curves * (2 + 3 * np.maximum(memory, 0) ** 2) + 4 * np.sqrt(fitted_curves)
-    costs[:, 1:] += 2 * np.log(count) + 4
-    needed = np.argmax(gains - costs, axis=1) - 1
-    # A smooth channel fools that test, and is the worse for losing a trend that it never had.
-    if (trending := needed > 0).any():
-        suspects = series.without(~trending)
-        degrees = np.unique(np.minimum([0, 1, 3, highest], needed.max()))
-        losses = [
-            [surprise(series, row) for row in fit_baseline(suspects, degree)[0]]
-            for degree in degrees
-        ]
-        prices = (4 * degrees * stretches + 3 * (degrees > 0))[:, None]
-        confirmed = np.minimum(degrees[np.argmin(losses + prices, axis=0)], needed[trending])
-        needed[trending] = np.where(confirmed > 0, confirmed, 0 if stretches > 1 else NO_LEVEL)
-    # Short stretches lose much with their levels, so one channel in a hundred does not decide.
-    degree = needed.max() if highest else np.quantile(needed, 0.85, method="higher")
-    return int(degree), needed > 0
+    precision = np.linalg.inv(table @ table.T + 1e-9 * np.eye(order + 1))
+    return float(-len(steps) * np.log(precision[0, 0]))

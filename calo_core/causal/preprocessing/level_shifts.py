@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from calo_core.causal.preprocessing.deterministic import surprise
+from calo_core.causal.preprocessing.deterministic import ar_deviance
 from calo_core.causal.preprocessing.series import Series
 
-_MOST_JUMPS = 5
+_MOST_SHIFTS = 5
 _CLEARLY = 6.5
+"""In robust standard deviations of the change from one window to the next."""
 
 
-def find_jumps(series: Series) -> dict[int, int]:
+def find_level_shifts(series: Series) -> dict[int, int]:
     """The columns at which a new level starts, in order, each with the channel that shows it.
 
-    Many jumps are the signal itself, as in a valve's setting, and then none is returned.
+    Many shifts are the signal itself, as in a valve's setting, and then none is returned.
     """
     count, steps = series.values.shape
     size = int(np.clip(series.typical_length() // 100, 4, 500))
@@ -36,24 +37,26 @@ def find_jumps(series: Series) -> dict[int, int]:
     spread = np.partition(changes, middle)[:, middle, None] / 0.6745
     clear = changes > np.maximum(_CLEARLY * spread, 0.7)
 
-    jumps: dict[int, int] = {}
+    shifts: dict[int, int] = {}
     for channel in np.flatnonzero(clear.any(axis=1)).tolist():
         marked, values = places[clear[channel]], series.values[channel]
         runs = np.split(marked, np.flatnonzero(np.diff(marked) > window) + 1)
-        if len(runs) > _MOST_JUMPS:
+        if len(runs) > _MOST_SHIFTS:
             return {}
         for run in runs:
             start, stop = (run[0] - window) * size, (run[-1] + window) * size
-            jump = int(start + _split(values[start:stop]))
-            # If the level soon returns, undoing the jump only makes one where there was none.
-            height = values[jump:stop].mean() - values[start:jump].mean()
-            undone = values - height * (np.arange(steps) >= jump)
-            lasts = surprise(series, values) - surprise(series, undone) > 2 * np.log(steps * count)
-            if lasts and all(abs(jump - other) > 1 for other in jumps):
-                jumps[jump] = channel
-        if len(jumps) > _MOST_JUMPS:
+            shift = int(start + _split(values[start:stop]))
+            # If the level soon returns, undoing the shift only makes one where there was none.
+            height = values[shift:stop].mean() - values[start:shift].mean()
+            undone = values - height * (np.arange(steps) >= shift)
+            lasts = ar_deviance(series, values) - ar_deviance(series, undone) > 2 * np.log(
+                steps * count
+            )
+            if lasts and all(abs(shift - other) > 1 for other in shifts):
+                shifts[shift] = channel
+        if len(shifts) > _MOST_SHIFTS:
             return {}
-    return dict(sorted(jumps.items()))
+    return dict(sorted(shifts.items()))
 
 
 def _split(values: np.ndarray) -> int:

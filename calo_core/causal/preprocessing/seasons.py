@@ -4,10 +4,10 @@ import numpy as np
 from scipy.fft import rfft
 
 from calo_core.causal.preprocessing.deterministic import (
+    Curves,
+    ar_deviance,
     cut,
     equal_stretches,
-    fit_baseline,
-    surprise,
 )
 from calo_core.causal.preprocessing.series import Series
 
@@ -19,25 +19,29 @@ _BAND = 40
 """Independent frequencies in the band whose median is the background of a peak."""
 
 
-def find_cycles(series: Series) -> list[float]:
+def find_seasons(series: Series) -> list[float]:
     """Frequencies, in cycles a step, at which some channel peaks far above its background."""
     length = series.typical_length()
     starts, stops = series.stretches()
     most = int(min(_MOST_WAVES, length // 12, _MOST_CELLS / 4 / (stops - starts).max()))
     found = np.empty(0)
-    left, _ = fit_baseline(series, 1)
+    residuals = Curves(1).residuals(series)
     for _ in range(_ROUNDS):
-        peaks, leaders = _peaks(series, left, found, length)
+        peaks, leaders = _peaks(series, residuals, found, length)
         if not peaks or len(found) == most:
             break
         more = np.append(found, peaks)[:most]
         for _ in range(2):
             rest, more = _sharpen(series, more, length)
         # A resonance peaks too, but an autoregression explains it as well as fixed waves do.
-        gain = max(surprise(series, left[c]) - surprise(series, rest[c]) for c in leaders[:3])
-        if gain < (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(left)):
+        statistic = max(
+            ar_deviance(series, residuals[c]) - ar_deviance(series, rest[c]) for c in leaders[:3]
+        )
+        if statistic < (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(
+            length * len(residuals)
+        ):
             break
-        left, found = rest, more
+        residuals, found = rest, more
     return _with_overtones(found, length, most)
 
 
@@ -85,26 +89,26 @@ def _is_overtone(frequency: float, other: float, length: int) -> bool:
 
 
 def _peaks(
-    series: Series, left: np.ndarray, found: np.ndarray, length: int
+    series: Series, residuals: np.ndarray, found: np.ndarray, length: int
 ) -> tuple[list[float], list[int]]:
-    """New peaks in the spectrum of `left`, the most prominent first; and their channels."""
+    """New peaks in the spectrum of `residuals`, the most prominent first; and their channels."""
     size = 2 ** int(np.ceil(np.log2(1.5 * length)))
-    power, pieces = np.zeros((len(left), size // 2 + 1), np.float32), 0
+    power, pieces = np.zeros((len(residuals), size // 2 + 1), np.float32), 0
     for columns in equal_stretches(series):
         if columns.shape[1] >= length / 2:
-            block = cut(left, columns[:, :size]).astype(np.float32)
+            block = cut(residuals, columns[:, :size]).astype(np.float32)
             spectra = rfft(block, size)
             power += (spectra.real**2 + spectra.imag**2).sum(axis=1)
             pieces += len(columns)
     grid = np.arange(power.shape[1]) / size
-    background = _background(left, power, grid, size / length)
+    background = _background(residuals, power, grid, size / length)
     ratios = power / background
     leader, prominence = ratios.argmax(axis=0), ratios.max(axis=0)
 
     def bar(tries: float) -> float:
         """The ratio that noise passes once in a hundred times, its median being noisy too."""
         steady = 0.45 * min(_BAND, length / 2)
-        single = steady * np.expm1(np.log(100 * tries * len(left)) / steady)
+        single = steady * np.expm1(np.log(100 * tries * len(residuals)) / steady)
         return max(3.0, 1 + (single - 1) / np.sqrt(pieces))
 
     around = np.pad(prominence, 1)
@@ -131,10 +135,12 @@ def _peaks(
 
 
 def _background(
-    left: np.ndarray, power: np.ndarray, grid: np.ndarray, padding: float
+    residuals: np.ndarray, power: np.ndarray, grid: np.ndarray, padding: float
 ) -> np.ndarray:
     """A smooth spectrum: a first-order autoregression's, times the median of each band."""
-    memory = np.vecdot(left[:, 1:], left[:, :-1]) / np.maximum(np.vecdot(left, left), 1e-300)
+    memory = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / np.maximum(
+        np.vecdot(residuals, residuals), 1e-300
+    )
     memory = np.clip(memory, 0, 0.9999)[:, None]
     red = (1 / (1 + memory**2 - 2 * memory * np.cos(2 * np.pi * grid))).astype(np.float32)
     width = min(int(_BAND * padding), len(grid))
@@ -148,8 +154,8 @@ def _background(
 
 def _sharpen(series: Series, found: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """One Gauss-Newton step: a wave whose phase drifts has a slightly wrong frequency."""
-    left, fits = fit_baseline(series, 1, found.tolist(), drift=True)
-    trust = 1 / np.maximum(np.vecdot(left, left), 1e-9)
+    residuals, fits = Curves(1, found.tolist(), drift=True).fit(series)
+    trust = 1 / np.maximum(np.vecdot(residuals, residuals), 1e-9)
     pull, weight = np.zeros((2, len(found)))
     for steps, coefficients in fits:
         if steps >= length / 2:
@@ -157,4 +163,4 @@ def _sharpen(series: Series, found: np.ndarray, length: int) -> tuple[np.ndarray
             pull += steps**2 * trust @ (sine * cosine_drift - cosine * sine_drift).sum(axis=1)
             weight += steps**3 * trust @ (sine**2 + cosine**2).sum(axis=1)
     shift = np.clip(pull / np.maximum(weight, 1e-300) / (2 * np.pi), -0.3 / length, 0.3 / length)
-    return left, np.minimum(found + shift, 0.5)
+    return residuals, np.minimum(found + shift, 0.5)

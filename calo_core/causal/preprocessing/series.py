@@ -1,63 +1,140 @@
-"""All cases laid end to end, the one form in which every method reads its data."""
+"""All cases laid end to end: the one form in which every method reads its data."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numba import njit
 
-from calo_core.base.errors import CaloError
-from calo_core.data.dataset import Dataset
-from calo_core.data.health import unusable_channels
+from calo_core.data.wording import listed
+
+if TYPE_CHECKING:
+    from calo_core.causal.preprocessing.deterministic import Curves
 
 FEWEST_STEPS = 20
 MOST_NAMED = 4
 """Names that a note spells out."""
 
 
-class Baseline(NamedTuple):
-    """The curves that each stretch of every channel has lost."""
+class Warp(NamedTuple):
+    """A rising map g of a channel: the logarithm if `log`, then asinh((x - centre) / width)."""
 
-    degree: int
-    frequencies: list[float]
-    drift: bool
+    log: bool = False
+    centre: float = 0.0
+    width: float = 1.0
+    rounds: int = 0
+    """How many times asinh is applied."""
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        values = ((np.log(values) if self.log else values) - self.centre) / self.width
+        for _ in range(self.rounds):
+            values = np.arcsinh(values)
+        return values
+
+    def undo(self, values: np.ndarray) -> np.ndarray:
+        for _ in range(self.rounds):
+            values = np.sinh(values)
+        values = values * self.width + self.centre
+        return np.exp(values) if self.log else values
+
+
+class Signal(NamedTuple):
+    """What one row of a series is. A channel of states in words has a row for each state."""
+
+    name: str
+    channel: str | None
+    """The data set's channel that it comes from; None for a hidden driver."""
+    warp: Warp = Warp()
+    period: int = 1
+    """The steps from one reading to the next."""
+    on_off: bool = False
+    """Whether its information lies in the times at which it switches."""
+    filtered: bool = False
+    """Whether it is so smooth that a noise floor was added."""
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """The usable channels. Column t - L is L steps before column t only where age[t] >= L."""
+    """The usable signals. Column t - L is L steps before column t only where age[t] >= L.
 
-    channels: list[str]
+    values = (g(raw) - baseline) / scale, where g is the signal's warp and the baseline is all that
+    was removed: its level, trends, seasons and the response that trials share.
+    """
+
+    signals: list[Signal]
     values: np.ndarray
-    """(D, N), centred and scaled. A missing cell holds a forecast from the channel's own past."""
+    """(D, N), centred and scaled. A missing cell holds a forecast from the signal's own past."""
+    raw: np.ndarray
+    """(D, N) in the user's units; NaN where missing."""
+    scales: np.ndarray
+    """(D,)"""
     observed: np.ndarray
-    """(D, N), False at missing cells."""
+    """(D, N), False at missing cells and between the readings of a slower signal."""
     age: np.ndarray
-    """(N,) steps since the start of the case, or since the last gap in its clock."""
+    """(N,) steps since the last break."""
     case: np.ndarray
     """(N,) the case that each column comes from."""
     position: np.ndarray
-    """(N,) each column's time point within its case."""
+    """(N,) each column's time point within its case, short gaps in the clock counted."""
     notes: list[str] = field(default_factory=list)
-    freedom: float = 1.0
-    """The share of the samples that are independent. Tests count only these."""
-    leak: float = 0.0
-    """The correlation that fitting a baseline to each stretch can create by itself, roughly."""
-    baseline: Baseline | None = None
-    whole: bool = True
-    """Whether the stretches are still those that the baseline was fitted to."""
-    leftovers: np.ndarray | None = None
-    """(D, N): what to take off each channel where it is a target; NaN where that is unknown."""
+    adjustments: tuple[str, ...] = ()
+    """Those that were made, by the names that `skip` takes."""
+    independent_share: float = 1.0
+    """Degrees of freedom for each observed step. Overlaps and fitted baselines lower it."""
+    curves: "Curves | None" = None
+    """Those that each stretch has lost; None once the stretches are no longer the same."""
+    detrending_bias: np.ndarray | None = None
+    """(D, N): what to take off each signal where it is a target; NaN where that is unknown."""
 
     @cached_property
-    def any_holes(self) -> bool:
+    def channels(self) -> list[str]:
+        """The signals' names."""
+        return [signal.name for signal in self.signals]
+
+    @cached_property
+    def on_off(self) -> np.ndarray:
+        return np.array([signal.on_off for signal in self.signals], bool)
+
+    @cached_property
+    def periods(self) -> np.ndarray:
+        return np.array([signal.period for signal in self.signals], int)
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        return np.array([signal.channel is None for signal in self.signals], bool)
+
+    @cached_property
+    def siblings(self) -> np.ndarray:
+        """(D, D) mask of the signals that come from one channel, each with itself included."""
+        names = [signal.channel or signal.name for signal in self.signals]
+        codes = np.unique(names, return_inverse=True)[1]
+        return codes[:, None] == codes
+
+    @cached_property
+    def any_missing(self) -> bool:
         return not self.observed.all()
 
+    @cached_property
+    def autocorrelation(self) -> np.ndarray:
+        """(D,) at lag 1, within stretches."""
+        values, firsts = self.values, self.stretches()[0][1:]
+        products = np.vecdot(values[:, 1:], values[:, :-1])
+        products -= np.vecdot(values[:, firsts], values[:, firsts - 1])
+        pairs = max(len(self.age) - len(firsts) - 1, 1)
+        means = np.maximum(np.vecdot(values, values), 1e-300) / len(self.age)
+        return np.clip(products / pairs / means, -1, 1)
+
+    def named(self, which: np.ndarray) -> str:
+        """The channels of the signals in a mask or a list, for a sentence."""
+        signals = [self.signals[index] for index in np.arange(len(self.signals))[which]]
+        return listed([*dict.fromkeys(s.channel or s.name for s in signals)], MOST_NAMED)
+
     def samples(self, max_lag: int = 0) -> np.ndarray:
-        """(D,): at how many of `rows(max_lag)` each channel is observed."""
-        if self.any_holes:
+        """(D,): at how many of `rows(max_lag)` each signal is observed."""
+        if self.any_missing:
             return np.count_nonzero(self.observed & self.rows(max_lag), axis=1)
-        return np.full(len(self.channels), np.count_nonzero(self.rows(max_lag)))
+        return np.full(len(self.signals), np.count_nonzero(self.rows(max_lag)))
 
     def rows(self, max_lag: int) -> np.ndarray:
         """(N,) mask of the time steps whose lags up to `max_lag` cross no break."""
@@ -78,158 +155,161 @@ class Series:
         lengths = np.sort(stops - starts)
         return starts, stops, int(lengths[np.searchsorted(np.cumsum(lengths), len(self.age) / 2)])
 
-    def with_values(self, values: np.ndarray, *notes: str) -> "Series":
+    def in_user_units(self, values: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
+        """Undo the preprocessing of (..., D, steps) values that stand at those columns.
+
+        The result is NaN where the data have no reading, as the baseline is not known there.
+        """
+        changes = (values - self.values[:, columns]) * self.scales[:, None]
+        restored = np.empty(changes.shape)
+        for row, (signal, raw) in enumerate(zip(self.signals, self.raw[:, columns], strict=True)):
+            restored[..., row, :] = signal.warp.undo(signal.warp.apply(raw) + changes[..., row, :])
+        return restored
+
+    def with_values(self, values: np.ndarray, *notes: str, adjustment: str = "") -> "Series":
         """The same layout with new values, which are standardised and filled in place."""
+        values = np.ascontiguousarray(values)
+        spreads = _standardise(values, self.observed, self.age, self.periods > 1)
         return replace(
-            self, values=_settle(values, self.observed, self.age), notes=[*self.notes, *notes]
+            self,
+            values=values,
+            scales=self.scales * spreads,
+            notes=[*self.notes, *notes],
+            adjustments=self.adjustments + (adjustment,) * bool(adjustment),
         )
 
     def without(self, unwanted: np.ndarray, *notes: str) -> "Series":
-        """The channels that the (D,) mask leaves."""
+        """The signals that the (D,) mask leaves."""
+        if not unwanted.any():
+            return self
         kept = np.flatnonzero(~unwanted)
+        arrays = {name: getattr(self, name)[kept] for name in _BY_SIGNAL}
+        signals = [self.signals[index] for index in kept]
+        arrays["detrending_bias"] = None
+        return replace(self, signals=signals, notes=[*self.notes, *notes], **arrays)
+
+    def with_hidden(self, drivers: np.ndarray) -> "Series":
+        """With the (K, N) estimates of hidden drivers as further signals."""
+        drivers = drivers - drivers.mean(axis=1, keepdims=True)
+        drivers /= drivers.std(axis=1, keepdims=True) + 1e-300
+        names = [Signal(f"Hidden driver {number + 1}", None) for number in range(len(drivers))]
         return replace(
             self,
-            channels=[self.channels[index] for index in kept],
-            values=self.values[kept],
-            observed=self.observed[kept],
-            notes=[*self.notes, *notes],
+            signals=[*self.signals, *names],
+            values=np.vstack([self.values, drivers]),
+            raw=np.vstack([self.raw, drivers]),
+            scales=np.append(self.scales, np.ones(len(drivers))),
+            observed=np.vstack([self.observed, np.ones(drivers.shape, bool)]),
+            detrending_bias=None,
         )
 
     def broken_at(self, columns: list[int]) -> "Series":
         """With a new stretch starting at each of the columns."""
         begins = self.age == 0
         begins[columns] = True
-        return replace(self, age=_ages(begins))
+        return replace(self, age=ages(begins))
 
     def part(self, columns: np.ndarray) -> "Series":
         """The given columns, ascending. No lag reaches across what is left out."""
-        age = _ages((np.diff(columns, prepend=-2) != 1) | (self.age[columns] == 0))
-        observed = self.observed[:, columns]
-        values = _settle(self.values[:, columns], observed, age)
-        case, position = self.case[columns], self.position[columns]
-        return replace(
+        part = replace(
             self,
-            values=values,
-            observed=observed,
-            age=age,
-            case=case,
-            position=position,
+            raw=self.raw.take(columns, axis=1),
+            observed=self.observed.take(columns, axis=1),
+            age=ages((np.diff(columns, prepend=-2) != 1) | (self.age[columns] == 0)),
+            case=self.case[columns],
+            position=self.position[columns],
             notes=[],
-            whole=False,
+            curves=None,
+            detrending_bias=None,
         )
+        return part.with_values(self.values.take(columns, axis=1))
+
+    def sample(self, most: int, pieces: int = 8) -> "Series":
+        """At most that many columns, in pieces that are spread evenly over the series."""
+        if len(self.age) <= most:
+            return self
+        firsts = np.linspace(0, len(self.age) - most // pieces, pieces).astype(int)
+        return self.part((firsts[:, None] + np.arange(most // pieces)).ravel())
 
 
-def gather(data: Dataset) -> Series:
-    """Lay the cases end to end, setting aside by name the channels that cannot be used."""
-    reasons = unusable_channels(data)
-    notes = [
-        f"{name} {reason}, so its links are not estimable: set aside."
-        for name, reason in reasons.items()
-    ]
-    kept = [index for index, name in enumerate(data.channels) if name not in reasons]
-    if len(kept) < 2:
-        raise CaloError(
-            f"A graph needs at least two channels that vary, and {data.name} has {len(kept)}. "
-            + " ".join([*notes[:5], "Choose or add more channels."])
-        )
-    lengths = np.array([case.shape[1] for case in data.cases])
-    firsts = np.cumsum(lengths) - lengths
-    begins = np.zeros(lengths.sum(), bool)
-    begins[firsts[lengths > 0]] = True
-    for first, breaks in zip(firsts, data.breaks or (), strict=False):
-        begins[first + breaks.astype(int)] = True
-    age = _ages(begins)
-    if np.count_nonzero(age) < FEWEST_STEPS:
-        raise CaloError(
-            f"A graph needs at least {FEWEST_STEPS} time steps that each follow another, and "
-            f"{data.name} has {np.count_nonzero(age)}. Use a longer recording or more cases."
-        )
-    values = np.concatenate([case[kept] for case in data.cases], axis=1, dtype=float)
-    observed = np.isfinite(values)
-    case = np.repeat(np.arange(len(lengths)), lengths)
-    return Series(
-        [data.channels[index] for index in kept],
-        _settle(values, observed, age),
-        observed,
-        age,
-        case,
-        np.arange(len(age)) - firsts[case],
-        notes,
-        _distinct_share(data),
-    )
+_BY_SIGNAL = ("values", "raw", "scales", "observed")
 
 
-def _distinct_share(data: Dataset) -> float:
-    """Windows that overlap repeat their time steps, which must count only once."""
-    if data.origins is None:
-        return 1.0
-    case, first, length = data.origins[np.lexsort(data.origins.T[1::-1])].T
-    advance = np.where(np.diff(case) == 0, np.diff(first), length[:-1])
-    return float((np.minimum(advance, length[:-1]).sum() + length[-1]) / length.sum())
-
-
-def rarity(values: np.ndarray) -> np.ndarray:
-    """Per centred row: 1 for a normal one, and about 1 / p for events on a share p of the steps."""
-    squares = values * values
-    spread = np.maximum(np.vecdot(values, values), 1e-15)
-    return np.maximum(values.shape[1] * np.vecdot(squares, squares) / spread**2 - 2, 1)
-
-
-def innovations(series: Series, order: int) -> np.ndarray:
-    """What each channel's own past does not predict, by Burg's method; zero where unknown."""
-    forward, backward = series.values.copy(), series.values.copy()
-    for done in range(1, order + 1):
-        ahead, behind = forward[:, done:], backward[:, :-done]
-        early = np.flatnonzero(series.age[done:] < done)
-        ahead[:, early] = behind[:, early] = 0
-        power = np.vecdot(ahead, ahead) + np.vecdot(behind, behind)
-        reflection = (2 * np.vecdot(ahead, behind) / np.maximum(power, 1e-300))[:, None]
-        for front, back, share in zip(ahead, behind, reflection, strict=True):
-            correction = share * front
-            front -= share * back
-            back -= correction
-    forward *= series.observed & series.rows(order)
-    return forward
-
-
-def time_text(data: Dataset, point: int) -> str:
-    """A time point for a sentence: by the calendar where one recording has one."""
-    if data.times is None or len(data.cases) > 1 or data.times[0].dtype.kind != "M":
-        return f"step {point + 1:,}"
-    return str(np.datetime_as_string(data.times[0][point], "auto")).replace("T", " ")
-
-
-def _ages(begins: np.ndarray) -> np.ndarray:
+def ages(begins: np.ndarray) -> np.ndarray:
+    """The steps since the last True."""
     columns = np.arange(len(begins))
     return columns - np.maximum.accumulate(np.where(begins, columns, 0))
 
 
-def _settle(values: np.ndarray, observed: np.ndarray, age: np.ndarray) -> np.ndarray:
-    """Standardise, then fill from the past alone: interpolating would leak the future."""
-    values = np.ascontiguousarray(values)
-    holed, counts = np.flatnonzero(~observed.all(axis=1)), np.full((len(values), 1), len(age))
-    counts[holed, 0] = np.maximum(observed[holed].sum(axis=1), 1)
-    for index in holed:
-        values[index, ~observed[index]] = 0
-    values -= values.sum(axis=1, keepdims=True) / counts
-    for index in holed:
-        values[index, ~observed[index]] = 0
-    # Scaling by the peak first keeps the squares of very large or small units finite.
-    peak = np.maximum(values.max(axis=1), -values.min(axis=1))
-    values /= np.where(peak > 0, peak, 1)[:, None]
-    spread = np.sqrt(np.einsum("dt,dt->d", values, values)[:, None] / counts)
-    values /= np.where(spread > 0, spread, 1)
-    for index in holed:
-        _forecast(values[index], observed[index], age)
-    return values
+def kurtosis(values: np.ndarray) -> np.ndarray:
+    """E[x^4] / E[x^2]^2 of each centred row: 3 if normal, about 1 / p for events at a rate p."""
+    squares = values * values
+    total = np.maximum(squares.sum(axis=-1), 1e-15)
+    return values.shape[-1] * np.vecdot(squares, squares) / total**2
 
 
-def _forecast(values: np.ndarray, observed: np.ndarray, age: np.ndarray) -> None:
-    pairs = observed[1:] & observed[:-1] & (age[1:] > 0)
-    before, after = values[:-1][pairs], values[1:][pairs]
-    memory = before @ after / max(np.sqrt((before @ before) * (after @ after)), 1e-300)
-    holes = np.flatnonzero(~observed)
-    last = np.maximum.accumulate(np.where(observed, np.arange(len(age)), -1))[holes]
-    reachable = holes - last <= age[holes]
-    holes, last = holes[reachable], last[reachable]
-    values[holes] = values[last] * memory ** (holes - last)
+def innovations(series: Series, order: int) -> np.ndarray:
+    """(D, N): the errors of each signal's own autoregression, by Burg's method; 0 where unknown."""
+    errors = series.values.copy()
+    _burg(errors, series.age, order)
+    errors *= series.observed & series.rows(order)
+    return errors
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _burg(errors: np.ndarray, age: np.ndarray, order: int) -> None:
+    """Each stage takes k = 2 <f, b> / (<f, f> + <b, b>) of the backward errors off the forward."""
+    for row in range(len(errors)):
+        backward = errors[row].copy()
+        for stage in range(1, order + 1):
+            ahead, behind, old = errors[row, stage:], backward[:-stage], age[stage:]
+            product = power = 0.0
+            for t in range(len(ahead)):
+                inside = old[t] >= stage
+                product += inside * ahead[t] * behind[t]
+                power += inside * (ahead[t] ** 2 + behind[t] ** 2)
+            reflection = 2 * product / max(power, 1e-300)
+            for t in range(len(ahead)):
+                front, back = ahead[t], behind[t]
+                ahead[t], behind[t] = front - reflection * back, back - reflection * front
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+def _standardise(
+    values: np.ndarray, observed: np.ndarray, age: np.ndarray, held: np.ndarray
+) -> np.ndarray:
+    """Centre and scale in place, and return the scales.
+
+    A missing cell is filled from its past alone, as interpolating would leak the future.
+    """
+    scales, steps = np.ones(len(values)), len(age)
+    for row in range(len(values)):
+        x, seen = values[row], observed[row]
+        count, total = 0, 0.0
+        for t in range(steps):
+            count += seen[t]
+            total += x[t] if seen[t] else 0.0
+        mean, size, squares = total / max(count, 1), 0.0, 0.0
+        for t in range(steps):
+            x[t] = x[t] - mean if seen[t] else 0.0
+            size += abs(x[t])
+        if size == 0:
+            continue
+        # Scaling by the size first keeps the squares of very large or small units finite.
+        for t in range(steps):
+            squares += (x[t] * (1 / size)) ** 2
+        scales[row] = size * np.sqrt(squares / count)
+        for t in range(steps):
+            x[t] *= 1 / scales[row]
+        if count == steps:
+            continue
+        product = power = 0.0
+        for t in range(1, steps):
+            if seen[t] and seen[t - 1] and age[t] > 0:
+                product += x[t] * x[t - 1]
+                power += (x[t] ** 2 + x[t - 1] ** 2) / 2
+        memory = 1.0 if held[row] else product / max(power, 1e-300)
+        for t in range(1, steps):
+            if not seen[t] and age[t] > 0:
+                x[t] = memory * x[t - 1]
+    return scales

@@ -1,4 +1,4 @@
-"""The ways in which a channel's past can enter a target's model.
+"""Basis functions: the ways in which a signal can enter a target's model.
 
 A term is a row of six whole numbers: its target, its form, a source and its lag, and for a
 product a second source and its lag (else -1 and 0). Tables of terms are (n, 6) arrays.
@@ -9,15 +9,21 @@ from numba import njit
 
 TARGET, FORM, SOURCE, LAG, PARTNER, PARTNER_LAG = range(6)
 
-KERNELS = np.array([[1.0, 0, 0], [1, 1, 0], [1, 1, 1], [1, -1, 0]])
-"""The linear forms, as weights on neighbouring lags: one lag, a spread delay, and a change."""
+NO_TERMS = np.empty((0, 6), np.int64)
 
-LINE, SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, PRODUCT, SUM = 0, *range(len(KERNELS), len(KERNELS) + 8)
-CURVES = (SQUARE, FOLD, STEP, CUBE, BUMP, WAVE)
-"""Maps of a standardised source. With the straight line they follow most smooth curves."""
+KERNELS = np.array([[1.0, 0, 0], [1, 1, 0], [1, 1, 1], [1, -2, 1], [1, -1, 0]])
+"""The linear forms, as weights on neighbouring lags: one lag, spread delays and changes."""
+
+LINE, CHANGE = 0, len(KERNELS) - 1
+SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW, PRODUCT, SUM = range(
+    len(KERNELS), len(KERNELS) + 10
+)
+CURVES = (SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW)
+"""Maps of a standardised source x: x^2, |x|, x / (0.5 + |x|), x^3, 1 / (1 + 2 x^2)^2, x times
+that, and soft steps at x = 2 and x = -2. With the straight line they follow most curves."""
 # SUM adds up lags 1 to the term's lag: the level of a slow channel under its noise.
 
-WIDTHS = np.array([*np.count_nonzero(KERNELS, axis=1), *[1] * 8])
+WIDTHS = np.array([*np.count_nonzero(KERNELS, axis=1), *[1] * 10])
 """How many neighbouring lags each form reads."""
 
 
@@ -45,7 +51,7 @@ def distinct(terms: np.ndarray) -> np.ndarray:
 
 
 def owners(terms: np.ndarray) -> np.ndarray:
-    """(n, 2): the channels other than its target that each term is evidence for, or -1."""
+    """(n, 2): the signals other than its target that each term reads, or -1."""
     channels = terms[:, [SOURCE, PARTNER]]
     return np.ascontiguousarray(np.where(channels == terms[:, :1], -1, channels))
 
@@ -53,6 +59,12 @@ def owners(terms: np.ndarray) -> np.ndarray:
 def middle_lags(terms: np.ndarray) -> np.ndarray:
     """Each term's lag or, for a spread delay, its middle one."""
     return terms[:, LAG] + (WIDTHS[terms[:, FORM]] - 1) // 2
+
+
+def reach(terms: np.ndarray) -> int:
+    """The longest lag that any of the terms reads."""
+    last = terms[:, LAG] + WIDTHS.take(terms[:, FORM]) - 1
+    return max([1, *last.tolist(), *terms[:, PARTNER_LAG].tolist()])
 
 
 def spans(terms: np.ndarray, count: int) -> list[slice]:
@@ -68,7 +80,7 @@ def columns(values: np.ndarray, terms: np.ndarray, used: np.ndarray, start: int)
     return table
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _fill(
     values: np.ndarray,
     terms: np.ndarray,
@@ -99,15 +111,34 @@ def _fill(
                 out[t] = used[t] * x[t] * y[t]
         else:
             for t in range(len(used)):
-                square = x[t] * x[t]
-                if form == SQUARE:
-                    value = square
-                elif form == FOLD:
-                    value = abs(x[t])
-                elif form == STEP:
-                    value = x[t] / (0.5 + abs(x[t]))
-                elif form == CUBE:
-                    value = square * x[t]
-                else:
-                    value = (x[t] if form == WAVE else 1.0) / (1 + 2 * square) ** 2
-                out[t] = used[t] * value
+                out[t] = used[t] * _curve(form, x[t])
+
+
+@njit(inline="always", fastmath=True, error_model="numpy")
+def _curve(form: int, x: float) -> float:
+    if form == SQUARE:
+        return x * x
+    if form == FOLD:
+        return abs(x)
+    if form == STEP:
+        return x / (0.5 + abs(x))
+    if form == CUBE:
+        return x * x * x
+    if form >= HIGH:
+        past = (x if form == HIGH else -x) - 2
+        return past / np.sqrt(0.1 + past * past)
+    return (x if form == WAVE else 1.0) / (1 + 2 * x * x) ** 2
+
+
+@njit(nogil=True, cache=True)
+def run_forward(paths: np.ndarray, first: int, terms: np.ndarray, coefficients: np.ndarray) -> None:
+    """Add the terms to (paths, D, steps) shocks, in place, step by step from column `first` on.
+
+    A term at lag 0 must come after all terms of its source.
+    """
+    one, value = np.ones(1), np.empty((1, 1))
+    for path in paths:
+        for t in range(first, path.shape[1]):
+            for row in range(len(terms)):
+                _fill(path, terms[row : row + 1], one, t, KERNELS, value)
+                path[terms[row, TARGET], t] += coefficients[row] * value[0, 0]

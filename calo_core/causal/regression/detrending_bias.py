@@ -1,38 +1,36 @@
-"""What removing a baseline leaves behind in the errors of a smooth channel.
+"""What removing curves leaves behind in the residuals of a smooth signal.
 
-A baseline fitted to a channel and then delayed is not quite the one fitted to the delayed
-channel. The difference is small beside the channel, but can be large beside its errors.
+Curves fitted to a signal and then delayed are not quite those fitted to the delayed signal. The
+difference is small beside the signal, but can be large beside its innovations. It lies in the
+span of the curves, so projecting them out of each lagged column removes it (Frisch and Waugh).
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from calo_core.causal.preprocessing.deterministic import curves, cut, equal_stretches, fit_baseline
-from calo_core.causal.preprocessing.series import Baseline, Series
-from calo_core.causal.regression.refit import Model, errors
+from calo_core.causal.preprocessing.deterministic import Curves, cut, equal_stretches
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import reach
+from calo_core.causal.regression.least_squares import residuals_of
 
-_SMOOTH = 0.98
-
-
-def baseline_that_matters(series: Series) -> Baseline | None:
-    """The series' baseline, if some channel is smooth enough for its leftovers to count."""
-    baseline = series.baseline
-    if not (series.whole and baseline and (baseline.degree or baseline.frequencies)):
-        return None
-    changes = np.diff(series.values) * (series.age[1:] > 0)
-    memory = 1 - np.vecdot(changes, changes) / (2 * len(series.age))
-    return baseline if memory.max() > _SMOOTH else None
+SMOOTH = 0.98
 
 
-def clear_gram(gram: np.ndarray, series: Series, baseline: Baseline, max_lag: int) -> None:
-    """Take the baseline out of every lagged column of a `lagged_gram`, in place."""
+def biasing_curves(series: Series) -> Curves | None:
+    """The series' curves, if some signal is smooth enough for their bias to count."""
+    smooth = series.autocorrelation[~series.on_off & (series.periods == 1)] > SMOOTH
+    return series.curves if series.curves and series.curves.size > 1 and smooth.any() else None
+
+
+def detrend_gram(gram: np.ndarray, series: Series, curves: Curves, max_lag: int) -> None:
+    """Project the curves out of every lagged column of a `lagged_gram`, in place."""
     parts, levels = [], []
     for columns in equal_stretches(series):
         length = columns.shape[1] - max_lag
         if length < 1:
             continue
-        basis, block = curves(length, *baseline), cut(series.values, columns)
+        basis, block = curves.basis(length), cut(series.values, columns)
         sizes, directions = np.linalg.eigh(basis @ basis.T)
         kept = sizes > 1e-10 * sizes[-1]
         basis = (directions[:, kept] / np.sqrt(sizes[kept])).T @ basis
@@ -47,9 +45,11 @@ def clear_gram(gram: np.ndarray, series: Series, baseline: Baseline, max_lag: in
         gram[start : start + 256] -= shares[start : start + 256] @ shares.T
 
 
-def with_leftovers(series: Series, baseline: Baseline, models: dict[int, Model]) -> Series:
-    """The series, knowing what of its baseline is in each target's errors."""
-    left = np.array([errors(series, target, model) for target, model in models.items()])
-    rows = np.array([model.rows for model in models.values()])
-    cleared, _ = fit_baseline(replace(series, values=left, observed=rows), *baseline)
-    return replace(series, leftovers=np.where(rows, left - cleared, np.nan))
+def with_detrending_bias(
+    series: Series, curves: Curves, equations: dict[int, tuple[np.ndarray, np.ndarray]]
+) -> Series:
+    """The series, knowing what of its curves is in each target's residuals."""
+    residuals = np.array([residuals_of(series, row, *own) for row, own in equations.items()])
+    rows = series.observed & [series.rows(reach(terms)) for terms, _ in equations.values()]
+    bias = residuals - curves.residuals(replace(series, values=residuals, observed=rows))
+    return replace(series, detrending_bias=np.where(rows, bias, np.nan))

@@ -9,6 +9,7 @@ import numpy as np
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import (
     LINE,
+    NO_TERMS,
     PARTNER,
     PRODUCT,
     SOURCE,
@@ -16,26 +17,26 @@ from calo_core.causal.regression.basis import (
     TARGET,
     terms_of,
 )
-from calo_core.causal.regression.linear import Draft
-from calo_core.causal.regression.stepwise import Menu, select
+from calo_core.causal.regression.linear import LinearFits
+from calo_core.causal.regression.stepwise import Candidates, select
 
 _SMOOTH = 0.5
-"""The share of the error of lag 1 alone that the draft leaves of a smooth channel, at most."""
+"""A smooth channel's linear model leaves at most this share of what its last step does."""
 _MOST_TERMS = 8
 _LEAST_SHARE = 0.04
 _CHANNELS_AT_ONCE = 20
 _ROWS = 1500
 
 
-def first_order_terms(series: Series, gram: np.ndarray, draft: Draft) -> np.ndarray:
+def first_order_terms(series: Series, gram: np.ndarray, linear: LinearFits) -> np.ndarray:
     """For each smooth target, the lines, squares and products at lag 1 that predict it best."""
     count = len(series.channels)
     now, before = np.arange(count), np.arange(count, 2 * count)
     memory = gram[now, before] / np.maximum(gram[before, before], 1e-300)
     unexplained = gram[now, now] - memory * gram[now, before]
-    smooth = np.flatnonzero((draft.left < _SMOOTH * unexplained) & (memory > 0.7))
+    smooth = np.flatnonzero((linear.rss < _SMOOTH * unexplained) & (memory > 0.7) & ~series.on_off)
     if not len(smooth):
-        return np.empty((0, 6), np.int64)
+        return NO_TERMS
     if count <= _CHANNELS_AT_ONCE:
         return _among(series, now, smooth)
     pulls = np.abs(gram[:count, before] - memory[:, None] * gram[np.ix_(before, before)])
@@ -58,14 +59,14 @@ def _among(series: Series, channels: np.ndarray, targets: np.ndarray) -> np.ndar
     terms = np.vstack(
         [terms_of(0, LINE, channels, 1), terms_of(0, forms, channels[first], 1, partners, mixed)]
     )
-    menu, nobody = Menu.plain(table @ table.T, len(terms)), np.full((len(terms), 2), -1)
+    candidates, nobody = Candidates.plain(table @ table.T, len(terms)), np.full((len(terms), 2), -1)
     found = []
     for index, target in enumerate(targets):
         # These errors are far from independent, so a term must explain a fair share of them.
-        costs = np.full(len(terms), max(_LEAST_SHARE * len(steps), 12))
-        costs[np.searchsorted(channels, target)] = -1e3
+        penalties = np.full(len(terms), max(_LEAST_SHARE * len(steps), 12))
+        penalties[np.searchsorted(channels, target)] = -1e3
         picks = select(
-            menu, len(terms) + index, costs, nobody, 0, len(steps), most=_MOST_TERMS
+            candidates, len(terms) + index, penalties, nobody, 0, len(steps), most=_MOST_TERMS
         ).chosen
         best = terms[picks]
         factors = np.unique(best[:, [SOURCE, PARTNER]])

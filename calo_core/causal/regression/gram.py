@@ -37,15 +37,26 @@ def lagged_products(
     return sums
 
 
-def lagged_gram(series: Series, max_lag: int, progress: Progress = silent) -> np.ndarray:
-    """Centred products over `series.rows(max_lag)`. Channel d at lag l has index l * D + d.
+def lagged_gram(
+    series: Series, max_lag: int, progress: Progress = silent, backcast: int = 0
+) -> np.ndarray:
+    """Centred products over `series.rows(max_lag - backcast)`. Signal d at lag l is l * D + d.
+
+    `backcast` steps are put before each stretch, as x[-k] = rho^k x[0], so that long lags do not
+    cost a short recording its first rows.
 
     Only the products with lag 0 are summed in full. Delaying both factors by a step gains one
     product at the head of each stretch and loses one at its tail, which gives all the others.
     """
-    values, rows = series.values, series.rows(max_lag)
+    values, (starts, stops) = series.values, series.stretches()
+    if backcast:
+        fading = series.autocorrelation[:, None, None] ** np.arange(backcast, 0, -1)
+        before = (values[:, starts, None] * fading).reshape(len(values), -1)
+        values = np.insert(values, starts.repeat(backcast), before, axis=1)
+        added = backcast * np.arange(len(starts))
+        starts, stops = starts + added, stops + added + backcast
+    rows = np.arange(values.shape[1]) - starts.repeat(stops - starts) >= max_lag
     count, size = len(values), len(values) * (max_lag + 1)
-    starts, stops = series.stretches()
     long = stops - starts > max_lag
     lags = np.arange(max_lag + 1)
     heads = values.T[(starts[long] + max_lag)[:, None] - lags[1:]].reshape(long.sum(), -1)

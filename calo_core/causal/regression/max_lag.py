@@ -4,7 +4,7 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, innovations, rarity
+from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, innovations, kurtosis
 from calo_core.causal.regression.gram import lagged_products
 
 _USUAL_LAGS = 25
@@ -28,11 +28,14 @@ def choose_max_lag(series: Series, progress: Progress = silent) -> int:
     """The usual maximum lag, or further where a pair has its clear peak there."""
     count, length = len(series.channels), series.typical_length()
     usual = usual_max_lag(count, length, len(series.age))
+    # A slower signal's held values would only find their own period. Links among on/off signals
+    # have a search of their own.
+    series = series.without((series.periods > 1) | series.on_off.all())
     reach = min(length // 3, _FARTHEST_LAG, 2 * _USUAL_COLUMNS // count)
-    reach = min(reach, int(_SCAN_BUDGET / (series.values.size * count)))
+    reach = min(reach, int(_SCAN_BUDGET / max(series.values.size * count, 1)))
     while usual > 1 and np.count_nonzero(series.rows(usual)) < FEWEST_STEPS:
         usual -= 1
-    if reach <= usual:
+    if reach <= usual or not len(series.signals):
         return usual
     farthest = _farthest_peak(series, usual, reach, progress)
     return usual if farthest < usual else min(reach, farthest + 1 + farthest // 8)
@@ -54,14 +57,14 @@ def check_max_lag(series: Series, max_lag: int) -> None:
 
 
 def _farthest_peak(series: Series, usual: int, reach: int, progress: Progress) -> int:
-    """The longest lag at which one channel's surprises clearly best predict another's."""
+    """The longest lag at which one signal's innovations clearly best predict another's."""
     count = len(series.channels)
-    surprises = innovations(series, min(usual, _ORDER))
-    known = surprises != 0
+    errors = innovations(series, min(usual, _ORDER))
+    known = errors != 0
     # Clipping keeps two spikes that happen to line up from passing for a link.
-    limit = 3 * np.abs(surprises).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
-    surprises = np.clip(surprises, -limit[:, None], limit[:, None])
-    sources = np.vstack([surprises, np.abs(series.values)]).astype(np.float32)
+    limit = 3 * np.abs(errors).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    errors = np.clip(errors, -limit[:, None], limit[:, None])
+    sources = np.vstack([errors, np.abs(series.values)]).astype(np.float32)
     seen = np.vstack([known, series.observed])
     sources -= (sources.sum(axis=1, where=seen) / np.maximum(seen.sum(axis=1), 1))[:, None]
     sources *= seen
@@ -75,24 +78,28 @@ def _farthest_peak(series: Series, usual: int, reach: int, progress: Progress) -
     spaced = np.zeros((len(sources), places[-1] + 1), np.float32)
     spaced[:, places] = sources if long.all() else sources[:, long]
     pairs = np.cumsum(np.bincount(ages)[::-1])[::-1][: reach + 1, None, None]
-    gains = lagged_products(spaced[:count], spaced, range(reach + 1), progress) ** 2 / pairs
-    gains = np.maximum(gains[:, :count], gains[:, count:] - 4)
+    statistics = lagged_products(spaced[:count], spaced, range(reach + 1), progress) ** 2 / pairs
+    statistics = np.maximum(statistics[:, :count], statistics[:, count:] - 4)
 
     own = np.arange(count)
     # A channel's own long memory widens the search only where it is strong, and no mere
     # remnant of the autoregression.
-    gains[:, own, own] *= gains[:, own, own] > 0.12 * pairs[:, 0]
-    gains[: max(usual, 2 * _ORDER + 1), own, own] = 0
-    far, near, lags = gains[usual:].max(axis=0), gains[:usual].max(axis=0), gains.argmax(axis=0)
+    statistics[:, own, own] *= statistics[:, own, own] > 0.12 * pairs[:, 0]
+    statistics[: max(usual, 2 * _ORDER + 1), own, own] = 0
+    far, near, lags = (
+        statistics[usual:].max(axis=0),
+        statistics[:usual].max(axis=0),
+        statistics.argmax(axis=0),
+    )
     # Rare events meet by chance more often than a normal curve has it (Bennett's inequality).
-    rare = rarity(sources[:count])
+    rare = np.maximum(kurtosis(sources[:count]) - 2, 1)
     expected = pairs[lags, 0, 0] / np.outer(rare, rare)
     extra = np.sqrt(far.clip(0) / expected)
-    surprise = np.where(
+    corrected = np.where(
         np.outer(rare, rare) > 9, 2 * expected * ((1 + extra) * np.log1p(extra) - extra), far
     )
     # Chance alone reaches twice the log of the number of tries, or more with heavy tails. In
     # long recordings, faint echoes of the nearer lags would pass any test.
-    clear = (surprise > 2.6 * np.log(count**2 * reach)) & (far > 0.003 * pairs[lags, 0, 0])
-    clear &= far > 1.5 * near
+    clear = (corrected > 2.6 * np.log(count**2 * reach)) & (far > 0.003 * pairs[lags, 0, 0])
+    clear &= (far > 1.5 * near) & ~np.outer(series.on_off, series.on_off)
     return int(lags[clear].max(initial=0))

@@ -1,61 +1,97 @@
-"""What a term must gain to enter a model, and its share of a pair's error rate."""
+"""Prior weights of terms, and the selection penalties that follow from them.
+
+A pair's weights w add up to about 1 over all forms and lags. They divide its error rate (weighted
+Bonferroni), and a term's penalty is 2 log(sources / w): about the largest statistic that as many
+useless terms would reach (the risk inflation criterion of Foster and George).
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calo_core.causal.inference.significance import lag_weights
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import (
     FORM,
     LAG,
     LINE,
+    PARTNER,
     PARTNER_LAG,
     PRODUCT,
+    SOURCE,
     SUM,
+    TARGET,
     middle_lags,
-)
+)  # fmt: skip
 
 # In the order of the forms; only a target's own past is summed. The rest goes to sets of terms.
-_LOG_SHARES = np.log([0.5, 0.04, 0.06, 0.02, 0.05, 0.03, 0.03, 0.015, 0.015, 0.01, 0.05, 0.5])
-_NEVER = -1e9
+LOG_SHARES = np.log(
+    [0.55, 0.04, 0.06, 0.03, 0.1, 0.04, 0.025, 0.02, 0.01, 0.015, 0.01, 0.01, 0.01, 0.04, 0.5]
+)
+FORCED, BARRED = -1e9, 1e9
+
+
+FADE = 0
+
+
+def lag_weights(max_lag: int, steps: float = np.inf) -> np.ndarray:
+    """In proportion to 1 / (lag + 1), so that each doubling of the range costs the same."""
+    lags = np.arange(1.0, max_lag + 1)
+    weights = 1 / (lags + 1) / (1 + (FADE * lags / steps) ** 2)
+    return weights / weights.sum()
 
 
 @dataclass(frozen=True, eq=False)
-class Prices:
+class Penalties:
     max_lag: int
     depth: int
     """The longest lag of a target's own past, which may need more than `max_lag`."""
-    others: int
-    """How many sources each target has."""
+    allowed: np.ndarray
+    """(D, D) mask of the sources that each target may have, its own past included."""
     log_lag: np.ndarray
     """(depth + 1,): the log of each lag's weight."""
     log_form: np.ndarray
+    required_lags: np.ndarray | int = 0
+    """(D, D): the lag at which a pair must have a linear term; 0 for none."""
 
     @classmethod
-    def usual(cls, series: Series, max_lag: int) -> "Prices":
-        """The prices before anything is learnt from the data. Tests use these alone."""
+    def fixed(cls, series: Series, max_lag: int, allowed: np.ndarray) -> "Penalties":
+        """Before anything is learnt from the data. The tests weigh their terms by these."""
         depth = max(max_lag, min(4, series.typical_length() // 20))
-        prices = cls(max_lag, depth, len(series.channels) - 1, np.empty(0), _LOG_SHARES)
-        return prices.favouring(lag_weights(max_lag))
+        penalties = cls(max_lag, depth, allowed | series.siblings, np.empty(0), LOG_SHARES)
+        return penalties.favouring(lag_weights(max_lag, len(series.age)))
 
-    def favouring(self, lags: np.ndarray) -> "Prices":
+    @property
+    def log_sources(self) -> float:
+        return float(np.log(max(self.allowed.sum(axis=0).max() - 1, 1)))
+
+    def favouring(self, lags: np.ndarray) -> "Penalties":
         """The same, with other weights for lags 1 to `max_lag`."""
-        log_lag = np.full(self.depth + 1, _NEVER)
+        log_lag = np.full(self.depth + 1, -BARRED)
         log_lag[1 : self.max_lag + 1] = np.log(lags)
         return replace(self, log_lag=log_lag)
 
     def log_weights(self, terms: np.ndarray) -> np.ndarray:
         form = terms[:, FORM]
-        partners = (self.log_lag[terms[:, PARTNER_LAG]] - np.log(self.others)) * (form == PRODUCT)
+        partners = (self.log_lag[terms[:, PARTNER_LAG]] - self.log_sources) * (form == PRODUCT)
         return self.log_form[form] + self.log_lag[middle_lags(terms)] + partners
 
-    def costs(self, terms: np.ndarray) -> np.ndarray:
-        """Of another channel's terms: about what the best of as many useless ones would gain."""
-        return 2 * (np.log(self.others) - self.log_weights(terms))
+    def of_others(self, terms: np.ndarray) -> np.ndarray:
+        """As terms of another signal."""
+        return 2 * (self.log_sources - self.log_weights(terms))
 
-    def own_costs(self, terms: np.ndarray) -> np.ndarray:
-        """A target's own past comes cheaper, as leaving it out draws false links."""
-        form, lag = terms[:, FORM], terms[:, LAG]
-        costs = 2 + 2 * np.log(lag) * (form != SUM) + 2 * (_LOG_SHARES[LINE] - _LOG_SHARES[form])
-        return np.where((lag == 1) & (form == LINE), _NEVER, costs)
+    def of_own(self, terms: np.ndarray) -> np.ndarray:
+        """As terms of the target's own past: Akaike's 2 at first, as omissions draw false links."""
+        form, lag = terms[:, FORM], np.maximum(terms[:, LAG], 1)
+        own = 2 + 2 * np.log(lag) * (form != SUM) + 2 * (LOG_SHARES[LINE] - LOG_SHARES[form])
+        return np.where((lag == 1) & (form == LINE), FORCED, own)
+
+    def of(self, terms: np.ndarray) -> np.ndarray:
+        """A term at lag 0 was decided on before and, like a required one, is always taken."""
+        target, source = terms[:, TARGET], terms[:, SOURCE]
+        partner = np.where(terms[:, PARTNER] < 0, source, terms[:, PARTNER])
+        own = (source == target) & (partner == target)
+        penalties = np.where(own, self.of_own(terms), self.of_others(terms))
+        penalties[~(self.allowed[source, target] & self.allowed[partner, target])] = BARRED
+        required = np.broadcast_to(self.required_lags, self.allowed.shape)[source, target]
+        forced = (terms[:, LAG] == 0) | ((terms[:, LAG] == required) & (terms[:, FORM] == LINE))
+        return np.where(forced, FORCED, penalties)

@@ -1,7 +1,8 @@
 """Choosing the terms that predict one target, on a Gram matrix, with the sweep operator.
 
-A term enters when its gain, about chi-squared under no effect, exceeds its cost. A gain is
-2 n times a conditional mutual information in nats.
+The search minimises n log(RSS) plus the chosen terms' penalties, by adding, dropping and swapping
+one term at a time. A term's likelihood-ratio statistic, n log(RSS without it / RSS with it), is
+about chi-squared under no effect, and is 2 n times a conditional mutual information in nats.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,9 +21,7 @@ _SECONDS_A_NUMBER = 3e-9
 _COLLINEAR = 1e-10
 EXACT = 1e-11
 
-# Reference counts and Python wrappers that nothing uses would double the time to compile.
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_kernel = njit(no_cpython_wrapper=True, **_OPTIONS)
+_kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 
 class Selection(NamedTuple):
@@ -31,20 +30,20 @@ class Selection(NamedTuple):
     coefficients: np.ndarray
     inverse: np.ndarray
     """Of the chosen terms' Gram matrix."""
-    worth: np.ndarray
-    """Per chosen term, the gain that would be lost with it."""
-    gains: np.ndarray
-    """(terms, 2): each term's gain over the best model without its first, or second, channel.
+    drop_one: np.ndarray
+    """Per chosen term, the statistic that would be lost with it."""
+    statistics: np.ndarray
+    """(terms, 2): each term's statistic over the best model without its first, or second, channel.
     It carries the sign of the term's effect."""
     joint: np.ndarray
-    """Per channel, the gain of all its chosen terms over the best model without it."""
-    stand_ins: np.ndarray
+    """Per channel, the statistic of all its chosen terms over the best model without it."""
+    substitutes: np.ndarray
     """Mask of the terms that enter when a channel is left out."""
-    left: float
-    """The sum of squared errors."""
+    rss: float
+    """The residual sum of squares."""
 
 
-class Menu(NamedTuple):
+class Candidates(NamedTuple):
     """Terms as sums of a Gram matrix's columns: j weighs column taps[w, j] by weights[w, j]."""
 
     gram: np.ndarray
@@ -53,20 +52,20 @@ class Menu(NamedTuple):
     variances: np.ndarray
 
     @classmethod
-    def of(cls, gram: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> "Menu":
+    def of(cls, gram: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> "Candidates":
         variances = (weights * weights[:, None] * gram[taps, taps[:, None]]).sum(axis=(0, 1))
         return cls(gram, taps, weights, variances)
 
     @classmethod
-    def plain(cls, gram: np.ndarray, size: int) -> "Menu":
+    def plain(cls, gram: np.ndarray, size: int) -> "Candidates":
         """The first `size` columns as they are."""
         return cls(gram, np.arange(size)[None], np.ones((1, size)), gram.diagonal()[:size].copy())
 
 
 def select(
-    menu: Menu,
+    candidates: Candidates,
     target: int,
-    costs: np.ndarray,
+    penalties: np.ndarray,
     owners: np.ndarray,
     channels: int,
     samples: float,
@@ -77,28 +76,29 @@ def select(
     """Choose terms for the Gram matrix's column `target`.
 
     `owners` is (terms, 2): the channels that a term is evidence for, or -1. A term of negative
-    cost is always taken. The search begins with the first `start` terms in the model.
+    penalty is always taken. The search begins with the first `start` terms in the model.
     """
-    size, most = len(costs), max(2, min(most, int(samples) // 5))
+    size, most = len(penalties), max(2, min(most, int(samples) // 5))
     # Leaving a channel out lets others in, and then puts its own terms back.
     room = 2 * most + 2
     state = np.empty((2, room + 2, size + 1 + room))
-    chosen, worth = np.zeros((2, room), np.int64), np.zeros(room)
-    gains, joint, stand_ins = np.zeros((size, 2)), np.zeros(channels), np.zeros(size, bool)
-    hurdles = np.exp(np.maximum(np.minimum(costs / max(samples - 3, 1), 60), -5))
+    chosen, drop_one = np.zeros((2, room), np.int64), np.zeros(room)
+    statistics, joint, substitutes = np.zeros((size, 2)), np.zeros(channels), np.zeros(size, bool)
+    # On the scale of the RSS, a penalty is a factor.
+    factors = np.exp(np.maximum(np.minimum(penalties / max(samples - 3, 1), 60), -5))
     count = _search(
-        *menu, target, hurdles, owners, float(samples), most, start,
-        state, chosen, np.zeros((3, size + 1)), worth, gains, joint, stand_ins,
+        *candidates, target, factors, owners, float(samples), most, start,
+        state, chosen, np.zeros((3, size + 1)), drop_one, statistics, joint, substitutes,
     )  # fmt: skip
     solved = state[0, 2 : 2 + count, size : size + 1 + count].copy()
     return Selection(
         chosen[0, :count],
         solved[:, 0],
         solved[:, 1:],
-        worth[:count],
-        gains,
+        drop_one[:count],
+        statistics,
         joint,
-        stand_ins,
+        substitutes,
         state[0, 1, size],
     )
 
@@ -111,18 +111,18 @@ def for_each(
 
 
 # A state has a column for each term, one for the target, then the chosen terms' inverse Gram.
-# Row 0 is what is left of each variance, row 1 of each covariance with the target, and row 2 + i
+# Row 0 is what remains of each variance, row 1 of each covariance with the target, and row 2 + i
 # holds the coefficients on the i-th chosen term.
 
 
-@njit(nogil=True, cache=True, **_OPTIONS)
+@_kernel
 def _search(
     gram: np.ndarray,
     taps: np.ndarray,
     weights: np.ndarray,
     variances: np.ndarray,
     target: int,
-    hurdles: np.ndarray,
+    factors: np.ndarray,
     owners: np.ndarray,
     n_rows: float,
     most: int,
@@ -130,18 +130,18 @@ def _search(
     states: np.ndarray,
     picks: np.ndarray,
     scratch: np.ndarray,
-    worth: np.ndarray,
-    gains: np.ndarray,
+    drop_one: np.ndarray,
+    statistics: np.ndarray,
     joint: np.ndarray,
-    stand_ins: np.ndarray,
+    substitutes: np.ndarray,
 ) -> np.int64:
-    size = len(hurdles)
+    size = len(factors)
     state, trial, chosen, tried = states[0], states[1], picks[0], picks[1]
     row, floors, allowed = scratch[0], scratch[1], scratch[2]
     for j in range(size):
         state[0, j], state[1, j], state[2, j] = variances[j], 0.0, 0.0
         floors[j] = _COLLINEAR * variances[j] + 1e-12 * n_rows
-        allowed[j] = hurdles[j]
+        allowed[j] = factors[j]
         for a in range(len(taps)):
             state[1, j] += weights[a, j] * gram[target, taps[a, j]]
     state[0, size] = state[2, size] = 0.0
@@ -169,11 +169,11 @@ def _search(
         if term >= 0:
             count = _add(gram, target, taps, weights, state, chosen, count, term, row)
 
-    left = max(state[1, size], 0.0) + exact
+    rss = max(state[1, size], 0.0) + exact
     for i in range(count):
         lost = state[2 + i, size] ** 2 / state[2 + i, size + 1 + i]
-        worth[i] = (n_rows - count - 1.5) * np.log(1 + max(lost, 0.0) / left)
-    _gains(state, none - 1, owners, floors, n_rows - count - 2.5, 1.0, gains)
+        drop_one[i] = (n_rows - count - 1.5) * np.log(1 + max(lost, 0.0) / rss)
+    _statistics(state, none - 1, owners, floors, n_rows - count - 2.5, 1.0, statistics)
 
     for channel in range(len(joint)):
         terms = 0
@@ -188,7 +188,7 @@ def _search(
             tried[i] = chosen[i]
         for j in range(size):
             banned = owners[j, 0] == channel or owners[j, 1] == channel
-            allowed[j] = 1e30 if banned else hurdles[j]
+            allowed[j] = 1e30 if banned else factors[j]
         kept = count
         for i in range(count - 1, -1, -1):
             if allowed[tried[i]] == 1e30:
@@ -198,14 +198,14 @@ def _search(
             term = _best(trial, none - 1, allowed, floors, kept <= count + 1)
             if term < 0:
                 break
-            stand_ins[term] = True
+            substitutes[term] = True
             kept = _add(gram, target, taps, weights, trial, tried, kept, term, row)
         # Terms that pay their way only thanks to this channel are charged to it.
         before, charge = max(trial[1, size], 0.0) + exact, 1.0
         for i in range(kept):
             lost = trial[2 + i, size] ** 2 / trial[2 + i, size + 1 + i]
-            charge *= max(hurdles[tried[i]] / (1 + max(lost, 0.0) / before), 1.0)
-        _gains(trial, channel, owners, floors, n_rows - kept - 2.5, charge, gains)
+            charge *= max(factors[tried[i]] / (1 + max(lost, 0.0) / before), 1.0)
+        _statistics(trial, channel, owners, floors, n_rows - kept - 2.5, charge, statistics)
         for i in range(count):
             if allowed[chosen[i]] == 1e30 and trial[0, chosen[i]] > floors[chosen[i]]:
                 kept = _add(gram, target, taps, weights, trial, tried, kept, chosen[i], row)
@@ -215,17 +215,17 @@ def _search(
 
 
 @_kernel
-def _best(state: np.ndarray, slot: int, hurdles: np.ndarray, floors: np.ndarray, room: bool) -> int:
+def _best(state: np.ndarray, slot: int, factors: np.ndarray, floors: np.ndarray, room: bool) -> int:
     """The term that best fills a new place or, for `slot` >= 0, that term's place; -1 for none."""
-    size = len(hurdles) - 1
+    size = len(factors) - 1
     own = state[2 + max(slot, 0)]
     share = 1 / own[size + 1 + slot] if slot >= 0 else 0.0
-    left = max(state[1, size] + own[size] ** 2 * share, 0.0)
-    best, lowest = -1, left + floors[size]
+    rss = max(state[1, size] + own[size] ** 2 * share, 0.0)
+    best, lowest = -1, rss + floors[size]
     for j in range(size if room else 0):
         variance = state[0, j] + own[j] ** 2 * share
         covariance = state[1, j] + own[j] * own[size] * share
-        loss = (max(left - covariance**2 / max(variance, floors[j]), 0) + floors[size]) * hurdles[j]
+        loss = (max(rss - covariance**2 / max(variance, floors[j]), 0) + floors[size]) * factors[j]
         if loss < lowest and variance > floors[j]:
             best, lowest = j, loss * (1 - 1e-9)
     return best
@@ -301,23 +301,23 @@ def _remove(state: np.ndarray, chosen: np.ndarray, count: int, slot: int, size: 
 
 
 @_kernel
-def _gains(
+def _statistics(
     state: np.ndarray,
     channel: int,
     owners: np.ndarray,
     floors: np.ndarray,
     freedom: float,
     charge: float,
-    gains: np.ndarray,
+    statistics: np.ndarray,
 ) -> None:
-    """Write the gains of one channel's terms or, for -1, of all terms."""
-    size = len(gains)
-    left = max(state[1, size], 0.0)
+    """Write the statistics of one channel's terms or, for -1, of all terms."""
+    size = len(statistics)
+    rss = max(state[1, size], 0.0)
     for j in range(size):
         for side in range(2):
             if owners[j, side] == channel or (channel < 0):
-                gains[j, side] = 0.0
+                statistics[j, side] = 0.0
                 if owners[j, side] >= 0 and state[0, j] > floors[j]:
-                    after = max(left - state[1, j] ** 2 / state[0, j], 0.0) + floors[size]
-                    gain = freedom * np.log(max((left + floors[size]) / after / charge, 1.0))
-                    gains[j, side] = gain if state[1, j] > 0 else -gain
+                    after = max(rss - state[1, j] ** 2 / state[0, j], 0.0) + floors[size]
+                    statistic = freedom * np.log(max((rss + floors[size]) / after / charge, 1.0))
+                    statistics[j, side] = statistic if state[1, j] > 0 else -statistic

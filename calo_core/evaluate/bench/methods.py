@@ -4,15 +4,14 @@ import hashlib
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import cloudpickle
 
 from calo_core.base.errors import CaloError, require_count
-from calo_core.causal import discovery
-from calo_core.causal.methods.base import Settings
+from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.wording import absent
 from calo_core.evaluate import classification
 from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY
@@ -20,6 +19,20 @@ from calo_core.evaluate.bench.recipes import split_recipe
 
 USUAL_METHODS = {CLASSIFICATION: ("default", "minirocket"), DISCOVERY: ("te", "var", "net-te")}
 _CLASSIFIER_SETTINGS = {"threads": 1, "device": "auto"}
+_DISCOVERY_KEY = {
+    "method": "te",
+    "max_lag": None,
+    "alpha": 0.05,
+    "skip": (),
+    "estimator": None,
+    "bins": 4,
+    "binning": "frequency",
+    "history": 1,
+    "neighbors": 4,
+    "surrogates": None,
+    "device": "auto",
+}
+"""The settings in a stored cell's key, in their order, where a method leaves them alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +46,16 @@ class Method:
     def task(self) -> str | None:
         if not isinstance(self.run, str):
             return None
-        return DISCOVERY if self.run in discovery.METHODS else CLASSIFICATION
+        return DISCOVERY if self.run in METHODS else CLASSIFICATION
 
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides its results. Naming a default changes nothing, and nor does a label."""
         if self.task == DISCOVERY:
-            settings = asdict(discovery.settings_of({**self.settings, "method": self.run}))
-            return {name: value for name, value in settings.items() if name != "seed"}
+            usual = method_of({"method": self.run}).settings()
+            settings = method_of({**self.settings, "method": self.run}).settings().items()
+            changed = {name: value for name, value in settings if value not in (usual[name], None)}
+            return _DISCOVERY_KEY | {"method": self.run} | changed
         if self.task == CLASSIFICATION:
             return {"method": self.run, **_CLASSIFIER_SETTINGS, **self.settings}
         return {"method": self.label, "code": _fingerprint(self.run, self.settings)}
@@ -67,13 +82,13 @@ def _method(label: str, given: Any, shared: Mapping[str, Any]) -> Method:
     if callable(run):
         return Method(label, run, {**shared, **own})
     name, typed = split_recipe(str(run))
-    known = [*classification.METHODS, *discovery.METHODS]
+    known = [*classification.METHODS, *METHODS]
     if name not in known:
         raise absent("The benchmark", "method", name, known)
     method = Method(label, name, {**shared, **typed, **own})
     keywords = list(_CLASSIFIER_SETTINGS)
     if method.task == DISCOVERY:
-        keywords = [f.name for f in fields(Settings) if f.name not in ("method", "seed")]
+        keywords = [option for option in METHODS[name].options() if option != "seed"]
     for keyword in method.settings:
         if keyword not in keywords:
             raise absent(f"The method {name}", "setting", keyword, keywords)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.methods.base import Settings
+from calo_core.causal.methods.registry import method_of
 from calo_core.causal.same_step import same_step_pairs
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import check_health, summary
@@ -107,7 +107,8 @@ def graph_section(
         ]
     caveat = "A link means that the source's past helps to predict the target. A cause that was "
     caveat += "not measured can draw one too."
-    chosen = _changed(graph.settings, asdict(Settings()))
+    usual = method_of({"method": graph.method}).settings() | {"method": "te"}
+    chosen = _changed(graph.settings, usual)
     code = [
         f"chosen = {call('data.select', **selection)}" if selection else "chosen = data",
         f"graph = {call('calo.discover', 'chosen', **chosen)}",

@@ -48,6 +48,9 @@ def in_words(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         if value is not False and value not in (None, (), []):
             words = _VALUES.get(keyword, {})
             values = value if isinstance(value, list | tuple) else [value]
-            texts = ("yes" if one is True else words.get(one, str(one)) for one in values)
+            texts = (
+                "yes" if one is True else words.get(one, str(one)) if words else str(one)
+                for one in values
+            )
             name = _NAMES.get(keyword, keyword.replace("_", " "))
             yield name, (" to " if keyword == "period" else ", ").join(texts)

@@ -10,7 +10,7 @@ import streamlit as st
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.base import ADJUSTMENTS
-from calo_core.causal.methods.duration import expected_seconds
+from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.dataset import Dataset
 from calo_core.ui.cache import cached
 from calo_core.ui.state import kept
@@ -18,7 +18,7 @@ from calo_core.ui.work import computed
 
 Result = TypeVar("Result")
 _BACKGROUND_SECONDS = 3  # the guess can be short by a factor of three
-_METHODS = {"te": "Tested links", "net-te": "Net transfer entropy (paper)", "var": "Granger (VAR)"}
+_METHODS = {name: METHODS[name].label for name in ("te", "net-te", "var")}
 _ESTIMATORS = {"gaussian": "Gaussian", "binned": "Binned", "ksg": "Nearest neighbours (KSG)"}
 _METHOD_HELP = (
     "**Tested links** allow for the other channels, find each delay and control false links. "
@@ -43,7 +43,7 @@ class Analysis:
     @property
     def seconds(self) -> float:
         """A rough guess at how long the graph takes."""
-        return expected_seconds(self.data, **self.options)
+        return method_of(self.options).seconds(self.data)
 
     def graph(self) -> CausalGraph | None:
         return self.result("graph", partial(discover, self.data, **self.options), runs=1)

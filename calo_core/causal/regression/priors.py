@@ -1,47 +1,47 @@
 """What the links of one data set say about each other: their usual lags, forms and sources.
 
-This moves the scores and the choice of what to condition on. It never enters a p-value.
+These empirical-Bayes priors move the ranking and the choice of terms. A test weighs its terms by
+the fixed priors, but is conditional on the terms that were chosen.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from calo_core.causal.inference.significance import partial_gains
 from calo_core.causal.regression.basis import FORM, KERNELS, middle_lags
-from calo_core.causal.regression.linear import Draft
-from calo_core.causal.regression.penalties import Prices
+from calo_core.causal.regression.linear import LinearFits
+from calo_core.causal.regression.penalties import Penalties
 
 OCCAM = 1.5
-"""The log Bayes factor of a term is half its gain less this."""
+"""The log Bayes factor of a term is half its statistic less this."""
 # Each prior counts as so many links seen beforehand.
 _LAG_PRIOR, _FORM_PRIOR, _SOURCE_PRIORS = 4, 8, (3, 50)
 _SPIKES = 0.3
 _ROUNDS = 4
 
 
-def learnt_prices(draft: Draft, usual: Prices) -> Prices:
+def learnt_penalties(linear: LinearFits, fixed: Penalties) -> Penalties:
     """Weights moved towards the lags and forms that the links seem to have, by EM."""
-    size, count = usual.max_lag, usual.others + 1
-    middles = middle_lags(draft.grid)
+    size, count = fixed.max_lag, len(fixed.allowed)
+    middles = middle_lags(linear.grid)
     searched = middles <= size
-    lags, forms = middles[searched] - 1, draft.grid[searched, FORM]
-    gains = draft.gains[searched].reshape(len(lags), -1)
-    top = gains.max(axis=0)
-    likelihoods = np.exp((gains - top) / 2)
+    lags, forms = middles[searched] - 1, linear.grid[searched, FORM]
+    statistics = linear.statistics[searched].reshape(len(lags), -1)
+    top = statistics.max(axis=0)
+    likelihoods = np.exp((statistics - top) / 2)
     null = np.exp(OCCAM - top / 2) + np.float32(1e-30)
-    null[:: count + 1] = np.inf
+    null[(~fixed.allowed | np.eye(count, dtype=bool)).ravel()] = np.inf
 
     # Delays are a mixture of "anything up to m" and "exactly m", over all m.
-    lag_prior = np.exp(usual.log_lag[1 : size + 1])
+    lag_prior = np.exp(fixed.log_lag[1 : size + 1])
     spans = np.arange(1, size + 1)
     parts = np.vstack([np.tri(size) / spans[:, None], np.eye(size)])
     part_prior = np.append(
         (1 - _SPIKES) * spans * -np.diff(lag_prior, append=0), _SPIKES * lag_prior
     )
-    form_prior = np.exp(usual.log_form[: len(KERNELS)])
-    linear = form_prior.sum()
-    mixture, form_weights, density = part_prior, form_prior / linear, 1 / count
+    form_prior = np.exp(fixed.log_form[: len(KERNELS)])
+    share = form_prior.sum()
+    mixture, form_weights, density = part_prior, form_prior / share, 1 / count
     for _ in range(_ROUNDS):
         lag_weights = mixture @ parts
         weights = (density * lag_weights[lags] * form_weights[forms]).astype(np.float32)
@@ -52,22 +52,10 @@ def learnt_prices(draft: Draft, usual: Prices) -> Prices:
         by_part = mixture * (parts @ (np.bincount(lags, links, size) / lag_weights))
         mixture = (by_part + _LAG_PRIOR * part_prior) / (total + _LAG_PRIOR)
         by_form = np.bincount(forms, links, len(KERNELS))
-        form_weights = (by_form + _FORM_PRIOR * form_prior / linear) / (total + _FORM_PRIOR)
+        form_weights = (by_form + _FORM_PRIOR * form_prior / share) / (total + _FORM_PRIOR)
         density = (total + 2) / (count * (count + 1))
-    log_form = np.append(np.log(linear * form_weights), usual.log_form[len(KERNELS) :])
-    return replace(usual.favouring(mixture @ parts), log_form=log_form)
-
-
-def quick_link_odds(draft: Draft) -> np.ndarray:
-    """Log odds of a link so quick that most of it falls within one step.
-
-    Such a link makes the two channels' errors correlate, and leaves a faint trace at lag 1.
-    """
-    samples = float(np.median(draft.samples))
-    gains = np.minimum(samples * draft.together**2, partial_gains(draft.together, samples))
-    tied = -np.logaddexp(0, 2 * OCCAM + np.log(len(gains)) - gains / 2)
-    # The trace gives the direction. A strong one speaks for itself, by the usual odds.
-    return tied + 0.4 * np.minimum(draft.gains[0], 8) - 2.5
+    log_form = np.append(np.log(share * form_weights), fixed.log_form[len(KERNELS) :])
+    return replace(fixed.favouring(mixture @ parts), log_form=log_form)
 
 
 def link_odds(factors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,193 @@
+"""What the user knows: which links cannot be or must be, which steps count, and on what scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calo_core.base.errors import CaloError, require_choice
+from calo_core.data.dataset import Dataset
+from calo_core.data.wording import absent
+
+Pair = tuple[str, str]
+Condition = tuple[str, float | str | None, float | None]
+
+CALENDAR = ("month", "weekday", "hour")
+"""What a condition may name besides a channel. Monday is weekday 1."""
+TRANSFORMS = ("log", "change")
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Facts that the data cannot give. Channels go by name, and a pair is (source, target).
+
+    Attributes:
+        forbidden: Never drawn, and never used as a predictor.
+        required: Always in the model, and drawn as assumed where the data do not show it.
+        inputs: Nothing drives these.
+        order: Tiers of channels. A later tier never drives an earlier one.
+        possible: Where given, the only pairs that may be linked.
+        when: The steps to use, as (channel or calendar field, lowest, highest); all must hold.
+            None leaves an end open, ("month", 12, 2) is winter, and ("Mode", "run") is a state.
+        transforms: By channel, "log", or "change" from one reading to the next.
+    """
+
+    forbidden: Sequence[Pair] = ()
+    required: Sequence[Pair] = ()
+    inputs: Sequence[str] = ()
+    order: Sequence[Sequence[str]] = ()
+    possible: Sequence[Pair] | None = None
+    when: Sequence[Condition] = ()
+    transforms: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        tidy: dict[str, Any] = {
+            "forbidden": _pairs("forbidden", self.forbidden),
+            "required": _pairs("required", self.required),
+            "inputs": _names(self.inputs),
+            "order": tuple(_names(tier) for tier in self.order),
+            "possible": None if self.possible is None else _pairs("possible", self.possible),
+            "when": tuple(map(_condition, self.when)),
+            "transforms": {str(name): kind for name, kind in dict(self.transforms).items()},
+        }
+        for name, value in tidy.items():
+            object.__setattr__(self, name, value)
+        for kind in self.transforms.values():
+            require_choice("A transform", kind, TRANSFORMS)
+        names = sorted(self.names())
+        for source, target in np.argwhere(self.assumed(names) & ~self.allowed(names)):
+            raise CaloError(
+                f"{names[source]} → {names[target]} is both required and ruled out. Remove one."
+            )
+
+    def __bool__(self) -> bool:
+        return bool(self.as_dict())
+
+    @classmethod
+    def of(cls, given: Any) -> "Knowledge":
+        """From None, a `Knowledge` or its `as_dict()`."""
+        if isinstance(given, Mapping):
+            known = [each.name for each in fields(cls)]
+            for name in given.keys() - known:
+                raise absent("Knowledge", "part", name, known)
+            return cls(**given)
+        if given is None or isinstance(given, cls):
+            return given or cls()
+        raise CaloError(f"knowledge must be a Knowledge, not {given!r}.")
+
+    def as_dict(self) -> dict[str, Any]:
+        """The parts that say something, as plain JSON."""
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {
+            name: _listed(value)
+            for name, value in parts.items()
+            if value or (name == "possible" and value is not None)
+        }
+
+    def names(self) -> set[str]:
+        """The channels that it names, but for those of `when`."""
+        groups = [*self.forbidden, *self.required, *(self.possible or ()), *self.order]
+        return {name for group in (*groups, self.inputs, self.transforms) for name in group}
+
+    def check(self, channels: Sequence[str]) -> None:
+        """Refuse a name that the data lack: a misspelt fact would silently not hold."""
+        asked = {what for what, *_ in self.when} - {*CALENDAR}
+        for name in sorted((self.names() | asked) - {*channels}):
+            raise absent("The data set", "channel", name, list(channels))
+
+    def among(self, channels: Sequence[str]) -> "Knowledge":
+        """What it says of these channels alone."""
+        inside = {*channels}
+
+        def within(pairs: Sequence[Pair]) -> list[Pair]:
+            return [pair for pair in pairs if inside.issuperset(pair)]
+
+        return replace(
+            self,
+            forbidden=within(self.forbidden),
+            required=within(self.required),
+            inputs=[name for name in self.inputs if name in inside],
+            order=[kept for tier in self.order if (kept := [n for n in tier if n in inside])],
+            possible=None if self.possible is None else within(self.possible),
+            when=[each for each in self.when if each[0] in inside or each[0] in CALENDAR],
+            transforms={name: kind for name, kind in self.transforms.items() if name in inside},
+        )
+
+    def allowed(self, channels: Sequence[str]) -> np.ndarray:
+        """(D, D) mask of the links that may exist, [source, target]. A name may repeat."""
+        names = np.array(channels, dtype=object)
+        allowed = names[:, None] != names
+        if self.possible is not None:
+            allowed &= _mask(self.possible, channels)
+        allowed &= ~_mask(self.forbidden, channels)
+        allowed[:, [name in self.inputs for name in channels]] = False
+        tiers = {name: tier for tier, group in enumerate(self.order) for name in group}
+        ranks = np.array([tiers.get(name, np.nan) for name in channels], float)
+        return allowed & ~(ranks[:, None] > ranks)
+
+    def assumed(self, channels: Sequence[str]) -> np.ndarray:
+        """(D, D) mask of the required links."""
+        return _mask(self.required, channels)
+
+    def chosen_steps(self, data: Dataset, values: np.ndarray) -> np.ndarray:
+        """(N,) mask over `values`, the cases of `data` laid end to end."""
+        chosen = np.ones(values.shape[1], bool)
+        for what, low, high in self.when:
+            if what in data.channels:
+                readings = values[data.channels.index(what)]
+            elif data.times is not None and data.times[0].dtype.kind == "M":
+                clock = pd.DatetimeIndex(np.concatenate(data.times))
+                readings = np.asarray(getattr(clock, what)) + (what == "weekday")
+            else:
+                raise CaloError(f"{data.name} has no dates, so steps cannot be chosen by {what}.")
+            if isinstance(low, str):
+                words = data.states.get(what, ())
+                if low not in words:
+                    raise absent(what, "state", low, list(words))
+                low = high = words.index(low)
+            above = readings >= (-np.inf if low is None else low)
+            below = readings <= (np.inf if high is None else high)
+            wraps = (
+                what not in data.channels and low is not None and high is not None and low > high
+            )
+            chosen &= above | below if wraps else above & below
+        return chosen
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
+
+
+def _pairs(part: str, pairs: Any) -> tuple[Pair, ...]:
+    pairs = list(pairs)
+    for pair in pairs:
+        if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
+            raise CaloError(f"{part} takes pairs of two channels, (source, target), not {pair!r}.")
+    return tuple(dict.fromkeys((str(source), str(target)) for source, target in pairs))
+
+
+def _condition(given: Any) -> Condition:
+    try:
+        what, low, high = (*given, None) if len(given) == 2 and isinstance(given[1], str) else given
+        low = low if low is None or isinstance(low, str) else float(low)
+        return str(what), low, None if high is None else float(high)
+    except (TypeError, ValueError):
+        raise CaloError(
+            f"when takes (channel, lowest, highest) or (channel, state), not {given!r}."
+        ) from None
+
+
+def _listed(value: Any) -> Any:
+    return [_listed(each) for each in value] if isinstance(value, tuple) else value
+
+
+def _mask(pairs: Sequence[Pair], channels: Sequence[str]) -> np.ndarray:
+    places = {name: place for place, name in enumerate(dict.fromkeys(channels))}
+    mask = np.zeros((len(places),) * 2, bool)
+    for source, target in pairs:
+        if source in places and target in places:
+            mask[places[source], places[target]] = True
+    rows = [places[name] for name in channels]
+    return mask[np.ix_(rows, rows)]

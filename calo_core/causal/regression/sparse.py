@@ -1,0 +1,121 @@
+"""The sparse regression of every signal on the past of all: linear terms, then curves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calo_core.base.progress import Progress, within
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import (
+    FORM,
+    LAG,
+    LINE,
+    NO_TERMS,
+    SOURCE,
+    SUM,
+    TARGET,
+    WIDTHS,
+    terms_of,
+)  # fmt: skip
+from calo_core.causal.regression.detrending_bias import biasing_curves, with_detrending_bias
+from calo_core.causal.regression.first_order import first_order_terms
+from calo_core.causal.regression.linear import LinearFits, LinearSearch
+from calo_core.causal.regression.penalties import Penalties
+from calo_core.causal.regression.priors import learnt_penalties
+from calo_core.causal.regression.refit import Fit, refit
+from calo_core.causal.regression.screening import Screen
+
+_FACTORS = 2
+_RUNNERS_UP = 3
+_SUMS = np.array([6, 12, 24])
+MUCH_SMALLER = 0.75
+RESELECT = 1
+
+
+class SparseFits(NamedTuple):
+    series: Series
+    """With its detrending bias."""
+    linear: LinearFits
+    fits: dict[int, Fit]
+    fixed: Penalties
+    learnt: Penalties
+
+
+def sparse_regression(
+    series: Series, fixed: Penalties, nonlinear: bool, progress: Progress
+) -> SparseFits:
+    search = LinearSearch(series, fixed, within(progress, 0, 0.2))
+    linear = search.fit(fixed, within(progress, 0.2, 0.4))
+    learnt = learnt_penalties(linear, fixed)
+    # Where the links agree on their lags, choose again favouring those.
+    change = np.abs(fixed.of_others(linear.grid) - learnt.of_others(linear.grid))
+    if fixed.max_lag > 3 and np.exp(learnt.log_weights(linear.grid)) @ change > RESELECT:
+        linear = search.fit(learnt, within(progress, 0.4, 0.55))
+        learnt = learnt_penalties(linear, fixed)
+    seeds = first_order_terms(series, search.gram, linear) if nonlinear else NO_TERMS
+    del search
+    if curves := biasing_curves(series):
+        series = with_detrending_bias(series, curves, linear.equations())
+
+    targets = np.arange(len(series.signals))
+    start = np.vstack([terms_of(targets, LINE, targets, 1), linear.chosen, seeds])
+    close, factors = _shortlist(series, linear, learnt)
+    if not nonlinear or series.on_off.all():
+        fits = refit(series, start, close, learnt, within(progress, 0.55, 1))
+        return SparseFits(series, linear, fits, fixed, learnt)
+
+    screen = Screen(series, learnt, factors)
+    start = np.vstack([start, screen.offers(linear.equations(), within(progress, 0.55, 0.75))])
+    fits = refit(series, start, close, learnt, within(progress, 0.75, 0.9))
+    # Residuals that have shrunk may show more.
+    improved = {
+        target: (fit.chosen, fit.selection.coefficients)
+        for target, fit in fits.items()
+        if target not in seeds[:, TARGET]
+        and fit.selection.rss / fit.samples < MUCH_SMALLER * linear.rss[target] / linear.samples
+    }
+    more = screen.offers(improved, within(progress, 0.9, 0.95))
+    if len(more):
+        fits |= extended(series, fits, more, NO_TERMS, learnt)
+    return SparseFits(series, linear, fits, fixed, learnt)
+
+
+def extended(
+    series: Series,
+    fits: dict[int, Fit],
+    start: np.ndarray,
+    others: np.ndarray,
+    penalties: Penalties,
+) -> dict[int, Fit]:
+    """New fits for the targets of `start`, which begin with those terms and their present ones."""
+    old = [fits[target] for target in np.unique(start[:, TARGET])]
+    kept = [fit.terms[np.sort(fit.selection.chosen)] for fit in old]
+    offered = np.vstack([others, *(fit.terms for fit in old)])
+    return refit(series, np.vstack([*kept, start]), offered, penalties)
+
+
+def _shortlist(
+    series: Series, linear: LinearFits, penalties: Penalties
+) -> tuple[np.ndarray, np.ndarray]:
+    """The terms that a refit might still take; per target, the likeliest factors of a product."""
+    count = len(series.signals)
+    targets = np.arange(count)[:, None]
+    weights = penalties.log_weights(linear.grid).astype(np.float32)[:, None, None]
+    support = linear.statistics + 2 * weights
+    highest = np.where(penalties.allowed, support.max(axis=0), -np.inf).T
+    np.fill_diagonal(highest, -np.inf)
+    room = np.bincount(linear.chosen[:, TARGET], minlength=count)[:, None] + _RUNNERS_UP
+    sources = np.argsort(-highest, axis=1)[:, : min(room.max(), count - 1)]
+    best = linear.grid[support[:, sources, targets].argmax(axis=0)]
+    promising = (highest[targets, sources] > 0) & (np.arange(sources.shape[1]) < room)
+    own = linear.chosen[linear.chosen[:, SOURCE] == linear.chosen[:, TARGET]]
+    slow = np.flatnonzero(np.bincount(own[:, TARGET], WIDTHS[own[:, FORM]]) >= 3)[:, None]
+    close = [
+        linear.substitutes,
+        terms_of(targets, best[..., FORM], sources, best[..., LAG])[promising.ravel()],
+        terms_of(targets, LINE, targets, np.arange(1, min(penalties.depth, 3) + 1)),
+        terms_of(slow, SUM, slow, _SUMS[penalties.depth >= _SUMS]),
+    ]
+    signals = np.hstack([targets, sources[:, :_FACTORS]])
+    lags = np.hstack([np.ones_like(targets), best[:, :_FACTORS, LAG]])
+    return np.vstack(close), np.stack([signals, lags], axis=2)

@@ -1,0 +1,1 @@
+"""From tested pairs to a causal graph: links within one step, switches, hidden drivers, echoes."""

@@ -1,0 +1,150 @@
+"""Which way a link within one step points.
+
+No one cue is safe, so four are added up, each as a z-score that is positive for i -> j. A z-score
+is compressed by asinh first: on long recordings any flaw of a cue's model makes it large.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calo_core.causal.inference.lagged import Lagged
+from calo_core.causal.regression.basis import LAG, LINE, TARGET, distinct, terms_of
+from calo_core.causal.regression.least_squares import centred_gram, usable_rows
+from calo_core.causal.regression.penalties import BARRED, FORCED
+from calo_core.causal.regression.sparse import SparseFits
+from calo_core.causal.regression.stepwise import Candidates, select
+from calo_core.causal.structure.skeleton import Skeleton
+
+CLEAR = 1.5
+SPARSER = 5
+CAP = 3
+_MOST_STEPS = 20_000
+
+WEAK = "They move together within one step, and nothing in the data shows which moves first."
+SPLIT = "They move together within one step, and the signs of which moves first disagree."
+
+
+class Orientation(NamedTuple):
+    arrows: np.ndarray
+    """(D, D) mask, without a cycle."""
+    reasons: dict[tuple[int, int], str]
+    """For the pairs that are left without a direction."""
+    support: np.ndarray
+    """(D, D), antisymmetric: the sum of the cues."""
+
+
+def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientation:
+    """A pair that is allowed one way only points that way."""
+    residuals, sparse, tests = lagged.residuals, lagged.sparse, lagged.tests
+    count, reasons = len(allowed), {}
+    support = np.zeros((count, count))
+    lead = np.sqrt(np.maximum(-2 * tests.log_p(), 0) + LEAD * tests.profile[..., 0].clip(0, 9))
+    for i, j in np.argwhere(np.triu(skeleton.adjacent)).tolist():
+        if allowed[i, j] != allowed[j, i]:
+            support[i, j] = 1e3 if allowed[i, j] else -1e3
+            continue
+        both = (residuals[i] != 0) & (residuals[j] != 0)
+        cues = np.arcsinh(
+            [
+                non_gaussian_cue(*residuals[np.ix_([i, j], np.flatnonzero(both)[:_MOST_STEPS])]),
+                lead[i, j] - lead[j, i],
+                collider_cue(skeleton, i, j) - collider_cue(skeleton, j, i),
+                np.clip(sparsity_cue(sparse, i, j), -CAP, CAP),
+            ]
+        )
+        support[i, j] = cues.sum()
+        reasons[i, j] = SPLIT if min(cues.max(), -cues.min()) > CLEAR else WEAK
+    support -= support.T
+
+    arrows, reaches = np.zeros((count, count), bool), np.eye(count, dtype=bool)
+
+    def draw(i: int, j: int) -> None:
+        if not reaches[j, i]:
+            arrows[i, j] = True
+            reaches[reaches[:, i]] |= reaches[j]
+            reasons.pop((min(i, j), max(i, j)), None)
+
+    for i, j in sorted(
+        np.argwhere(support > CLEAR).tolist(), key=lambda at: -support[at[0], at[1]]
+    ):
+        draw(i, j)
+    # Meek's first rule: k -> i - j, where k reaches j only through i, is a chain.
+    through = (skeleton.samples * skeleton.correlation**2 > 9) & ~skeleton.adjacent
+    for _ in range(len(reasons)):
+        chains = arrows.T @ through
+        onward = [
+            (i, j)
+            for pair in reasons
+            for i, j in (pair, pair[::-1])
+            if chains[i, j] and not (chains[j, i] or reaches[j, i]) and support[i, j] >= 0
+        ]
+        if not onward:
+            break
+        draw(*max(onward, key=lambda pair: support[pair]))
+    return Orientation(arrows, reasons, support)
+
+
+LEAD = 0.5
+
+
+def non_gaussian_cue(x: np.ndarray, y: np.ndarray) -> float:
+    """The log likelihood ratio of x -> y against y -> x, over its standard error.
+
+    The ratio is J(x) + J(y | x) - J(y) - J(x | y), where J is the negentropy of a standardised
+    variable or residual, by the maximum-entropy approximation (Hyvärinen and Smith 2013):
+    J(u) = 79.047 (E log cosh u - 0.37457)^2 + 7.4129 (E u exp(-u^2 / 2))^2.
+    """
+    x, y = ((row - row.mean()) / (row.std() + 1e-300) for row in (x, y))
+    r = x @ y / len(x)
+    u = np.array([x, y - r * x, y, x - r * y])
+    u[1::2] /= np.sqrt(max(1 - r * r, 1e-12))
+    squares, slope = u * u, np.tanh(u)
+    bell = np.exp(-squares / 2)
+    ratio, influence, signs = 0.0, np.zeros(len(x)), np.array([1, 1, -1, -1])
+    for weight, values, derivative in (
+        (79.047, np.abs(u) - np.log1p(np.abs(slope)) - 0.37457, slope),
+        (7.4129, u * bell, (1 - squares) * bell),
+    ):
+        means = values.mean(axis=1)
+        ratio += weight * signs @ means**2
+        # Standardising moves a mean too.
+        values = values - derivative.mean(axis=1, keepdims=True) * u
+        values -= (np.vecdot(derivative, u) / len(x) / 2)[:, None] * squares
+        influence += 2 * weight * (signs * means) @ values
+    return float(ratio / (influence.std() / np.sqrt(len(x)) + 1e-12))
+
+
+def collider_cue(skeleton: Skeleton, i: int, j: int) -> float:
+    """For i -> j <- k: how far i and k are from the correlation that a chain through j gives."""
+    r = skeleton.correlation
+    others = np.flatnonzero(skeleton.adjacent[j] & ~skeleton.adjacent[i])
+    others = others[others != i]
+    chain, found = r[i, j] * r[j, others], r[i, others]
+    roots = np.sqrt(skeleton.samples[i, others])
+    return float(np.max(roots * (np.abs(chain - found) - 2 * np.abs(found)) - 2, initial=0))
+
+
+def sparsity_cue(sparse: SparseFits, i: int, j: int) -> float:
+    """Whether the two equations need fewer lagged terms with i -> j than with j -> i.
+
+    What drives a cause reaches its effect through it, while what drives the effect does not
+    reach the cause. This is the penalised-likelihood form of PCMCI+'s lagged colliders.
+    """
+    pair, series = np.array([i, j]), sparse.series
+    past = np.vstack([sparse.fits[i].chosen, sparse.fits[j].chosen])
+    past[:, TARGET] = i
+    terms = np.vstack([terms_of(i, LINE, pair, 0), distinct(past)])
+    rows = usable_rows(series, i, terms) & usable_rows(series, j, terms)
+    rows[np.flatnonzero(rows)[_MOST_STEPS:]] = False
+    candidates = Candidates.plain(centred_gram(series, i, terms, rows)[0], len(terms))
+    samples, nobody = max(int(rows.sum()), 4), np.full((len(terms), 2), -1)
+    loss = np.zeros((2, 2))
+    for side, given in np.ndindex(2, 2):
+        terms[:, TARGET] = pair[side]
+        penalties = np.where(terms[:, LAG] > 0, sparse.fixed.of(terms).clip(0, 30), BARRED)
+        penalties[1 - side] = FORCED if given else BARRED
+        found = select(candidates, side, penalties, nobody, 0, samples)
+        fit = samples * np.log(max(found.rss, 1e-12 * samples))
+        loss[side, given] = fit + penalties[found.chosen].clip(0).sum()
+    return float(loss[1, 0] + loss[0, 1] - loss[0, 0] - loss[1, 1]) / SPARSER

@@ -1,0 +1,96 @@
+"""Which signals are linked within one step: their innovations' partial correlations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calo_core.causal.inference.multiple_testing import log_p_value
+from calo_core.causal.regression.penalties import BARRED
+from calo_core.causal.regression.stepwise import Candidates, select
+
+LOG_WEIGHT = float(np.log(0.1))
+"""The share of an ordered pair's error rate that goes to lag 0: that of one short lag."""
+BOUND = 3.0
+"""Of a score, in mean absolute innovations. It keeps 99% of the efficiency for normal data."""
+ECHO = 0.75
+
+
+class Skeleton(NamedTuple):
+    """All are (D, D) and symmetric."""
+
+    correlation: np.ndarray
+    partial: np.ndarray
+    """Its size given the other neighbours, or as it is if that is smaller."""
+    samples: np.ndarray
+    """Over the robust variance ratio."""
+    adjacent: np.ndarray
+
+    @property
+    def information(self) -> np.ndarray:
+        """In nats."""
+        return -np.log1p(-(self.partial**2)) / 2
+
+    @property
+    def together(self) -> np.ndarray:
+        """The size of each correlation that is beyond doubt, five standard errors; else zero."""
+        return np.abs(self.correlation) * (self.samples * self.correlation**2 > 25)
+
+    def log_p(self, null: np.ndarray | float = 0.0) -> np.ndarray:
+        """Of the hypothesis that a partial correlation is no larger than `null`, by Fisher's z."""
+        excess = np.maximum(np.arctanh(self.partial) - np.arctanh(null), 0)
+        return np.minimum(log_p_value(self.samples * excess**2) - LOG_WEIGHT, 0)
+
+    def echo(self) -> np.ndarray:
+        """The partial correlation that a noisy sensor on a common neighbour could leave."""
+        strong = self.partial * self.adjacent
+        echo = np.zeros(strong.shape)
+        for middle in np.flatnonzero(self.adjacent.sum(axis=0) > 1):
+            ends = np.ix_(*[np.flatnonzero(self.adjacent[middle])] * 2)
+            echo[ends] = np.maximum(echo[ends], strong[middle, ends[0]] * strong[middle, ends[1]])
+        return ECHO * echo
+
+
+def bounded_scores(residuals: np.ndarray) -> np.ndarray:
+    """u / sqrt(1 + (u / c)^2) of each row, centred and of unit length. Zeros stay zero."""
+    known = residuals != 0
+    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    scores = residuals / (np.abs(residuals).sum(axis=1, keepdims=True) / counts + 1e-300)
+    scores = scores.astype(np.float32)
+    scores /= np.sqrt(1 + (scores / np.float32(BOUND)) ** 2)
+    scores -= known * (scores.sum(axis=1, keepdims=True) / counts).astype(np.float32)
+    return scores / (np.sqrt(np.vecdot(scores, scores))[:, None] + np.float32(1e-30))
+
+
+def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> Skeleton:
+    """Each signal's neighbours are chosen stepwise, and a pair must choose each other.
+
+    That is Meinshausen and Bühlmann's neighbourhood selection. A pair must also correlate as it
+    is, or two causes of one effect would be joined. `allowed` is symmetric, and `share` of the
+    steps are independent.
+    """
+    scores, count = bounded_scores(residuals), len(residuals)
+    products, squares = (scores @ scores.T).astype(float), scores * scores
+    known = (residuals != 0).astype(np.float32)
+    steps = max(int(known.any(axis=0).sum()), 1)
+    overlap = (squares @ known.T).astype(float)
+    correlation = (products / np.sqrt(overlap * overlap.T + 1e-30)).clip(-0.9999, 0.9999)
+    # A product of normal scores varies by 1 + 2 r^2; the rest is noise that swells in both.
+    varies = (squares @ squares.T).astype(float) / (overlap * overlap.T + 1e-30)
+    both = np.maximum((known @ known.T).astype(float), 1)
+    samples = share * np.minimum(both - 3, (1 + 2 * correlation**2) / (varies + 1e-30)).clip(1)
+
+    penalty = 2 * (np.log(max(count - 1, 1)) - LOG_WEIGHT)
+    plausible = allowed & (samples * np.arctanh(correlation) ** 2 > penalty)
+    kept = np.ones((count, count))
+    candidates = Candidates.plain(products * steps, count)
+    sources = np.column_stack([np.arange(count), np.full(count, -1)])
+    for target in np.flatnonzero(plausible.sum(axis=0) > 1):
+        penalties = np.where(plausible[:, target], penalty, BARRED)
+        found = select(candidates, target, penalties, sources, count, steps * share)
+        statistics = np.maximum(found.joint, np.abs(found.statistics[:, 0]))
+        given = -np.expm1(-statistics / (steps * share))
+        kept[:, target] = np.sqrt(given / (products[:, target] ** 2 + 1e-30))
+    partial = np.abs(correlation) * np.minimum(np.minimum(kept, kept.T), 1) * allowed
+    skeleton = Skeleton(correlation, partial, samples, plausible & (samples * partial**2 > penalty))
+    excess = np.maximum(np.arctanh(partial) - np.arctanh(skeleton.echo()), 0)
+    return skeleton._replace(adjacent=skeleton.adjacent & (samples * excess**2 > penalty))
