@@ -131,7 +131,7 @@ def _search(
                 _meet(points, n_rows, i, j, nearest, neighbors)
             radius, count = nearest[neighbors], 0
             if not (upward or downward):
-                return radius, low, high
+                return radius, int(low), int(high)
 
 
 @njit(nogil=True, cache=True, inline="always")

@@ -8,7 +8,9 @@ import pandas as pd
 from playwright.sync_api import expect
 
 import calo_core as calo
+from calo_core.runs import jobs
 from calo_core.runs.saved import save_run, saved_runs
+from calo_core.runs.workspace import Workspace
 from tests.browser.driver import Server, Tab
 from tests.planted import planted_csv
 from tests.released.stored import FOLDER, RUNS
@@ -101,3 +103,14 @@ def test_delete_takes_the_run_that_it_names_and_no_other(open_tab, server, monke
     expect(confirm).to_be_hidden()
     tab.settle()
     assert {older, named, newer} & set(saved_runs()) == {older, newer}
+
+
+def test_an_earlier_servers_failed_training_is_named_until_dismissed(open_tab, server, monkeypatch):
+    monkeypatch.setenv("CALO_HOME", str(server.home))
+    job = jobs.start(calo.load, "absent.csv")
+    job.wait()
+    left = Workspace(source="BasicMotions", jobs={"train": job.id})
+    left.save()
+    tab = open_tab(f"train?w={left.id}")
+    expect(tab.page.get_by_test_id("stAlert")).to_contain_text("absent.csv")
+    expect(press(tab, "Dismiss").page.get_by_test_id("stAlert")).to_have_count(0)

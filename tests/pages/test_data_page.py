@@ -157,3 +157,10 @@ def test_all_corrections_can_be_cleared_and_the_preparation_stays():
     workspace.options = {"label": False, "header": 1, "channels": ["x"]}
     labelled(page.run().button, "Clear all corrections").click().run()
     assert workspace.options == {"channels": ["x"]}
+
+
+def test_a_missing_value_marker_that_cannot_be_read_is_an_error():
+    page, workspace = opened("Check the reading", STREAM)
+    labelled(page.text_input, "Numbers that mean missing").set_value("-9x9")
+    labelled(page.button, "Read it this way").click().run()
+    assert "9x9" in page.error[0].value and workspace.options == {}

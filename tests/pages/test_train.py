@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from streamlit.testing.v1 import AppTest
@@ -50,6 +51,16 @@ def test_a_training_of_an_earlier_server_shows_as_interrupted():
     assert "interrupted" in page.warning[0].value
     assert not page.button("start-training").disabled
     assert not click(page, "Dismiss").warning
+
+
+def test_a_baseline_that_is_still_scored_does_not_hold_up_the_next_training(monkeypatch):
+    scoring = SimpleNamespace(id="a", state="running", saved="a run")
+    monkeypatch.setattr(jobs, "_jobs", {"a": scoring})
+    page = opened(source="BasicMotions", jobs={"train": "a"})
+    learning = SimpleNamespace(id="b", about={})
+    monkeypatch.setattr(jobs, "start", lambda *args, **keywords: learning)
+    page.button("start-training").click().run()
+    assert page.session_state.workspace.jobs == {"train": "b"} and scoring.state == "running"
 
 
 def test_a_training_that_ended_before_a_restart_says_how(monkeypatch):

@@ -113,7 +113,7 @@ def corrections_form(
         with st.form(prefix, border=False):
             for index, (keyword, draw) in enumerate(fields.items()):
                 if index % _A_ROW == 0:
-                    row = st.columns(_A_ROW)
+                    row = st.columns(_A_ROW, vertical_alignment="bottom")
                 with row[index % _A_ROW]:
                     draw(f"{prefix}-{keyword}")
             with st.container(horizontal=True):

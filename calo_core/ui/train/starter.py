@@ -11,7 +11,7 @@ from calo_core.figures.train.training import curves_figure
 from calo_core.runs import jobs, worker
 from calo_core.runs.training import HEAVY_MODULES, train_and_save
 from calo_core.ui.export import show
-from calo_core.ui.state import recall, remember, use_data
+from calo_core.ui.state import recall, remember, use_data, workspace
 from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 
 JOB = "train"
@@ -40,8 +40,10 @@ def train_button(data: Dataset, settings: Settings | None = None, *, again: bool
         key="start-training",
         type="secondary" if again else "primary",
         icon=":material/play_arrow:",
-        disabled=job is not None and job.state == "running",
+        disabled=job is not None and job.state == "running" and not job.saved,
     ):
+        if job and job.saved:
+            del workspace().jobs[JOB]  # Its baseline goes on by itself, and lands in its run.
         job = start_job(JOB, train_and_save, data, settings or Settings(), report=worker.publish)
         job.about = job.about or {"name": data.name, "digest": data.digest}
         st.rerun()
