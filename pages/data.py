@@ -10,7 +10,7 @@ from calo_core.ui.data.browse import classes_tab, health_tab, series_tab
 from calo_core.ui.data.prepare_tab import PREPARE, STREAM_HINT, prepare_tab
 from calo_core.ui.data.reading_tab import READING, reading_tab
 from calo_core.ui.data.sources import SERIES, catalogue_tab, example_control
-from calo_core.ui.data.upload import open_question, upload_control
+from calo_core.ui.data.upload import encoding_choice, open_question, upload_control
 from calo_core.ui.data.uploads_tab import UPLOADS, uploads_tab
 from calo_core.ui.state import current_data, open_tab, use_data, workspace
 from calo_core.ui.text import escaped, headline, notes, subhead
@@ -24,6 +24,7 @@ health = cached(("health", data.digest), lambda: check_health(data))
 
 headline(data.name, summary(data))
 open_question()
+encoding_choice(data.reading)
 side, main = st.columns([1, 3.2], gap="large")
 with side:
     upload_control()

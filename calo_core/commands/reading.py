@@ -1,6 +1,7 @@
 """The FILE argument and the reading options that all commands on data share."""
 
 import inspect
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -20,11 +21,12 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE...",
-        help="A table, .ts, .npy, .npz, zip or folder; several files; or a catalogue name.",
+        help="A data file, zip or folder; several files; or a catalogue name.",
     ),
 ]
 
 _COLUMN_ROLES = ("time", "case", "label", "subject", "split", "tag")
+_FLAGS = {"channels": "--channel", "event_names": "--event"}
 # By keyword of `load`, or an end of its period: type, placeholder and help.
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "sheet": (str, "NAME", "The workbook's sheet."),
@@ -33,6 +35,14 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "decimal": (str, "MARK", "The decimal mark: . or ,"),
     "header": (int, "ROW", "The row of column names, from 1; 0 if there is none."),
     "transpose": (bool, None, "Time runs along a table's rows, or down an array's."),
+    "unfold": (bool, None, "Numbered columns, such as months or t0, t1, are steps in time."),
+    "skip_rows": (int, "ROWS", "Leave out this many rows at the start."),
+    "variable": (list[str], "NAME", "The array or group to read from the file. Repeatable."),
+    "axes": (str, "ORDER", "Of a variable with three axes, such as 'channel time case'."),
+    "grid": (str, "PART", "Of a variable on a grid: mean, all, or a point like 'lat=50, lon=8'."),
+    "files": (str, "KIND", "What files with the same dates are: cases or channels."),
+    "ignore": (list[str], "NAME", "Leave out this channel, or none. Repeatable."),
+    "trim": (bool, None, "Keep only the period that most channels share."),
     "missing": (list[str], "MARK", "A number or word that means missing, or none. Repeatable."),
     "time": (list[str], "NAME", "The time column, or none. Repeat it for a date and a time."),
     "date_order": (str, "ORDER", "dmy, mdy or ymd."),
@@ -48,6 +58,10 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "resample": (str, "STEP", "Average over a longer step, such as '1 h', or a number of rows."),
     "window": (int, "STEPS", "Cut the recording into cases of this length."),
     "stride": (int, "STEPS", "From one window to the next. [default: its length]"),
+    "events": (str, "NAME", "Cut trials around the events of this column, or annotations."),
+    "event_names": (list[str], "KIND", "Cut trials around this kind of event only. Repeatable."),
+    "before": (str, "TIME", "How long before its event a trial begins, or in steps."),
+    "after": (str, "TIME", "How long after its event a trial ends, or in steps."),
     "download": (bool, None, "Fetch a set of the UEA archive that is not on this machine."),
 }
 
@@ -89,9 +103,9 @@ def load_arguments(given: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
     options = {keyword: given[f"reading_{keyword}"] for keyword in _OPTIONS}
     options = {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()}
     keywords = {name: value for name, value in options.items() if value not in (None, [])}
-    for name in (*_COLUMN_ROLES, "missing"):
+    for name in (*_COLUMN_ROLES, "missing", "ignore"):
         if keywords.get(name) in ("none", ["none"]):
-            keywords[name] = [] if name == "missing" else False
+            keywords[name] = False if name in _COLUMN_ROLES else []
     if {"from", "until"} & set(keywords):
         keywords["period"] = [keywords.pop("from", None), keywords.pop("until", None)]
     return list(given["data"]), keywords
@@ -113,17 +127,18 @@ def read(files: list[str], keywords: dict[str, Any]) -> "Dataset":
 
 def _flag(keyword: str) -> str:
     name = f"{keyword}-column" if keyword in _COLUMN_ROLES else keyword.replace("_", "-")
-    return "--channel" if keyword == "channels" else f"--{name}"
+    return _FLAGS.get(keyword, f"--{name}")
 
 
 def _typed(keyword: str, value: Any) -> str:
-    if isinstance(value, bool):
+    if _OPTIONS[keyword][0] is bool:
         return _flag(keyword) if value else f"--no-{keyword}"
-    return f"{_flag(keyword)} {value}"
+    values = value if isinstance(value, list) else [] if value is False else [value]
+    return " ".join(f"{_flag(keyword)} {shlex.quote(str(one))}" for one in values or ["none"])
 
 
 def _parameter(keyword: str) -> inspect.Parameter:
     kind, placeholder, text = _OPTIONS[keyword]
-    flag = "--transpose/--no-transpose" if keyword == "transpose" else _flag(keyword)
+    flag = _flag(keyword) + (f"/--no-{keyword}" if kind is bool and keyword != "download" else "")
     option = typer.Option(flag, metavar=placeholder, help=text, show_default=False)
     return optional(f"reading_{keyword}", kind, option)

@@ -1,21 +1,33 @@
 """The data sets that have a name: the simulated river and the UEA multivariate archive."""
 
+import hashlib
+import json
 import os
 import shutil
 import tempfile
-import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPException
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from urllib.error import HTTPError, URLError
+from urllib.request import Request, urlopen
 
 import psutil
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import atomically, home
 from calo_core.base.progress import Progress, silent
-from calo_core.data.readers.ts_format import read_ts
 from calo_core.data.wording import absent
+
+ZENODO = "https://zenodo.org/api/records/"
+_HEADERS = {"User-Agent": "calo-explorer"}
+_PAUSES = (1, 4, 15)
+"""Seconds before each further try."""
+_ELSEWHERE = "You can also get its TRAIN and TEST files from timeseriesclassification.com."
 
 
 @dataclass(frozen=True)
@@ -98,15 +110,24 @@ def download(name: str, progress: Progress = silent) -> list[Path]:
     with tempfile.TemporaryDirectory(
         dir=home("archive"), prefix=f".{os.getpid()}-", ignore_cleanup_errors=True
     ) as scratch:
-        fetched = Path(scratch) / name
-        _fetch(ARCHIVE[name], fetched, progress)
-        progress(0.97, f"Checking {name}")
-        _check(ARCHIVE[name], _pair(fetched, name))
+        fetched = _pair(Path(scratch), name)
+        listing = _retried(name, partial(_listing, name))
+        known = {entry["key"]: entry for entry in listing.get("files", ())}
+        if lacking := [file.name for file in fetched if file.name not in known]:
+            raise CaloError(f"Zenodo's record of {name} lacks {lacking[0]}. {_ELSEWHERE}")
+        sizes = [known[file.name]["size"] for file in fetched]
+        for before, file in zip((0, sizes[0]), fetched, strict=True):
+
+            def report(size: int, before: int = before) -> None:
+                done = before + size
+                progress(min(done / sum(sizes), 1), f"Downloading {name}: {done / 1e6:,.0f} MB")
+
+            _retried(name, partial(_fetch, known[file.name], file, report))
         target = home("archive") / name
         shutil.rmtree(target, ignore_errors=True)
         with atomically(target) as draft:
             draft.mkdir()
-            for file in _pair(fetched, name):
+            for file in fetched:
                 file.rename(draft / file.name)
     return _pair(target, name)
 
@@ -123,45 +144,41 @@ def _pair(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}_{split}.ts" for split in ("TRAIN", "TEST")]
 
 
-def _fetch(entry: Entry, folder: Path, progress: Progress) -> None:
-    """aeon reports no progress, so it works in a thread while the folder is watched."""
-    # Its public loader would go on to parse the files, which takes minutes for the large sets.
-    from aeon.datasets._data_loaders import _download_all_zenodo_files
+def _listing(name: str) -> dict[str, Any]:
     from aeon.datasets.tsc_datasets import tsc_zenodo
 
-    failures: list[Exception] = []
+    with urlopen(Request(f"{ZENODO}{tsc_zenodo[name]}", headers=_HEADERS), timeout=30) as response:
+        return json.load(response)
 
-    def fetch() -> None:
+
+def _fetch(entry: dict[str, Any], file: Path, report: Callable[[int], None]) -> None:
+    """aeon's own download never retries, and also fetches versions that we don't use."""
+    request, digest = (
+        Request(entry["links"]["self"], headers=_HEADERS),
+        hashlib.md5(usedforsecurity=False),
+    )
+    with urlopen(request, timeout=120) as response, file.open("wb") as target:
+        while block := response.read(1 << 20):
+            target.write(block)
+            digest.update(block)
+            report(target.tell())
+    if entry["checksum"] != f"md5:{digest.hexdigest()}":
+        raise OSError(f"{file.name} arrived incomplete")
+
+
+def _retried(name: str, attempt: Callable[[], Any]) -> Any:
+    for pause in (*_PAUSES, None):
         try:
-            _download_all_zenodo_files(tsc_zenodo[entry.name], str(folder))
-        except Exception as error:
-            failures.append(error)
-
-    worker = threading.Thread(target=fetch, daemon=True)
-    worker.start()
-    running = True
-    while running:
-        worker.join(0.2)
-        running = worker.is_alive()
-        done = sum(file.stat().st_size for file in folder.glob("*")) / 1e6
-        progress(0.95 * min(done / entry.megabytes, 1), f"Downloading {entry.name}: {done:,.0f} MB")
-    if failures:
-        cause = failures[0].__cause__ or failures[0]
-        if isinstance(cause, HTTPError):
-            cause.close()
-        elif isinstance(cause, URLError):
-            cause = OSError(cause.reason)
-        raise CaloError(
-            f"{entry.name} could not be downloaded ({cause}). Check the connection and try again, "
-            "or get its TRAIN and TEST files from timeseriesclassification.com and load those."
-        )
-
-
-def _check(entry: Entry, files: list[Path]) -> None:
-    """aeon takes a connection that closes early for the end of the file."""
-    try:
-        cases = sum(len(read_ts(file.read_bytes(), file.name).cases) for file in files)
-    except (OSError, ValueError):
-        cases = 0
-    if cases < entry.train + entry.test:
-        raise CaloError(f"The download of {entry.name} is incomplete. Try again.")
+            return attempt()
+        except (OSError, HTTPException, json.JSONDecodeError) as error:
+            final = isinstance(error, HTTPError) and error.code in (403, 404, 410)
+            if isinstance(error, HTTPError):
+                error.close()
+            if pause is None or final:
+                cause = error.reason if type(error) is URLError else error
+                raise CaloError(
+                    f"{name} could not be downloaded ({cause}). Check the connection and try "
+                    f"again. {_ELSEWHERE}"
+                ) from None
+            time.sleep(pause)
+    return None

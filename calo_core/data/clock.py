@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,11 @@ _SPELLINGS = {
     "quarter": "quarter",
     "year": "y yr year",
 }
+ROUND_STEPS = np.r_[
+    np.outer([1e-3, 1e-2, 0.1], [1, 2, 5]).ravel(),
+    [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 86_400],
+]
+"""In seconds, the steps that people would choose."""
 _LONGEST_HOLIDAY = 7
 
 
@@ -103,7 +109,7 @@ def read_clock(times: np.ndarray, starts: np.ndarray, unit: str | None) -> Clock
     elif shared:
         repeats = counted(int(within.sum() - moving.sum()), "row")
         remark = f"The time of the row before is repeated in {repeats}, kept in file order."
-    return Clock(_step(usual, "s" if dated else unit), breaks, skipped, not even, remark)
+    return Clock(step_of(usual, "s" if dated else unit), breaks, skipped, not even, remark)
 
 
 def usual_interval(intervals: np.ndarray) -> tuple[float, bool]:
@@ -121,7 +127,7 @@ def usual_interval(intervals: np.ndarray) -> tuple[float, bool]:
     return float(middle), False
 
 
-def _step(size: float, unit: str | None) -> Step | None:
+def step_of(size: float, unit: str | None) -> Step | None:
     if unit is None:
         return None if abs(size - 1) < 1e-6 else Step(float(f"{size:.6g}"), "time unit")
     if unit in SECONDS:
@@ -157,7 +163,7 @@ def _calendar_clock(times: np.ndarray, within: np.ndarray, days: float) -> Clock
     return None
 
 
-def per_case(clock: Clock, starts: np.ndarray) -> dict[str, list[np.ndarray] | None]:
+def per_case(clock: Clock, starts: np.ndarray) -> dict[str, Any]:
     """The clock's gaps as the `breaks` and `skipped` of a Dataset."""
     if not len(clock.breaks):
         return {"breaks": None, "skipped": None}
@@ -167,3 +173,18 @@ def per_case(clock: Clock, starts: np.ndarray) -> dict[str, list[np.ndarray] | N
         "breaks": [rows - start for rows, start in zip(breaks, starts, strict=True)],
         "skipped": np.split(clock.skipped, cuts),
     }
+
+
+def even_times(length: int, seconds: float, start: np.datetime64 | None) -> np.ndarray:
+    """The clock of readings at a stated rate: dates from `start` on, or else seconds from 0."""
+    if start is None or seconds < 1e-4:  # Microseconds are too coarse for a faster clock.
+        return np.arange(length) * seconds
+    return start.astype("M8[us]") + np.rint(np.arange(length) * (seconds * 1e6)).astype("m8[us]")
+
+
+def seconds_of(step: Step | None) -> float | None:
+    """None where the step has no unit of time. A month is one of average length."""
+    if step is None:
+        return None
+    lengths = SECONDS | {unit: n * 2_629_800.0 for unit, n in MONTHS.items()}
+    return step.size * lengths.get(step.unit.removeprefix("trading "), 0) or None

@@ -64,6 +64,13 @@ def lag_text(steps: float, step: Step | None) -> str:
     return f"{number} {unit}{'s' if unit in _COUNTED_UNITS and number != '1' else ''}".strip()
 
 
+def events_at(times: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """One case's entry in `Dataset.events`."""
+    return np.asarray(
+        np.rec.fromarrays([times, kinds], [("time", times.dtype), ("kind", kinds.dtype)])
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Cases that share their channels. Every per-case field is None or as long as `cases`."""
@@ -104,6 +111,8 @@ class Dataset:
     counted from 1; 0 in a gap. They say where the content stood, and are no part of `digest`."""
     states: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By channel that was written as text, the words of its codes 0, 1, ..."""
+    events: list[np.ndarray] | None = None
+    """Per case, its annotations: records with a "time" on its clock and a "kind"."""
 
     @property
     def changes(self) -> list[str]:
@@ -129,7 +138,7 @@ class Dataset:
         chosen = self
         if cases is not None:
             per_case = {}
-            for name in (*_PER_CASE, "rows"):
+            for name in (*_PER_CASE, "rows", "events"):
                 values = getattr(self, name)
                 if isinstance(values, list):
                     per_case[name] = [values[index] for index in cases]
@@ -206,7 +215,7 @@ class Dataset:
         hasher = hashlib.sha256(
             repr((*described, *self.lost_classes.items(), *self.states.items())).encode()
         )
-        for name in _PER_CASE:
+        for name in (*_PER_CASE, *(["events"] if self.events else [])):
             values = getattr(self, name)
             hasher.update(name.encode())
             for array in values if isinstance(values, list) else [values]:

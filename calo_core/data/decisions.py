@@ -8,7 +8,7 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Step
-from calo_core.data.precedent import DIALECT, KEYS, Precedent
+from calo_core.data.precedent import DIALECT, KEYS, TRIALS, Precedent
 
 
 class Ambiguous(CaloError):
@@ -51,6 +51,12 @@ class Reading:
     """Where each row is a case: the column of its label, and the number of columns."""
     states: dict[str, list[str]] = field(default_factory=dict)
     """As in `Dataset.states`."""
+    lost: dict[str, tuple[float, str]] = field(default_factory=dict)
+    """By column, the share of its cells that hold digits but no number, and the commonest."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Where the encoding is only assumed: by each that can be meant, how a line then reads."""
+    variables: list[str] = field(default_factory=list)
+    """Those that the file offers."""
     paths: list[Path] = field(default_factory=list)
     given: dict[str, Any] = field(default_factory=dict)
     """With `paths`, the call of `load`, so that the files can be read again."""
@@ -69,6 +75,7 @@ class Reading:
             clock=self.clock,
             case_row=self.case_row,
             states=self.states,
+            trials={name: self.given[name] for name in TRIALS if name in self.given},
         )
 
     def decide(self, sentence: str = "", **settings: Any) -> None:

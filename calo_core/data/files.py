@@ -4,10 +4,12 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -17,17 +19,14 @@ import charset_normalizer
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
-from calo_core.data.decisions import Reading
+from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.options import ENCODINGS
 from calo_core.data.parsing.names import words
 from calo_core.data.wording import listed
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
-_TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".asc", ".log", ".lvm", ".prn", ".arff")
 _ZIPS = (".zip", ".npz")
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-SUFFIXES = (*_TEXT, *WORKBOOKS, *PARQUET, ".ts", ".npy", *_ZIPS, *_COMPRESSED)
+PACKED = (*_ZIPS, *_COMPRESSED)
 
 _NOT_DATA = {"readme", "license", "licence", "changelog", "citation", "description", "truth"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -59,34 +58,75 @@ class File:
         raw = self.read()
         if not raw or raw.isspace():
             raise CaloError(f"{self.name} is empty. Export it again.")
-        if encoding is None and raw.isascii() and b"\x00" not in raw[:8]:  # Already UTF-8.
-            reading.decide(encoding="utf_8")
-            return raw
-        known = [encoding] if encoding else _ENCODINGS
-        fits = charset_normalizer.from_bytes(raw, cp_isolation=known, threshold=10)
-        # Its own ranking is for prose, and takes a table's few UTF-8 signs for Windows text.
-        match = min(fits, key=lambda fit: fit.encoding == "cp1252", default=None)
-        if match is None or "\x00" in str(match)[:8]:
-            raise CaloError(
-                f"{self.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name "
-                "its encoding, or save it as CSV (UTF-8), xlsx, Parquet, .ts or .npy."
+        if encoding is not None:
+            reading.decide(
+                f"The text's encoding is {ENCODINGS.get(encoding, encoding)}.", encoding=encoding
             )
-        plain = match.encoding == "utf_8"
-        sentence = f"The text's encoding is {ENCODINGS.get(match.encoding, encoding)}."
-        reading.decide("" if plain else sentence, encoding=match.encoding)
-        return raw if plain and not match.bom else str(match).encode()
+            try:
+                return raw.decode(encoding).removeprefix("\ufeff").encode()
+            except (LookupError, ValueError):
+                words = ENCODINGS.get(encoding, encoding)
+                raise CaloError(
+                    f"{self.name} is not text in {words}. Choose another encoding."
+                ) from None
+        # Its scores are for prose. Given one character to score, it takes the first that decodes.
+        match = charset_normalizer.from_bytes(
+            raw,
+            steps=1,
+            chunk_size=1,
+            threshold=10,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None or "\x00" in str(match)[:8]:
+            raise self._unknown_encoding(raw)
+        reading.decide(encoding=match.encoding)
+        if match.encoding == "cp1252" and not reading.spellings:
+            reading.spellings = spellings(raw)
+            reading.note(
+                f"{self.name} doesn't say how its text is encoded. {ENCODINGS['cp1252']} is "
+                f"assumed, so that it reads {reading.spellings['cp1252']!r}. If that is garbled, "
+                "choose another encoding."
+            )
+        return raw if match.encoding == "utf_8" and not match.bom else match.output()
+
+    def _unknown_encoding(self, raw: bytes) -> CaloError:
+        if b"\x00" in raw[:512]:
+            return CaloError(
+                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, or "
+                "save it as CSV (UTF-8), xlsx or Parquet."
+            )
+        choices = {f"{ENCODINGS[key]}: {text}": key for key, text in spellings(raw).items()}
+        question = f"{self.name} doesn't say how its text is encoded. Which of these reads right?"
+        return Ambiguous(question, "encoding", choices)
 
 
-def gather(paths: Sequence[Path], reading: Reading) -> list[File]:
-    """Every data file, with the limits on bytes and files checked before anything is parsed."""
-    budget = _Budget(paths[0].name)
+def spellings(raw: bytes) -> dict[str, str]:
+    """By each encoding that can be meant, how the first line with unusual characters then reads."""
+    odd = re.search(rb"[\x80-\xff]", raw)
+    first = odd.start() if odd else 0
+    start = max(raw.rfind(b"\n", 0, first) + 1, first - 20)
+    sample = b"\n".join(raw[start : start + (1 << 16)].splitlines()[:20])
+    found = {}
+    for encoding in (name for name in ENCODINGS if not name.startswith("utf")):
+        with suppress(UnicodeDecodeError):
+            found[encoding] = sample.decode(encoding).partition("\n")[0][:60].replace("\t", " ")
+    return found
+
+
+def gather(paths: Sequence[Path], families: Mapping[str, str], reading: Reading) -> list[File]:
+    """Every data file, with the limits on bytes and files checked before anything is parsed.
+
+    `families` says by suffix which files hold data, and which can be read together.
+    """
+    budget = _Budget(paths[0].name, families)
     files = []
     for path in paths:
         with _explained(path.name):
             if path.is_dir():
                 inside = {PurePosixPath(p.relative_to(path).as_posix()): p for p in path.rglob("*")}
-                names = [name for name, member in inside.items() if member.is_file()]
-                members = {name: inside[name] for name in _data_files(names, path.name, reading)}
+                sizes = {name: p.stat().st_size for name, p in inside.items() if p.is_file()}
+                members = {n: inside[n] for n in _data_files(sizes, path.name, families, reading)}
             else:
                 members = {PurePosixPath(path.name): path}
             for name, member in members.items():
@@ -102,6 +142,7 @@ def _open_binary(path: Path) -> IO[bytes]:
 @dataclass
 class _Budget:
     name: str
+    families: Mapping[str, str]
     size: int = 0
     files: int = 0
 
@@ -113,7 +154,7 @@ class _Budget:
 
 
 def _unpacked(file: File, size: int, budget: _Budget, reading: Reading, depth: int = 0) -> list:
-    if file.suffix not in (*_ZIPS, *_COMPRESSED):
+    if file.suffix not in PACKED:
         budget.spend(size, files=1)
         return [file]
     if depth == _DEEPEST:
@@ -133,7 +174,8 @@ def _unpacked(file: File, size: int, budget: _Budget, reading: Reading, depth: i
     }
     folder = file.path.with_suffix("")
     files = []
-    for name in _data_files(list(entries), file.name, reading):
+    sizes = {name: entry.file_size for name, entry in entries.items()}
+    for name in _data_files(sizes, file.name, budget.families, reading):
         member = File(folder / name, partial(archive.open, entries[name]))
         files += _unpacked(member, entries[name].file_size, budget, reading, depth + 1)
     return files
@@ -164,21 +206,31 @@ def _decompressed(file: File, size: int, budget: _Budget) -> bytes:
             return stream.read(total)
 
 
-def _data_files(names: list[PurePosixPath], owner: str, reading: Reading) -> list[PurePosixPath]:
-    """Those worth reading, in the order that a person would number them."""
+def _data_files(
+    names: Mapping[PurePosixPath, int], owner: str, families: Mapping[str, str], reading: Reading
+) -> list[PurePosixPath]:
+    """Those worth reading, in the order that a person would number them.
+
+    `names` gives their sizes. Beside the family with the most bytes, the others only describe it.
+    """
     limits.check_files(len(names), owner)
     shown = [n for n in names if not any(p.startswith((".", "~$", "__MACOSX")) for p in n.parts)]
     chosen = [
         name
         for name in shown
-        if name.suffix.lower() in SUFFIXES and _NOT_DATA.isdisjoint(words(name.stem))
+        if name.suffix.lower() in (*families, *PACKED) and _NOT_DATA.isdisjoint(words(name.stem))
     ]
+    sizes: Counter[str] = Counter()
+    for name in chosen:
+        sizes[families.get(name.suffix.lower(), "")] += names[name]
+    largest = max(set(sizes) - {""}, key=lambda family: (sizes[family], family), default="")
+    most = [name for name in chosen if families.get(name.suffix.lower(), largest) == largest]
     # The archives ship a set in several formats, and in equal-length and filled-in versions.
     if archive := [name for name in chosen if name.suffix.lower() == ".ts"]:
         chosen = [n for n in archive if {"eq", "nmv"}.isdisjoint(words(n.stem))] or archive
     elif not chosen:
         raise CaloError(f"{owner} holds no data file. Add a CSV, xlsx, Parquet, .ts or .npy file.")
-    elif left := set(shown) - set(chosen):
+    elif left := set(shown) - set(chosen := most):
         reading.note(f"Not read from {owner}: {listed(sorted(name.name for name in left))}.")
     return sorted(chosen, key=lambda n: ([word.zfill(20) for word in words(str(n))], n))
 

@@ -71,7 +71,8 @@ def summary(data: Dataset) -> str:
     if data.step is not None:
         parts[0] += f" of {data.step}"
     if len(lengths) > 1:
-        cases = counted(len(lengths), "case" if data.origins is None else "window")
+        cut = "trial" if "events" in data.preparation else "window"
+        cases = counted(len(lengths), "case" if data.origins is None else cut)
         parts[0] = f"{cases}, each with {parts[0]}"
     elif data.times is not None and data.times[0].dtype.kind == "M":
         parts.append(f"from {moment(data.times[0][0])} to {moment(data.times[0][-1])}")
@@ -234,3 +235,38 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
         (a @ b) ** 2 > (1 - 1e-9) * (a @ a) * (b @ b)
         for a, b in ((first, second), (np.diff(first), np.diff(second)))
     )
+
+
+def slower_channels(data: Dataset) -> dict[str, int]:
+    """By channel that is read only every few steps, as a quarterly one among months, how many."""
+    slower = {}
+    longest = max(data.cases, key=lambda case: case.shape[1])
+    for name, values in zip(data.channels, longest, strict=True):
+        missing = np.isnan(values)
+        if missing.mean() > 0.3 and len(steps := np.diff(np.flatnonzero(~missing))) >= 8:
+            usual = int(np.median(steps))
+            steady = np.mean(np.abs(steps - usual) <= usual // 8) > 0.8
+            if usual > 1 and steady and usual * len(steps) > MOSTLY_EMPTY * len(values):
+                slower[name] = usual
+    return slower
+
+
+def shared_period(data: Dataset) -> tuple[int, int, int] | None:
+    """If most channels are mostly empty for starting late or ending early: the first and the last
+    step of the period in which most have readings, and how many have."""
+    values = data.cases[0]
+    if len(data.cases) > 1 or np.isnan(values[:, [0, -1]]).any(axis=1).mean() <= 0.5:
+        return None
+    present = ~np.isnan(values)
+    present = present[present.any(axis=1)]
+    firsts, lasts = present.argmax(axis=1), values.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
+    if not len(present) or np.mean(lasts - firsts < MOSTLY_EMPTY * np.ptp([firsts, lasts])) <= 0.5:
+        return None
+    # Of all periods that begin and end with some channel, the one that the most cells fill.
+    best = (0, 0, 0, 0)
+    for first in np.unique(firsts):
+        ends = np.sort(lasts[firsts <= first])[::-1]
+        counts = np.arange(1, len(ends) + 1)
+        cells = (ends - first) * counts * (2 * counts > len(present))
+        best = max(best, (cells.max(), first, ends[cells.argmax()], counts[cells.argmax()]))
+    return (int(best[1]), int(best[2]), int(best[3])) if best[2] - best[1] >= 20 else None

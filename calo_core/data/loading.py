@@ -3,8 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import fields, replace
-from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -12,25 +11,27 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.data import catalogue, limits
+from calo_core.data import catalogue
 from calo_core.data.arrays import from_array
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.examples import RIVER, river_catchment
-from calo_core.data.files import PARQUET, WORKBOOKS, File, gather
+from calo_core.data.files import gather
+from calo_core.data.joining import joined
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins, read_origins, split_of
 from calo_core.data.parsing.table import Table
+from calo_core.data.plausibility import checked
 from calo_core.data.precedent import Precedent
 from calo_core.data.preparation import prepare
 from calo_core.data.readers import numpy_files
-from calo_core.data.readers.delimited import read_delimited
-from calo_core.data.readers.frames import frame_table, read_parquet
-from calo_core.data.readers.ts_format import read_ts
-from calo_core.data.readers.workbook import read_workbook
+from calo_core.data.readers.frames import frame_table
+from calo_core.data.readers.registry import FAMILIES, format_of
 from calo_core.data.schema.case_rows import cases_in_rows
+from calo_core.data.schema.folded import unfolded
 from calo_core.data.schema.layout import lay_out
 from calo_core.data.schema.sensors import is_one_recording, side_by_side
+from calo_core.data.schema.subjects import with_subjects
 from calo_core.data.simulator import SIMULATION, simulate_system
 from calo_core.data.wording import absent, listed
 
@@ -52,16 +53,16 @@ def load(
     name from the catalogue. A set of the UEA archive is fetched only with `download=True`.
     `labels` gives a class for each case. The name "Simulation" runs the recipe in `simulation`.
 
-    Reading: sheet, encoding, separator, decimal, header, transpose, missing, time, date_order,
-    case, label, subject, split, tag. Preparing: step, channels, period, resample, window, stride.
-    `calo_core.data.options.Options` describes them. `like` repeats an earlier file's reading, as
-    `run.read` does.
+    `calo_core.data.options.Options` has the keywords for reading and for preparing. `like` repeats
+    an earlier file's reading, as `run.read` does.
 
     Raises `Ambiguous`, a CaloError, where only the user can tell how to read a file.
     """
     known = [field.name for field in fields(Options)]
     if unknown := [keyword for keyword in keywords if keyword not in known]:
         raise absent("load", "keyword", unknown[0], known)
+    if (like := keywords.get("like")) and keywords.get("events") is None:
+        keywords = keywords | like.trials
     options = Options(**keywords)
     if isinstance(source, str) and source == SIMULATION:
         source = simulate_system(**simulation or {})
@@ -113,7 +114,9 @@ def _answered(
 ) -> tuple[Dataset, Reading]:
     reading = Reading()
     try:
-        return _read(source, options, reading, progress), reading
+        data = _read(source, options, reading, progress)
+        given = isinstance(source, Dataset)
+        return data if given else checked(data, options, reading, bool(reading.paths)), reading
     except Ambiguous as doubt:
         answer: Any = like.dialect.get(doubt.keyword)
         if answer not in doubt.choices.values() or getattr(options, doubt.keyword) is not None:
@@ -131,6 +134,9 @@ def _read(source: Any, options: Options, reading: Reading, progress: Progress) -
         return _read_paths([Path(one).expanduser() for one in several], options, reading, progress)
     if several and all(isinstance(one, pd.DataFrame | pd.Series) for one in several):
         tables = [frame_table(pd.DataFrame(one), "The table", options, reading) for one in several]
+        tables = [
+            unfolded(table, options, reading) if options.unfold else table for table in tables
+        ]
         return lay_out(tables, Origins("data"), options, reading)
     if not hasattr(source, "__array__") and not isinstance(source, list | tuple):
         raise CaloError(
@@ -147,85 +153,56 @@ def _read_paths(
             "This folder, like the catalogue,", "entry", paths[0].name, [RIVER, *catalogue.ARCHIVE]
         )
     reading.paths = [path.absolute() for path in paths]
-    files = gather(paths, reading)
+    files = gather(paths, FAMILIES, reading)
     if {split_of(file.path) for file in files} >= {"train", "test"}:
         files.sort(key=lambda file: split_of(file.path) == "test")
     given = ""
     if len(paths) == 1:
         given = paths[0].resolve().name if paths[0].is_dir() else paths[0].stem
-
-    formats = {file.suffix if file.suffix in (".ts", ".npy") else "table": file for file in files}
-    if len(formats) > 1:
-        first, second, *_ = (file.name for file in formats.values())
-        raise CaloError(f"{first} and {second} are of different kinds. Load one kind at a time.")
-    if "table" in formats:
-        tables = []
-        for done, file in enumerate(files):
-            progress(done / len(files), f"Reading {file.name}")
-            tables.append(_read_table(file, options, reading))
-        if options.label is None and options.time is None:
-            sets = [cases_in_rows(table, options.like, reading) for table in tables]
-            if all(sets):
-                origins = read_origins([file.path for file in files], given, reading)
-                return _joined(list(filter(None, sets)), origins)
-        if is_one_recording(tables):
-            name = given or listed(file.path.stem for file in files)
-            return side_by_side(tables, name, options, reading)
-        origins = read_origins([file.path for file in files], given, reading)
-        del files, formats, file
-        return lay_out(tables, origins, options, reading)
-
-    if ".ts" in formats:
-        parts = {}
-        for done, file in enumerate(files):
-            progress(done / len(files), f"Reading {file.name}")
-            parts[file] = read_ts(file.text(options.encoding, reading), file.name)
-    else:
+    if all(file.suffix == ".npy" for file in files):
         arrays = [numpy_files.read_npy(file) for file in files]
         if (frame := numpy_files.as_frame(arrays, files)) is not None:
             table = frame_table(frame, paths[0].name, options, reading)
             return lay_out([table], Origins(paths[0].stem), options, reading)
-        parts = numpy_files.read_arrays(arrays, files, options, reading)
-    origins = read_origins([file.path for file in parts], given, reading)
-    return _joined(list(parts.values()), replace(origins, name=given or origins.name))
+        read = numpy_files.read_arrays(arrays, files, options, reading)
+        return _of_cases(list(read.values()), [file.path for file in read], given, options, reading)
+
+    parts = []
+    for done, file in enumerate(files):
+        progress(done / len(files), f"Reading {file.name}")
+        parts.append(
+            None if file.suffix == ".npy" else format_of(file).read(file, options, reading)
+        )
+    if len(kinds := {type(part): file.name for part, file in zip(parts, files, strict=True)}) > 1:
+        raise CaloError(
+            f"{listed(kinds.values())} are of different kinds. Load one kind at a time."
+        )
+    places = [file.path for file in files]
+    tables = [part for part in parts if isinstance(part, Table)]
+    sets = [part for part in parts if isinstance(part, Dataset)]
+    del files, file, parts  # Their memory is freed as the tables are laid out.
+    if tables and options.label is None and options.time is None:
+        in_rows = [cases_in_rows(table, options.like, reading) for table in tables]
+        sets = list(filter(None, in_rows)) if all(in_rows) else []
+    if sets:
+        return _of_cases(sets, places, given, options, reading)
+    tables[:] = [unfolded(table, options, reading) for table in tables]
+    origins = read_origins(places, given, said := Reading())
+    if is_one_recording(tables, origins, options):
+        name = given or listed(place.stem for place in places)
+        return side_by_side(tables, replace(origins, name=name), options, reading)
+    reading.sentences += said.sentences
+    return lay_out(tables, origins, options, reading)
 
 
-def _read_table(file: File, options: Options, reading: Reading) -> Table:
-    """A file's first bytes count for more than its name: exports are often misnamed."""
-    start = file.read(8)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_workbook(file, options, reading)
-    if start.startswith(b"PAR1") or file.suffix in PARQUET:
-        return read_parquet(file, options, reading)
-    if file.suffix in WORKBOOKS and b"\x00" in start[2:] and not start.startswith(b"\xff\xfe"):
-        return read_workbook(file, options, reading)
-    return read_delimited(file, options, reading)
-
-
-def _joined(parts: list[Dataset], origins: Origins) -> Dataset:
-    """The cases of several files, which are named after those files."""
-    first = parts[0]
-    for part in parts:
-        if len(part.channels) != len(first.channels):
-            raise CaloError(
-                f"{part.name} has {len(part.channels)} channels, but {first.name} has "
-                f"{len(first.channels)}. Files that are read together need the same channels."
-            )
-    cases = [case for part in parts for case in part.cases]
-    limits.check_shape(len(first.channels), sum(case.shape[1] for case in cases), origins.name)
-    sizes = [len(part.cases) for part in parts]
-    known = origins.per_case(np.repeat(np.arange(len(parts)), sizes))
-    if max(sizes) > 1:
-        known.pop("case_ids", None)
-    for name in ("labels", "subjects", "row_labels"):
-        values = [getattr(part, name) for part in parts]
-        if all(value is not None for value in values):
-            known[name] = list(chain(*values)) if name == "row_labels" else np.concatenate(values)
-        elif name == "labels" and any(value is not None for value in values):
-            bare = next(part.name for part in parts if part.labels is None)
-            raise CaloError(f"{bare} has no labels, but other files do. Load it on its own.")
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    return Dataset(cases, first.channels, name=origins.name, notes=notes, **known)
+def _of_cases(
+    parts: list[Dataset], paths: list[PurePosixPath], given: str, options: Options, reading: Reading
+) -> Dataset:
+    origins = read_origins(paths, given, reading)
+    data = joined(parts, replace(origins, name=given or origins.name), reading)
+    if options.subject is not None or options.like or len(parts) < len(data.cases):
+        return data
+    return with_subjects(data, {}, origins.paths, reading)
 
 
 def _labelled(data: Dataset, labels: np.ndarray) -> Dataset:

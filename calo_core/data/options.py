@@ -24,6 +24,7 @@ ENCODINGS = {
     "mac_roman": "Western (old Mac)",
     "cp850": "Western (DOS)",
 }
+AXES = ("case", "channel", "time")
 KEY_ROLES = ("case", "label", "subject", "split", "tag")
 
 Column = str | Literal[False] | None
@@ -42,6 +43,22 @@ class Options:
     """The row that holds the column names, counted from 1."""
     transpose: bool | None = None
     """Whether a table has a column per time step, or an array has time before channels."""
+    unfold: bool | None = None
+    """Whether numbered columns, such as the months of a year or t0, t1, ..., are steps in time."""
+    skip_rows: int | None = None
+    """How many rows at the start of each case are no readings."""
+    variable: Sequence[str] | None = None
+    """Of a file that holds several arrays or tables, the ones to read."""
+    axes: str | None = None
+    """The order of such a variable's three axes, such as "channel time case"."""
+    grid: str | None = None
+    """Of a variable on a grid: "mean", "all" points, or the one nearest to "lat=50, lon=8"."""
+    files: str | None = None
+    """Whether files with the same dates and columns are "cases" or "channels"."""
+    ignore: Sequence[str] | None = None
+    """Channels to leave out. Any list, also an empty one, says that the others are right."""
+    trim: bool | None = None
+    """Whether to keep only the period that most channels share, where they start late."""
     missing: Sequence[str | float] | None = None
     """The numbers and words that mark a missing cell, in place of guessed numbers like -9999."""
     time: Columns = None
@@ -64,6 +81,13 @@ class Options:
     """A longer step, such as "1 h", or a number of rows to average."""
     window: int | None = None
     stride: int | None = None
+    events: str | None = None
+    """Cut a trial around each event of this marker column, or of the file's "annotations"."""
+    event_names: Sequence[str] | None = None
+    """The kinds of event that begin a trial, if not all."""
+    before: str | int | None = None
+    after: str | int | None = None
+    """How far a trial reaches from its event: a time such as "200 ms", or a number of steps."""
 
     def __post_init__(self) -> None:
         if self.separator is not None and len(self.separator) != 1:
@@ -83,9 +107,19 @@ class Options:
                 require_count(name, getattr(self, name), least=2 if name == "window" else 1)
         if self.stride is not None and self.window is None:
             raise CaloError("stride moves a window along. Give window, its length, as well.")
+        if self.skip_rows is not None:
+            require_count("skip_rows", self.skip_rows, least=0)
+        if self.files is not None:
+            require_choice("files", self.files, ("cases", "channels"))
+        if self.axes is not None and sorted(self.axes.split()) != [*AXES]:
+            raise CaloError(f"axes must order the words case, channel and time, not {self.axes!r}.")
+        if self.events is None and (self.before, self.after, self.event_names) != (None,) * 3:
+            raise CaloError("Trials are cut around events. Name their column, or annotations.")
+        if self.events is not None and (self.after is None or self.window is not None):
+            raise CaloError("Trials need a time after each event, such as '1 s', and no window.")
         if self.period is not None and (isinstance(self.period, str) or len(self.period) != 2):
             raise CaloError("period needs a start and an end, such as ('2024-01-01', None).")
-        for name in ("missing", "channels"):
+        for name in ("missing", "channels", "variable", "ignore", "event_names"):
             if isinstance(getattr(self, name), str | int | float):
                 object.__setattr__(self, name, [getattr(self, name)])
 

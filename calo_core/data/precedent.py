@@ -5,10 +5,25 @@ from typing import Any
 
 from calo_core.data.dataset import Step
 
-DIALECT = ("sheet", "encoding", "separator", "decimal", "header", "transpose", "date_order")
+DIALECT = (
+    "sheet",
+    "encoding",
+    "separator",
+    "decimal",
+    "header",
+    "transpose",
+    "date_order",
+    "unfold",
+    "skip_rows",
+    "variable",
+    "axes",
+    "grid",
+    "files",
+)
 """The keywords of `load` that say how a file is written, as opposed to what it holds."""
 KEYS = ("time", "case", "label", "subject", "tag")
 """Those that name columns. A split is told by its words, and new data may have others there."""
+TRIALS = ("events", "event_names", "before", "after")
 
 
 @dataclass(frozen=True)
@@ -21,7 +36,7 @@ class Precedent:
     """By column, as in `Reading.roles`."""
     keys: dict[str, list[str]] = field(default_factory=dict)
     """By keyword in `KEYS`, its columns. One column may serve two, such as case and label."""
-    dialect: dict[str, str | bool | int] = field(default_factory=dict)
+    dialect: dict[str, str | bool | int | list[str]] = field(default_factory=dict)
     """By keyword in `DIALECT`, what was given or worked out."""
     corrections: dict[str, Any] = field(default_factory=dict)
     """The keywords in `DIALECT`, and `missing`, that the user gave."""
@@ -33,10 +48,12 @@ class Precedent:
     """As in `Reading.case_row`."""
     states: dict[str, list[str]] = field(default_factory=dict)
     """As in `Dataset.states`, so that a word keeps its code."""
+    trials: dict[str, Any] = field(default_factory=dict)
+    """The keywords in `TRIALS` that cut its cases."""
 
     def __post_init__(self) -> None:
         unknown = {*self.dialect, *self.corrections} - {*DIALECT, "missing"}
-        if unknown := unknown | (set(self.keys) - set(KEYS)):
+        if unknown := unknown | (set(self.keys) - set(KEYS)) | (set(self.trials) - set(TRIALS)):
             raise ValueError(f"{min(unknown)!r} is no way of reading a file")
 
     def columns(self, role: str) -> list[str]:

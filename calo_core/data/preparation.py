@@ -11,12 +11,14 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.data import limits
-from calo_core.data.clock import MONTHS, SECONDS, natural_step, parse_step, read_clock
+from calo_core.data.clock import MONTHS, SECONDS, natural_step, parse_step, read_clock, seconds_of
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.data.options import Options
+from calo_core.data.precedent import TRIALS
+from calo_core.data.trials import trial_spans, with_events
 from calo_core.data.wording import counted, listed, moment
 
-KEYWORDS = ("step", "channels", "period", "resample", "window", "stride")
+KEYWORDS = ("step", "channels", "period", "resample", "window", "stride", *TRIALS)
 
 _FIRST_MONDAY = np.datetime64("1970-01-05", "us")
 _STEADY_BEAT = 0.6
@@ -30,8 +32,12 @@ def prepare(data: Dataset, options: Options) -> Dataset:
         return data
     if options.step is not None:
         data = replace(data, step=parse_step(options.step, "step"))
+    if options.events is not None:
+        data = with_events(data, options.events)
     if options.channels is not None:
-        chosen = list(dict.fromkeys(map(str, options.channels)))
+        chosen = [
+            name for name in dict.fromkeys(map(str, options.channels)) if name != options.events
+        ]
         if not chosen:
             raise CaloError("No channel is chosen. Choose at least one.")
         data = _noted(data.select(channels=chosen), f"Channels chosen: {listed(chosen)}.")
@@ -41,6 +47,8 @@ def prepare(data: Dataset, options: Options) -> Dataset:
         data = resample(data, options.resample)
     if options.window is not None:
         data = cut_windows(data, options.window, options.stride)
+    if options.events is not None:
+        data = cut_trials(data, options)
     return replace(data, preparation=data.preparation | given)
 
 
@@ -74,7 +82,7 @@ def choose_period(data: Dataset, start: Any, end: Any) -> Dataset:
             f"{moment(times[-1])}."
         )
     ends = f"{'the start' if start is None else start} to {'the end' if end is None else end}"
-    return _noted(_pieces(data, spans), f"Period chosen: {ends}.")
+    return _noted(pieces(data, spans), f"Period chosen: {ends}.")
 
 
 def resample(data: Dataset, step: str | int) -> Dataset:
@@ -164,7 +172,7 @@ def cut_windows(
     ]
     spans = [(case, first, min(first + length, high)) for (case, _, high), first in cut]
     origins = np.array([(case, low, high - low) for case, low, high in spans])
-    windows = _pieces(data, spans)
+    windows = pieces(data, spans)
     if data.row_labels is not None and windows.row_labels is not None:
         classes = np.array([data.row_labels[case][low] for (case, low, _), _ in cut])
         if everywhere:
@@ -197,6 +205,28 @@ def _sole_label(labels: np.ndarray, values: np.ndarray) -> str:
     return found.pop() if len(found) == 1 else ""
 
 
+def cut_trials(data: Dataset, options: Options) -> Dataset:
+    """A case around each event, with the event's kind as its class. None reaches across a break."""
+    if data.origins is not None:
+        raise CaloError(f"{data.name} is already cut. Cut trials from the whole recording.")
+    data = data.with_gaps_filled()
+    spans, kinds, cramped = trial_spans(data, options)
+    length = spans[0][2] - spans[0][1]
+    limits.check_shape(len(data.channels), length * len(spans), f"{data.name} in trials")
+    trials = pieces(replace(data, row_labels=None, events=None), spans)
+    sources = [""] * len(spans) if trials.case_ids is None else trials.case_ids
+    ids = [f"{source} trial {number}".strip() for number, source in enumerate(sources, 1)]
+    # Recordings that have a class of their own, such as a patient's, keep it.
+    labels = np.array(kinds) if trials.labels is None else trials.labels
+    origins = np.array([(case, first, length) for case, first, _ in spans])
+    left = f" Left out for lack of room: {counted(cramped, 'event')}." if cramped else ""
+    return _noted(
+        replace(trials, labels=labels, origins=origins, case_ids=np.array(ids)),
+        f"Cut into {counted(len(spans), 'trial')} of {length:,} steps, around the events "
+        f"{listed(sorted(set(kinds)))}.{left}",
+    )
+
+
 def _longest_runs(data: Dataset, runs: Sequence[tuple[int, int, int]]) -> dict[str, int]:
     """By class, the steps of its longest (case, first time point, end)."""
     longest: dict[str, int] = {}
@@ -219,7 +249,7 @@ def _bridged(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
     return labels[np.maximum.accumulate(np.where(filler, 0, np.arange(len(labels))))]
 
 
-def _pieces(data: Dataset, spans: Sequence[tuple[int, int, int]]) -> Dataset:
+def pieces(data: Dataset, spans: Sequence[tuple[int, int, int]]) -> Dataset:
     """A case for each (case, first time point, end)."""
     chosen = data.select(cases=[case for case, _, _ in spans])
     fields: dict[str, Any] = {
@@ -271,16 +301,9 @@ def _row_bins(data: Dataset, case: int, size: int) -> np.ndarray:
     return np.concatenate(bins)
 
 
-def _seconds(step: Step | None) -> float | None:
-    if step is None:
-        return None
-    lengths = SECONDS | {unit: n * 2_629_800.0 for unit, n in MONTHS.items()}
-    return step.size * lengths.get(step.unit.removeprefix("trading "), 0) or None
-
-
 def _clock_bins(data: Dataset, step: Step) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Per case and row, the number of its step and the time at which that step starts."""
-    own, wanted = _seconds(data.step), _seconds(step)
+    own, wanted = seconds_of(data.step), seconds_of(step)
     if own is None or wanted is None:
         raise CaloError(
             f"{data.name} has no clock with a unit. Resample by a number of rows, or give its step."

@@ -1,8 +1,13 @@
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
+from scipy.io import savemat
+
+from tests.instruments import WRITERS, write_edf
 
 NAMES = ["1", "01", "T<5 & µ", "<b>x</b>", "=SUM(A1)", "cost_$_a_$", "![i](y.png) :red[r]"]
 
@@ -69,3 +74,42 @@ def test_dragging_over_a_long_series_shows_its_detail(open_tab, tmp_path):
         pd.to_datetime([first, last], unit=None if isinstance(first, str) else "ms")
     )
     np.testing.assert_allclose(shown, [10_000, 12_000], atol=100)
+
+
+def test_each_instruments_format_goes_from_upload_to_a_graph(open_tab, tmp_path):
+    pump, noise = np.random.default_rng(0).normal(size=(2, 300))
+    tab = open_tab("data")
+    for name, write in WRITERS.items():
+        path = tmp_path / f"{name.replace('.', '_')}{Path(name).suffix}"
+        write(path, np.array([pump, np.roll(pump, 3) + noise / 3]).round(3))
+        tab.upload(path)
+        expect(tab.headline).to_have_text(path.stem)
+        tab.switch_to("Causal graph")
+        expect(tab.headline).to_contain_text(re.compile("(ump|0) drives .*(300 ms|3 steps)"))
+        tab.switch_to("Data")
+        expect(tab.headline).to_have_text(path.stem)
+
+
+def test_choosing_an_encoding_a_variable_and_trials(open_tab, tmp_path):
+    values = np.random.default_rng(0).normal(size=(2, 200)).round(2)
+    pd.DataFrame(values.T, columns=["気温", "湿度"]).to_csv(tmp_path / "j.csv", encoding="cp932")
+    savemat(tmp_path / "two.mat", {"raw": values, "clean": values[:, :150]})
+    write_edf(tmp_path / "eeg.edf", values, marks=[(n, None, "ab"[n % 2]) for n in range(1, 19)])
+    tab = open_tab("data").upload(tmp_path / "j.csv")
+    page, detail = tab.page, tab.page.locator(".calo-detail").first
+
+    tab.settle().choose("Which of these reads right?", "Japanese: ,気温,湿度")
+    expect(page.locator(".st-key-figure-series .annotation-text")).to_contain_text(["気温", "湿度"])
+
+    tab.settle().upload(tmp_path / "two.mat")
+    page.get_by_role("button", name="clean (2 × 150)").click()
+    expect(detail).to_contain_text("2 channels over 150 steps")
+
+    tab.settle().upload(tmp_path / "eeg.edf")
+    expect(tab.headline).to_have_text("eeg")
+    page.get_by_role("tab", name="Prepare").click()
+    tab.settle().choose("Cut trials around the events in", "annotations")
+    page.get_by_role("textbox", name="Time before").fill("200 ms")
+    page.get_by_role("textbox", name="Time after").fill("1 s")
+    page.get_by_role("button", name="Apply").click()
+    expect(detail).to_contain_text("18 trials, each with 2 channels over 12 steps")

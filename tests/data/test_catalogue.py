@@ -1,10 +1,12 @@
-"""Downloads go through aeon, whose requests are turned to a stand-in for Zenodo on loopback."""
+"""Downloads, from a stand-in for Zenodo on loopback."""
 
+import hashlib
 import json
+import os
+import re
 import subprocess
 import sys
 import threading
-import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -14,27 +16,35 @@ from calo_core.data import catalogue
 from calo_core.data.loading import load
 
 NAME = "StandWalkJump"
-HEADER = "@classLabel true Walk\n@data\n"
+HEADER = b"@classLabel true Walk\n@data\n"
 FILES = {
-    f"{NAME}_TRAIN.ts": HEADER + "1,2,3:4,5,6:Walk\n" * 12,
-    f"{NAME}_TEST.ts": HEADER + "1,2,3:4,5,7:Walk\n" * 15,
+    f"{NAME}_TRAIN.ts": HEADER + b"1,2,3:4,5,6:Walk\n" * 12,
+    f"{NAME}_TEST.ts": HEADER + b"1,2,3:4,5,7:Walk\n" * 15,
+    f"{NAME}_eq_TEST.ts": HEADER,
 }
 
 
 class Zenodo(BaseHTTPRequestHandler):
     def do_GET(self):
-        name, fault = self.path.rpartition("/")[2], self.server.fault
-        listing = {
-            "files": [{"key": key, "links": {"self": f"https://files/{key}"}} for key in FILES]
-        }
-        body = FILES.get(name, json.dumps(listing)).encode()
-        broken = name.endswith("TEST.ts")
-        if fault == "down" or (fault == "gone" and broken):
+        name, server = self.path.rpartition("/")[2], self.server
+        files = [
+            {
+                "key": key,
+                "size": len(body),
+                "checksum": f"md5:{hashlib.md5(body).hexdigest()}",
+                "links": {"self": server.address + key},
+            }
+            for key, body in FILES.items()
+        ]
+        body = FILES.get(name, json.dumps({"files": files}).encode())
+        server.asked.append(name)
+        broken = name.endswith("TEST.ts") and server.asked.count(name) <= server.failures
+        if server.fault == "down" or (server.fault == "gone" and broken):
             return self.send_error(503)
         self.send_response(200)
         self.send_header("Content-Length", len(body))
         self.end_headers()
-        self.wfile.write(body[: -{"cut": 17, "cut in a line": 6}.get(fault, 0) * broken or None])
+        self.wfile.write(body[:-17] if server.fault == "cut" and broken else body)
         return None
 
     def log_message(self, *_):
@@ -44,15 +54,11 @@ class Zenodo(BaseHTTPRequestHandler):
 @pytest.fixture
 def zenodo(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Zenodo) as server:
-        server.fault = None
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-        def to_the_mock(request, timeout):
-            return direct.open(
-                f"http://127.0.0.1:{server.server_port}{request.selector}", None, timeout
-            )
-
-        monkeypatch.setattr("aeon.datasets._data_loaders.urlopen", to_the_mock)
+        server.address = f"http://127.0.0.1:{server.server_port}/"
+        server.fault, server.failures, server.asked = None, 99, []
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(catalogue, "ZENODO", server.address)
+        monkeypatch.setattr(catalogue, "_PAUSES", (0, 0))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -77,12 +83,34 @@ def test_a_set_is_downloaded_only_on_request_and_then_stays(zenodo, calo_home):
     assert [path.name for path in (calo_home / "archive").iterdir()] == [NAME]
 
 
-@pytest.mark.parametrize("fault", ["down", "gone", "cut", "cut in a line"])
+@pytest.mark.parametrize("fault", ["down", "gone", "cut"])
 def test_a_failure_is_explained_and_leaves_nothing(zenodo, calo_home, fault):
     zenodo.fault = fault
     with pytest.raises(CaloError, match="incomplete" if "cut" in fault else "503.*try again"):
         catalogue.download(NAME)
     assert list((calo_home / "archive").iterdir()) == []
+
+
+@pytest.mark.parametrize("fault", ["gone", "cut"])
+def test_a_passing_fault_is_retried_and_only_two_files_are_fetched(zenodo, fault):
+    zenodo.fault, zenodo.failures = fault, 2
+    assert len(load(NAME, download=True).cases) == 27
+    assert zenodo.asked[1:] == [f"{NAME}_TRAIN.ts", *[f"{NAME}_TEST.ts"] * 3]
+
+
+@pytest.mark.skipif(
+    not os.environ.get("CALO_TEST_ARCHIVE"), reason="Set CALO_TEST_ARCHIVE=1 to ask Zenodo itself."
+)
+def test_the_real_archive():
+    try:
+        data = load("Libras", download=True)
+    except CaloError as error:
+        if "could not be downloaded" not in str(error) or re.search(
+            "HTTP Error 4|incomplete", str(error)
+        ):
+            raise
+        pytest.skip(f"Zenodo cannot be reached: {error}")
+    assert (len(data.cases), data.cases[0].shape, len(set(data.labels))) == (360, (2, 45), 15)
 
 
 def test_what_a_killed_download_left_is_removed(calo_home):

@@ -59,6 +59,7 @@ def test_digest_covers_every_field_that_bears_on_a_result():
         "name": "other",
         "step": load(data, step="1 s").step,
         "states": {"0": ("off", "on")},
+        "events": [np.array([(1.0, "go")], "f8,U2")],
         "units": {"0": "m"},
         "preparation": {"window": 5},
         "lost_classes": {"b": 3},

@@ -8,14 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from calo_core.data.clock import SECONDS, time_unit
 from calo_core.data.parsing.dates import is_stamp
 from calo_core.data.parsing.names import is_unit
+from calo_core.data.wording import counted, listed
 
 _MISSING = re.compile(
     r"(?i)[-–—?.*/_]+|[+-]?(nan|inf|infinity|∞)|n[./]?[ad]\.?|<na>|\\n|nat|null|none|nil|missing|"
@@ -24,12 +26,18 @@ _MISSING = re.compile(
 _PLAIN = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 _SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "wahr": 1.0, "falsch": 0.0}
 _DRESSED = re.compile(
-    r"(?P<open>\()?(?P<sign>[+-]?)\s?(?:R?[$€£¥₹] ?)?(?P<late_sign>-?)"
+    r"(?P<bound>[<>~≈≤≥]=? ?)?(?P<open>\()?(?P<sign>[+-]?)\s?"
+    r"(?:(?P<money>[A-Z]{0,2}[$€£¥₹₽₺₩]|EUR|USD|GBP|CHF|JPY|[SND][EOK]K|PLN|Rs\.?|kr\.?) ?)?"
+    r"(?P<late_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|['’ ](?=\d{3}))*)(?:[eEdD](?P<power>[+-]?\d+))?"
-    r"(?P<minus>-?) ?(?P<unit>[^\d\s(),;|.:/+-][^\d\s(),;|]{0,7}[23]?)?(?(open)\))",
+    r"(?P<minus>-?) ?(?P<unit>[^\d\s(),;|.:/+*#†‡\[-][^\d\s(),;|*#†‡]{0,7}[23]?)?(?(open)\))"
+    r"(?P<mark> ?(?:[*#†‡]+|[(\[]\w[)\]]))?",
     re.ASCII,
 )
 _MULTIPLES = {"": 1.0, "K": 1e3, "M": 1e6, "B": 1e9}
+_PREFIXES = {"": 1.0, "G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "h": 100.0, "c": 0.01, "m": 1e-3}
+_PREFIXES |= {"μ": 1e-6, "u": 1e-6, "n": 1e-9}
+_MARKED = re.compile(r"^[<>~≈≤≥]|[*#†‡\]]$|\([^\W\d]\)$")
 _PROBE = 400
 _VOTES = 50
 
@@ -48,6 +56,8 @@ class Numbers:
     words: Counter[str] = field(default_factory=Counter)
     """The cells that held something else, by their text."""
     unit: str = ""
+    remarks: list[str] = field(default_factory=list)
+    """What was done to cells to read them, in sentences about "{}", the column."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -80,7 +90,7 @@ def number(cell: str, decimal: str) -> tuple[float, str] | None:
         return None
     value = float(f"0{re.sub('[^0-9]', '', whole)}.{fraction}e{parts['power'] or 0}")
     negative = parts["open"] or "-" in parts["sign"] + parts["late_sign"] + parts["minus"]
-    return -value if negative else value, parts["unit"] or ""
+    return -value if negative else value, parts["unit"] or parts["money"] or ""
 
 
 def decimal_votes(cells: Iterable[str]) -> Counter[str]:
@@ -126,15 +136,44 @@ def read_numbers(cells: pa.Array, decimal: str) -> Numbers:
     units = Counter({"": len(cells) - len(codes)})
     for parts, count in zip(read, counts, strict=True):
         units[parts[1] if parts else ""] += count if parts else 0
-    # "900 W" among "1.2 kW" is no number of the same scale. A lone K is more likely kelvin.
-    unit = units.most_common(1)[0][0]
-    scales = {unit: 1.0, "": 1.0}
-    if set(units) <= set(_MULTIPLES) and not {"M", "B"}.isdisjoint(units):
-        unit, scales = "", _MULTIPLES
+    unit, scales = _scales(units)
     found = np.array([p[0] * scales.get(p[1], np.nan) if p else np.nan for p in read])
     values[~np.asarray(plain)] = found[codes]
     lost = {texts[index]: counts[index] for index in np.flatnonzero(np.isnan(found))}
-    return Numbers(values, Counter({text: n for text, n in lost.items() if text}), unit)
+    numbers = Numbers(values, Counter({text: n for text, n in lost.items() if text}), unit)
+    if unit and (converted := [own for own, scale in scales.items() if scale != 1]):
+        numbers.remarks.append(f"Converted to {unit} from {listed(converted)} in {{}}.")
+    marked = [
+        index
+        for index, parts in enumerate(read)
+        if parts
+        and (_MARKED.search(texts[index]) or (not unit and scales.get(parts[1]) == 1 and parts[1]))
+    ]
+    if marked:
+        total = counted(sum(counts[index] for index in marked), "cell")
+        numbers.remarks.append(
+            f"Read without their marks, as in {texts[marked[0]]}: {total} of {{}}."
+        )
+    return numbers
+
+
+def _scales(units: Counter[str]) -> tuple[str, dict[str, float]]:
+    """A column's unit, and the factors that lead to it from what follows its numbers."""
+    if set(units) <= set(_MULTIPLES) and not {"M", "B"}.isdisjoint(units):  # A lone K is kelvin.
+        return "", _MULTIPLES
+    unit = max(units, key=lambda own: units[own] * (1 if own else 0.5))
+    scales = {unit: 1.0, "": 1.0}
+    for other in set(units) - set(scales):
+        if not unit and re.fullmatch(r"[a-zA-Z]{1,2}", other) and other.upper() not in _MULTIPLES:
+            scales[other] = 1.0  # A flag, such as E for an estimate.
+        elif (mine := time_unit(unit)) in SECONDS and (theirs := time_unit(other)) in SECONDS:
+            scales[other] = SECONDS[theirs] / SECONDS[mine]
+        for (mine, size), (theirs, factor) in product(_PREFIXES.items(), repeat=2):
+            base = unit.removeprefix(mine)
+            # A prefix on m2 or m3 is squared or cubed along with it.
+            if unit == mine + base and other == theirs + base and re.fullmatch(r"\D+", base):
+                scales.setdefault(other, factor / size)
+    return unit, scales
 
 
 def _dressed(cell: str) -> re.Match[str] | None:

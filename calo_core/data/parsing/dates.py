@@ -1,4 +1,8 @@
-"""Dates and times of day, in the ways that people write them."""
+"""Dates and times of day, in the ways that people write them.
+
+pandas finds no format for half of the stamps in the tests, so it would parse them cell by cell,
+each in whichever order of day and month fits. Arrow reads the ISO ones.
+"""
 
 import re
 from contextlib import suppress

@@ -6,9 +6,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 
+import numpy as np
+
 from calo_core.base.errors import CaloError
 from calo_core.data.decisions import Reading
-from calo_core.data.parsing import names
+from calo_core.data.parsing import names, preamble
 from calo_core.data.parsing.cells import Kind, kind
 from calo_core.data.wording import counted
 
@@ -29,6 +31,8 @@ class Header:
     unnamed: set[str]
     """The names that were made up, from the columns' numbers."""
     units: dict[str, str]
+    step: float | None = None
+    start: np.datetime64 | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,11 @@ def find_header(rows: list[Row], name: str, given: int | None, reading: Reading)
     """`rows` is the top of the table. `given` is the row of names from 1, or 0 for none."""
     if given and given > len(rows):
         raise CaloError(f"{name} has no row {given} near its top. Give the row of column names.")
+    if not given and (stated := preamble.start_and_rate(rows)):
+        reading.first_rows = reading.first_rows or rows[:_SHOWN_ROWS]
+        reading.decide("The first two rows give the start and the rate.", header=0)
+        columns = list(map(str, range(len(rows[0]))))
+        return Header(2, columns, set(columns), {}, start=stated[0], step=stated[1])
     body = find_body(rows[given or 0 :])
     if body is None:
         raise CaloError(
@@ -93,6 +102,9 @@ def find_header(rows: list[Row], name: str, given: int | None, reading: Reading)
         if _is_numeric_header(rows[start:], body, chosen is not None):
             block, chosen, start = {start: rows[start]}, start, start + 1
 
+    if chosen is not None and (first := _first_header(rows[:start], rows[chosen])) is not None:
+        start = next(row for row in range(first + 1, start) if _has_value(rows[row]))
+        block, chosen = dict(enumerate(rows[first:start], first)), first
     typed = [] if chosen is None else _full_names(block, chosen)
     width = max(width, _used(typed))
     typed = [tidy(cell) for cell in [*typed, *[""] * width][:width]]
@@ -113,6 +125,7 @@ def find_header(rows: list[Row], name: str, given: int | None, reading: Reading)
         names=columns,
         unnamed={column for column, cell in zip(columns, typed, strict=True) if not cell},
         units={c: u.strip("[]()") for c, u in zip(columns, units, strict=False) if u.strip("-")},
+        step=preamble.stated_step(rows[: start if chosen is None else chosen]),
     )
 
 
@@ -148,6 +161,13 @@ def _fits(row: Row, kinds: dict[int, Kind], width: int) -> bool:
     return counts[Kind.NUMBER] > counts[Kind.TEXT]
 
 
+def _first_header(rows: list[Row], header: Row) -> int | None:
+    """Where these names stand twice, in two orders and with readings between them, the first."""
+    same = [index for index, row in enumerate(rows) if sorted(row) == sorted(header)]
+    reordered = len({tuple(rows[index]) for index in same}) > 1
+    return same[0] if reordered and any(map(_has_value, rows[same[0] + 1 : same[-1]])) else None
+
+
 def _uncommented(row: Row) -> Row:
     """A lone # is the name of a counter, and so is %RH of a channel."""
     mark = COMMENT.match(row[0]) if row else None
@@ -162,7 +182,7 @@ def _rows_above(rows: list[Row], start: int, body: Body) -> dict[int, Row]:
     used = max(_used(row) for row in rows[start : start + _PROFILED_ROWS])
     for index in range(start - 1, -1, -1):
         cells = _uncommented(rows[index])
-        if not re.search(r"[^-=_+:|*#% ]", "".join(cells)):
+        if re.fullmatch(r"[-=_+:|*#% ]*|(\*{3}|-{3}|={3}).*\1", "".join(cells)):
             if any(_could_name(row, body.kinds, body.width) for row in block.values()):
                 break
             continue
@@ -249,14 +269,15 @@ def _full_names(block: dict[int, Row], chosen: int) -> Row:
             typed[:1] = row[:1]  # pandas puts the name of its index on a row of its own.
     for index in sorted(block, key=lambda index: abs(index - chosen))[1:]:
         row = [*block[index], *[""] * len(typed)][: len(typed)]
-        if abs(index - chosen) > 1 or _unit_share(row) > 0.6:
-            continue
         counts = Counter(filter(None, typed))
-        if max(counts.values(), default=0) > 1:
-            spread = list(accumulate(row, _filled_from_left))
-            for column, cell in enumerate(typed):
-                if counts[cell] > 1:
-                    pair = (spread[column], cell) if index < chosen else (cell, row[column])
-                    typed[column] = " ".join(pair).strip()
+        repeated = max(counts.values(), default=0) > 1
+        title = index < chosen and _used(row) == 1 and repeated
+        if title or (abs(index - chosen) > 1 and not repeated) or _unit_share(row) > 0.6:
+            continue
+        parts = list(accumulate(row, _filled_from_left)) if index < chosen else row
+        for column, cell in enumerate(typed if repeated else ()):
+            if (counts[cell] > 1 or (column and row[column])) and parts[column] != cell:
+                pair = (parts[column], cell) if index < chosen else (cell, parts[column])
+                typed[column] = " ".join(pair).strip()
         typed = [cell or other for cell, other in zip(typed, row, strict=True)]
     return typed

@@ -62,6 +62,13 @@ TAG = _set(
     "indicator feature item element field key name point entity quantity dim dimension"
 )
 VALUE = _set("value values val reading wert valeur valor result state")
+# Of the arrays that stand beside a file's readings.
+ARRAY_LABELS = _set("y label labels target targets class classes trialinfo")
+ARRAY_NAMES = _set(
+    "channels channel names name columns ch chan chans label labels clab sensors signals variables "
+    "channelnames chnames varnames"
+)
+ARRAY_KEYS = ARRAY_LABELS | SUBJECT | {"subjects"}
 REMARK = _set("remark remarks comment comments note notes bemerkung unnamed")
 DIAGNOSTIC = _set(
     "diag diagnostic diagnostics flag flags qc qf qn qa checksum crc cd qualifier attributes"
@@ -74,7 +81,7 @@ _UNIT = re.compile(
     r"ntu|cfs|mph|ft|in|inch|inches|sec|seconds|min|h|hr|volts?|amps?|celsius|kelvin|percent|"
     r"usd|eur|gbp|units?|arb|counts?|lux|rad|text|string|float|int|double|utc|yyyy.*|dd.mm.*|"
     r"hh:mm.*|chf|jpy|cny|cad|aud|sek|nok|dkk|pln|czk|huf|inr|brl|rub|zł|kč|kr\.?|lei|руб\.?|"
-    r"mmhg|[kmgt]i?b)|[CFK€$£¥₹₽₺₩円元]|[µu][VASTmsgl]"
+    r"mmhg|[kmgt]i?b)|[CFK€£¥₹₽₺₩円元]|[A-Z]{0,2}\$|Rs\.?|[µu][VASTmsgl]"
 )
 
 

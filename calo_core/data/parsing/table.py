@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import TypeAlias
 
 import numpy as np
@@ -30,6 +30,7 @@ _SUMMARY = re.compile(
     r"(source|notes?|copyright|exported|quelle)\b.*|©.*"
 )
 _LAST_ROWS = 12
+_MOST_HEADERS = 10_000
 _CELLS_A_BATCH = 1 << 18
 
 
@@ -58,6 +59,11 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     words: dict[str, Counter[str]] = field(default_factory=dict)
     """By column of numbers, what stood in the cells that are now missing."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """By role, the column that the file itself declares."""
+    step: float | None = None
+    """The seconds from row to row, where the file states them."""
+    start: np.datetime64 | None = None
 
     def codes(self, column: str) -> Codes:
         if column in self.texts:
@@ -113,6 +119,7 @@ def typed_table(
     """
     table = Table(name, list(header.names), len(columns[0]), unnamed=header.unnamed)
     table.units.update(header.units)
+    table.step, table.start = header.step, header.start
     while columns:
         # A few at a time, so that Arrow's copy is freed while ours is made.
         size = max(2, _CELLS_A_BATCH * 16 // max(table.length, 1))
@@ -127,6 +134,7 @@ def typed_table(
         del batch, whole
         pa.default_memory_pool().release_unused()
 
+    _match_later_headers(table, reading)
     marked = {str(word) for word in options.missing or ()}
     probes = {column: cells.probe(texts) for column, texts in table.texts.items()}
     numeric = {
@@ -144,6 +152,8 @@ def typed_table(
 
     for column, numbers in zip(numeric, thread_map(read, list(numeric)), strict=True):
         table.numbers[column], table.words[column] = numbers.values, numbers.words
+        for remark in numbers.remarks:
+            reading.note(remark.replace("{}", column))
         if numbers.unit:
             table.units.setdefault(column, numbers.unit)
     for column, values in table.numbers.items():
@@ -158,6 +168,37 @@ def typed_table(
         if not (worded or keeps_spelling(column, options)):
             del table.texts[column]
     return table
+
+
+def _match_later_headers(table: Table, reading: Reading) -> None:
+    """Where the names come again in another order, the rows below follow that order."""
+    if len(table.order) < 2 or table.unnamed or set(table.texts) != set(table.order):
+        return
+    known = pa.array(table.order)
+    named = [pc.is_in(table.texts[column], known) for column in table.order[:2]]
+    rows = np.flatnonzero(np.asarray(pc.or_(*named)))[:_MOST_HEADERS]
+    headers = {0: tuple(table.order)}
+    for row, typed in zip(rows.tolist(), _typed_rows(table, rows), strict=True):
+        if 2 * len(set(typed) & set(table.order)) > len(typed) and Kind.NUMBER not in map(
+            kind, typed
+        ):
+            headers[row] = typed
+    if len(set(headers.values())) == 1:
+        return
+    sections = list(zip(pairwise([*headers, table.length]), headers.values(), strict=True))
+    old, table.order = table.order, list(dict.fromkeys(filter(None, chain(*headers.values()))))
+    table.texts = {
+        column: pa.concat_arrays(
+            [
+                table.texts[old[typed.index(column)]][first:end]
+                if column in typed
+                else pa.repeat("", end - first)
+                for (first, end), typed in sections
+            ]
+        )
+        for column in table.order
+    }
+    reading.note("The names of the columns change further down. Cells were matched by name.")
 
 
 def _in_one_piece(column: Column) -> np.ndarray | pa.Array:

@@ -21,40 +21,20 @@ from calo_core.data.readers.mending import (
     mend_names,
     spaces_as_tabs,
     unwrapped,
-    without_arff_header,
 )
 
 _TOP_LINES = 300
 _TOP_BYTES = 1 << 19
 _LONGEST_PREAMBLE = 10_000
 _LINE = re.compile(rb"[^\r\n]*(?:\r*\n|\r|\Z)")
-_OTHER_FORMATS = {
-    b"%PDF": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"\x89HDF": "an HDF5 file",
-    b"CDF\x01": "a NetCDF file",
-    b"MATLAB": "a MATLAB file",
-    b"\x80\x04": "a pickle, which could run code when opened",
-    b"\x80\x05": "a pickle, which could run code when opened",
-    b"version https://git-lfs": "a Git LFS pointer, and not the data itself",
-    b"<!doctype": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
-    b'{"': "JSON",
-    b"[{": "JSON",
-    b"{\n": "JSON",
-    b"[\n": "JSON",
-}
 
 
 def read_delimited(file: File, options: Options, reading: Reading) -> Table:
-    start = file.read(64).lstrip().lower()
-    for signature, what in _OTHER_FORMATS.items():
-        if start.startswith(signature.lower()):
-            raise CaloError(f"{file.name} is {what}. Save the data as CSV, xlsx or Parquet.")
-    text = file.text(options.encoding, reading)
-    text = unwrapped(without_arff_header(text, file.name))
+    return text_table(file.text(options.encoding, reading), file.name, options, reading)
+
+
+def text_table(text: bytes, name: str, options: Options, reading: Reading) -> Table:
+    text = unwrapped(text)
     lines = _top_lines(text)
     separator = options.separator or _separator(lines)
     word = next((word for word, mark in SEPARATORS.items() if mark == separator), None)
@@ -66,35 +46,35 @@ def read_delimited(file: File, options: Options, reading: Reading) -> Table:
         rows = [row for _, row in numbered]
         if separator == " ":
             mend_names(rows, [lines[line - 1] for line, _ in numbered])
-        if is_sideways(rows, file.name, options):
+        if is_sideways(rows, name, options):
             every = [row for _, row in _split(_lines(text), separator)]
-            return grid_table(file.name, every, options, reading)
-        limits.check_shape(max(map(len, rows)) - 10, 1, file.name)
-        header = find_header(rows, file.name, options.header, reading)
+            return grid_table(name, every, options, reading)
+        limits.check_shape(max(map(len, rows)) - 10, 1, name)
+        header = find_header(rows, name, options.header, reading)
         skipped = numbered[header.first_row - 1][0] if header.first_row else 0
         body = memoryview(text)[sum(len(line.encode()) for line in lines[:skipped]) :]
         sample = rows[header.first_row :]
         width = Counter(len(row) for row in sample if row).most_common(1)[0][0]
         if separator == "," and options.header is None:
-            _check_commas(sample, header, rows, file.name)
+            _check_commas(sample, header, rows, name)
         body = _without_cut_line(body, separator, width, reading)
         if separator == " " and b'"' not in bytes(body):
             body, separator = memoryview(spaces_as_tabs(bytes(body), width)), "\t"
-        limits.check_shape(1, _cells_at_most(text, len(header.names)), file.name)
+        limits.check_shape(1, _cells_at_most(text, len(header.names)), name)
 
         votes = cells.decimal_votes(cell for row in sample[:40] for cell in row[:50])
         decimal = options.decimal or (votes.most_common(1)[0][0] if votes else None)
         even = read_evenly(body, separator, header, sample, decimal, options)
         columns, words = even or (None, {})
         if columns is None:
-            fitted = _fitted(body, separator, len(header.names), skipped, file.name)
-            columns = text_columns(fitted, len(header.names), file.name)
+            fitted = _fitted(body, separator, len(header.names), skipped, name)
+            columns = text_columns(fitted, len(header.names), name)
     except csv.Error as error:
         raise CaloError(
-            f"{file.name} has a quotation mark that is never closed, or is no table ({error})."
+            f"{name} has a quotation mark that is never closed, or is no table ({error})."
         ) from None
     del text, body
-    table = typed_table(file.name, header, columns, options, reading, decimal, separator)
+    table = typed_table(name, header, columns, options, reading, decimal, separator)
     for column, counts in words.items():
         table.words[column] = table.words.get(column, Counter()) + counts
     return table
@@ -166,7 +146,10 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that leaves the least that is neither a number nor a time."""
+    """The one that leaves the least that is neither a number nor a time.
+
+    `csv.Sniffer` takes decimal commas for the separator, and gives up on aligned columns.
+    """
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
         return declared[1]
     filled = [line[:2000] for line in lines if re.search(r"\d", line)]

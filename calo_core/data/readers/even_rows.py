@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import filterfalse, pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from calo_core.data.parsing.table import Column, keeps_spelling
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 _SAMPLED_ROWS = 20
 _BLOCK_BYTES = 1 << 20
+_PIECES, _PIECE_BYTES = 64, 4096
 _LINE_END = re.compile(rb"[\r\n]+")
 
 
@@ -44,8 +46,8 @@ def read_evenly(
         if not keeps_spelling(name, options)
     }
     # Without a sure decimal mark, 1.234 in a file with semicolons may be a thousand and more.
-    types, missing = typed if decimal or separator != ";" else as_text, ""
-    while True:
+    attempts = [(typed, _missing_word(body, separator))] if decimal or separator != ";" else []
+    for types, missing in (*attempts, (as_text, "")):
         conversion = pyarrow.csv.ConvertOptions(
             column_types=types,
             include_columns=keys[: len(header.names)],
@@ -53,32 +55,29 @@ def read_evenly(
             decimal_point=decimal or ".",
             check_utf8=False,
         )
-        try:
-            columns, nulls = _read_blocks(body, separator, keys, conversion)
-        except _Uneven:
-            return None
-        except pa.ArrowInvalid as error:
-            if types is as_text or "Expected" in str(error):
-                return None
-            # One word for all missing cells is common enough to deserve a second quick try.
-            stumble = re.search(r"invalid value '(.+)'", str(error))
-            if stumble and not missing and kind(stumble[1]) is Kind.MISSING:
-                missing = stumble[1]
-            else:
-                types, missing = as_text, ""
-        else:
-            counts = zip(header.names, nulls, strict=True)
-            return columns, {name: Counter({missing: n}) for name, n in counts if missing and n}
+        with suppress(pa.ArrowInvalid):
+            if (read := _read_blocks(body, separator, keys, conversion)) is None:
+                break
+            counts = zip(header.names, read[1], strict=True)
+            return read[0], {name: Counter({missing: n}) for name, n in counts if missing and n}
+    return None
 
 
-class _Uneven(Exception):
-    """A cell runs over several lines."""
+def _missing_word(body: memoryview, separator: str) -> str:
+    """One word for all missing cells is common. Pieces from all over the file show which."""
+    pieces = (body[at : at + _PIECE_BYTES] for at in range(0, len(body), len(body) // _PIECES + 1))
+    mark = re.escape(separator).encode()
+    word = re.compile(rb"%b([^\d\r\n%b]{1,8})(?=[\r\n%b])" % (mark, mark, mark))
+    found = Counter(
+        cell.decode(errors="replace") for piece in pieces for cell in word.findall(piece)
+    )
+    return next((cell for cell, _ in found.most_common() if kind(cell) is Kind.MISSING), "")
 
 
 def _read_blocks(
     body: memoryview, separator: str, keys: list[str], conversion: pyarrow.csv.ConvertOptions
-) -> tuple[list[Column], list[int]]:
-    """The columns and their counts of nulls.
+) -> tuple[list[Column], list[int]] | None:
+    """The columns and their counts of nulls. None if a cell runs over several lines.
 
     Each block's numbers go straight to their place in one matrix. Arrow then reuses a few
     megabytes, where reading all at once would spend a third of the time on fresh pages.
@@ -101,8 +100,6 @@ def _read_blocks(
             values = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
             numbers[:, first : first + len(batch)] = values.T
             first += len(batch)
-        if any(_spans_lines(table.column(column)) for column in rest):
-            raise _Uneven
         return len(table), nulls, {column: table.column(column).chunks for column in rest}
 
     lengths, nulls, others = zip(*thread_map(read, range(len(blocks))), strict=True)
@@ -112,6 +109,8 @@ def _read_blocks(
     for column in rest:
         chunks = [chunk for block in others for chunk in block[column]]
         whole[column] = pa.chunked_array(chunks, types[column])
+        if _spans_lines(whole[column]):
+            return None
     counts = np.sum(nulls, axis=0) * np.isin(range(len(types)), numeric)
     return [whole[column] for column in range(len(types))], counts.tolist()
 

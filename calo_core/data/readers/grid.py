@@ -4,12 +4,14 @@ import re
 from itertools import pairwise, zip_longest
 from pathlib import PurePosixPath
 
+import numpy as np
+
 from calo_core.data import limits
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.options import Options
 from calo_core.data.origins import split_of
 from calo_core.data.parsing import names
-from calo_core.data.parsing.cells import Kind, kind
+from calo_core.data.parsing.cells import Kind, kind, number
 from calo_core.data.parsing.header import Row, find_header
 from calo_core.data.parsing.table import Table, text_columns, typed_table
 
@@ -47,8 +49,10 @@ def is_sideways(rows: list[Row], name: str, options: Options) -> bool:
         return True
     if named and numbers and len({row[0] for row in rows}) == len(rows) < len(rows[0]) / 4:
         return kind(rows[0][0]) is Kind.TEXT or not rows[0][0]
-    if split_of(PurePosixPath(name)):
+    if split_of(PurePosixPath(name)) or (options.like and options.like.case_row):
         return False  # A TRAIN or TEST file has a case in each row.
+    if numbers and not named and len(rows[0]) > 2 * len(rows) and _rows_differ_in_scale(rows):
+        return True
     long = numbers and len(rows) < 100 and len(rows[0]) > max(10 * len(rows), 100)
     if long and len(rows) > _TOO_FEW_STEPS:
         raise Ambiguous(
@@ -57,3 +61,12 @@ def is_sideways(rows: list[Row], name: str, options: Options) -> bool:
             {"From left to right": True, "From top to bottom": False},
         )
     return long
+
+
+def _rows_differ_in_scale(rows: list[Row]) -> bool:
+    """Whether cells are far more like those beside them than like those above."""
+    width = min(200, *map(len, rows))
+    read = [[number(cell, ".") or (np.nan, "") for cell in row[:width]] for row in rows[:40]]
+    sizes = np.array([[value for value, _ in row] for row in read])
+    across, down = (np.nansum(np.abs(np.diff(sizes[:, 1:], axis=axis))) for axis in (1, 0))
+    return bool(across < 0.25 * down)

@@ -3,21 +3,7 @@
 import re
 from itertools import pairwise
 
-from calo_core.base.errors import CaloError
 from calo_core.data.parsing.header import Row, find_body
-
-_ATTRIBUTE = re.compile(rb"(?im)^@attribute\s+(?:'([^']*)'|\"([^\"]*)\"|(\S+))\s+(\S+)")
-
-
-def without_arff_header(text: bytes, name: str) -> bytes:
-    """Weka's format lists the columns one to a line, above rows with commas."""
-    data = re.search(rb"(?im)^@data\s*$", text[: 1 << 20])
-    columns = _ATTRIBUTE.findall(text[: data.start()]) if data else []
-    if not data or not columns:
-        return text
-    if any(column[3].lower() == b"relational" for column in columns):
-        raise CaloError(f"{name} is a relational ARFF file. Use the set's .ts files.")
-    return b",".join(b'"%s"' % b"".join(column[:3]) for column in columns) + text[data.end() :]
 
 
 def unwrapped(text: bytes) -> bytes:

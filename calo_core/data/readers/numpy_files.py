@@ -96,11 +96,16 @@ def _time_last(array: np.ndarray, name: str, options: Options, reading: Reading)
     """People save a single recording either way round. Several cases follow aeon's layout."""
     if array.ndim not in (2, 3):
         return array
-    rows, columns = array.shape[-2:]
+    return array.swapaxes(-1, -2) if runs_down(array.shape, name, options, reading) else array
+
+
+def runs_down(shape: tuple[int, ...], name: str, options: Options, reading: Reading) -> bool:
+    """Whether time runs along the last axis but one."""
+    rows, columns = shape[-2:]
     turn = options.transpose
     if turn is None:
-        turn = rows >= 10 * columns if array.ndim == 2 else columns < 8 and rows >= 10 * columns
-        if array.ndim == 2 and not turn and rows > columns:
+        turn = rows >= 10 * columns and (len(shape) == 2 or columns < 8)
+        if len(shape) == 2 and not turn and rows > columns:
             raise Ambiguous(
                 f"{name} has {rows:,} rows and {columns:,} columns. Which way does time run?",
                 "transpose",
@@ -112,4 +117,4 @@ def _time_last(array: np.ndarray, name: str, options: Options, reading: Reading)
     reading.decide(
         f"Time runs along the {'last but one' if turn else 'last'} axis.", transpose=turn
     )
-    return array.swapaxes(-1, -2) if turn else array
+    return turn

@@ -2,6 +2,8 @@
 
 import io
 import re
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,11 +12,24 @@ import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import thread_map
+from calo_core.data import limits
 from calo_core.data.arrays import from_cases
+from calo_core.data.clock import per_case, read_clock
 from calo_core.data.dataset import Dataset
+from calo_core.data.decisions import Reading
+from calo_core.data.files import File
+from calo_core.data.options import Options
+from calo_core.data.parsing.dates import read_stamps
+from calo_core.data.schema.calendar import duration
 
 _DATA_LINE = re.compile(rb"(?im)(?:^|\r)[ \t]*@data[ \t]*(?=[\r\n]|\Z)")
 _BATCH_BYTES = 1 << 20
+
+
+def read_ts_file(file: File, options: Options, reading: Reading) -> Dataset:
+    data = read_ts(file.text(options.encoding, reading), file.name)
+    reading.clock = data.step
+    return data
 
 
 def read_ts(text: bytes, name: str) -> Dataset:
@@ -42,8 +57,7 @@ def read_ts(text: bytes, name: str) -> Dataset:
         else:
             notes.append("Its regression targets were left out.")
     if header.get("timestamps") == "true":
-        lines = [re.sub(rb"\([^()]*,([^(),]*)\)", rb"\1", line) for line in lines]
-        notes.append("Its time stamps were left out, and its values taken as evenly spaced.")
+        return replace(_stamped(lines, name), labels=labels, notes=notes)
 
     size = max(1, _BATCH_BYTES * len(lines) // len(text))
     batches = thread_map(
@@ -58,6 +72,47 @@ def read_ts(text: bytes, name: str) -> Dataset:
         )
     data.notes.extend(notes)
     return data
+
+
+def _stamped(lines: list[bytes], name: str) -> Dataset:
+    """Values written as (time,value). A case has a step for each time that any channel gives."""
+    fields = [re.split(rb"(?<=\))\s*:", line.rstrip(b":")) for line in lines]
+    if any(not field.rstrip().endswith(b")") for case in fields for field in case):
+        raise CaloError(f"{name} is cut short, or has values that are not written as (time,value).")
+    texts = pa.array([field.strip()[1:-1] for case in fields for field in case], pa.large_string())
+    pairs = pc.split_pattern_regex(texts, r"\)\s*,\s*\(")
+    halves = pc.split_pattern(pairs.flatten(), ",", max_splits=1, reverse=True).flatten()
+    if len(halves) != 2 * len(pairs.flatten()):
+        raise CaloError(f"{name} has a value without its time. Write each as (time,value).")
+    coded, values = halves[::2].dictionary_encode(), _numbers(halves[1::2], name)
+    stamps = _stamps(coded.dictionary, name)[coded.indices]
+
+    counts = np.diff(pairs.offsets)
+    firsts = np.cumsum([0, *map(len, fields)])
+    cases, times = [], []
+    for first, end in pairwise(firsts.tolist()):
+        own = slice(pairs.offsets[first].as_py(), pairs.offsets[end].as_py())
+        moments, steps = np.unique(stamps[own], return_inverse=True)
+        limits.check_shape(end - first, len(moments), name)
+        cases.append(np.full((end - first, len(moments)), np.nan))
+        cases[-1][np.repeat(np.arange(end - first), counts[first:end]), steps] = values[own]
+        times.append(moments)
+    data = replace(from_cases(cases, name), cases=cases)
+    starts = np.cumsum([0, *map(len, times[:-1])])
+    clock = read_clock(np.concatenate(times), starts, None)
+    return replace(data, times=times, step=clock.step, **per_case(clock, starts))
+
+
+def _stamps(texts: pa.Array, name: str) -> np.ndarray:
+    texts = pc.utf8_trim_whitespace(texts.cast(pa.string()))
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(pa.float64()).to_numpy()
+    stamps = read_stamps(texts)
+    days = stamps.days.get("ymd", next(iter(stamps.days.values()), np.array(["NaT"], "M8[us]")))
+    if np.isnat(days).any():
+        odd = texts[int(np.isnat(days).argmax())]
+        raise CaloError(f"{name} has the time {odd.as_py()!r}. Write numbers or ISO dates.")
+    return days if stamps.seconds is None else days + duration(np.nan_to_num(stamps.seconds))
 
 
 def _cases(lines: list[bytes], first: int, name: str) -> list[np.ndarray]:

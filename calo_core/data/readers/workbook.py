@@ -31,8 +31,9 @@ def read_workbook(file: File, options: Options, reading: Reading) -> Table:
         if options.sheet is not None and options.sheet not in reading.sheets:
             raise absent(file.name, "sheet", options.sheet, reading.sheets)
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        merges = b"opendocument" not in file.read(100)  # calamine refuses to look for them there.
         opened = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=merges)
             for name in ([options.sheet] if options.sheet else visible)
         }
         worth = {
@@ -41,6 +42,7 @@ def read_workbook(file: File, options: Options, reading: Reading) -> Table:
         }
         chosen = next((name for name in worth if worth[name] >= max(worth.values()) / 3), None)
         cells = opened[chosen].to_python(skip_empty_area=False) if chosen else []
+        _fill_merged(cells, (opened[chosen].merged_cell_ranges or []) if chosen else [])
     except (CalamineError, zipfile.BadZipFile) as error:
         raise CaloError(
             f"{file.name} is damaged, has a password or is no workbook ({error}). Save it again."
@@ -51,6 +53,18 @@ def read_workbook(file: File, options: Options, reading: Reading) -> Table:
     ]:
         reading.note(f"Other sheets hold numbers too, and were not read: {listed(others)}.")
     return grid_table(file.name, [_texts(row) for row in cells], options, reading)
+
+
+def _fill_merged(rows: list[list], ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A merged cell's value holds for all that it covers, unless it is a title alone on its row."""
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        value = rows[top][left]
+        if left < right and sum(cell != "" for cell in rows[top]) == 1 and left == 0:
+            continue
+        for row in rows[top : bottom + 1]:
+            row[left : right + 1] = [value] * len(row[left : right + 1])
 
 
 def _check_size(content: io.BytesIO, name: str) -> None:

@@ -1,7 +1,9 @@
 """From typed tables to cases, channels and labels."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyarrow as pa
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
-from calo_core.data.clock import per_case, read_clock
+from calo_core.data.clock import even_times, natural_step, per_case, read_clock
 from calo_core.data.dataset import Dataset, Step
 from calo_core.data.decisions import Reading
 from calo_core.data.labels import unified
@@ -19,6 +21,7 @@ from calo_core.data.origins import Origins
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import ordering
+from calo_core.data.schema.change_log import held, is_change_log
 from calo_core.data.schema.long_form import widen
 from calo_core.data.schema.roles import (
     SPLITS,
@@ -60,6 +63,7 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     """`tables` is emptied on the way, to free their memory."""
     files = np.repeat(np.arange(len(tables), dtype=np.int32), [table.length for table in tables])
     numbers = np.concatenate([np.arange(1, table.length + 1, dtype=np.int32) for table in tables])
+    begins = [table.start for table in tables]
     table = _stacked(tables, origins.name, reading)
     tables.clear()
     roles = find_roles(table, files, options, reading)
@@ -98,21 +102,37 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     measured = {name: values for name, values in channels.items() if name not in states}
     _note_missing(words, blank_sentinels(measured, options, table), reading)
     del measured
+    for column, counts in words.items():
+        if odd := Counter({word: n for word, n in counts.items() if re.search(r"\d", word)}):
+            reading.lost[column] = odd.total() / len(numbers), odd.most_common(1)[0][0]
     if states:
         reading.decide(f"Words stand for the states of {listed(states)}.")
 
     starts = np.flatnonzero(np.r_[True, rows.groups[1:] != rows.groups[:-1]])
     units = {name: table.units.get(name) or unit_in(name) for name in channels}
+    keyed = _keyed(rows, roles, starts, origins, reading)
+    clock = None if roles.timing.counts_rows else rows.times
+    logged = (
+        clock is not None
+        and "row_labels" not in keyed
+        and is_change_log(channels.values(), clock, starts)
+    )
+    if clock is None and table.step:
+        timed = _stated_clock(table, starts, rows.files, begins, reading)
+    else:
+        timed = _timed(rows.times, roles, starts, Reading() if logged else reading)
     data = Dataset(
         channels=list(channels),
         name=origins.name,
         units={name: unit for name, unit in units.items() if unit},
         states=states,
-        **_keyed(rows, roles, starts, origins, reading),
-        **_timed(rows.times, roles, starts, reading),
+        **keyed,
+        **timed,
         cases=_cases(channels, starts, table.length),
         rows=np.split(spans, starts[1:], axis=1),
     )
+    if logged:
+        data = held(replace(data, breaks=None, skipped=None), roles.timing.unit, reading)
     if options.subject is not None or options.like:
         return data
     traits = {
@@ -149,6 +169,11 @@ def _stacked(tables: list[Table], name: str, reading: Reading) -> Table:
     length = sum(table.length for table in tables)
     limits.check_shape(1, len(shared) * length, name)
     whole = Table(name, shared, length, unnamed=first.unnamed, units=first.units)
+    whole.roles, whole.step = first.roles, first.step
+    if len({table.step for table in tables} - {None}) > 1:
+        raise CaloError(
+            f"The files of {name} state different rates, so they are no cases of a set."
+        )
     for column in shared:
         if all(column in table.numbers for table in tables):
             whole.numbers[column] = np.concatenate([table.numbers[column] for table in tables])
@@ -291,6 +316,20 @@ def _timed(
     if clock.remark:
         reading.note(clock.remark)
     return {"times": np.split(times, starts[1:]), "step": clock.step, **per_case(clock, starts)}
+
+
+def _stated_clock(
+    table: Table, starts: np.ndarray, files: np.ndarray, begins: list, reading: Reading
+) -> dict[str, Any]:
+    assert table.step is not None
+    reading.clock = step = natural_step(table.step)
+    reading.decide(f"The file states that its rows are {step} apart.")
+    dated = all(begin is not None for begin in begins)
+    times = [
+        even_times(end - first, table.step, begins[files[first]] if dated else None)
+        for first, end in pairwise([*starts, table.length])
+    ]
+    return {"times": times, "step": step}
 
 
 def _keyed(

@@ -6,18 +6,15 @@ import numpy as np
 import pandas as pd
 
 from calo_core.data import limits
-from calo_core.data.clock import natural_step
+from calo_core.data.clock import ROUND_STEPS, natural_step
 from calo_core.data.decisions import Reading
 from calo_core.data.parsing import names
 from calo_core.data.parsing.cells import read_numbers
 from calo_core.data.parsing.table import Codes, Table
+from calo_core.data.schema.change_log import are_switches
 from calo_core.data.schema.roles import combined
 from calo_core.data.schema.states import MOST_STATES, as_states
 from calo_core.data.wording import counted, listed
-
-_ROUND_SECONDS = np.array(
-    [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 86400]
-)
 
 
 class Wide(NamedTuple):
@@ -44,7 +41,8 @@ def widen(
     if times is None:
         moments = pd.Series(series).groupby(series).cumcount().to_numpy()
     else:
-        times = _on_one_clock(times, series, groups, reading)
+        if not _logs_changes(times, series, readings[columns[0]][0]):
+            times = _on_one_clock(times, series, groups, reading)
         moments = np.cumsum(np.r_[False, times[1:] != times[:-1]])
     rows = combined(groups, moments)
     length = int(rows.max()) + 1
@@ -87,6 +85,16 @@ def _readings(table: Table, column: str, tags: Codes) -> tuple[np.ndarray, dict[
     return values, words
 
 
+def _logs_changes(times: np.ndarray, series: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the channels are mostly switches, whose rows come at no steady pace."""
+    top = pd.DataFrame({"time": times[:20_000].astype(float), "value": values[:20_000]})
+    each = top.groupby(series[:20_000])
+    intervals = each["time"].diff()
+    usual = intervals.groupby(series[:20_000]).transform("median")
+    steady = ((intervals - usual).abs() <= 0.2 * usual).sum() > 0.6 * intervals.count()
+    return not steady and are_switches(own.to_numpy() for _, own in each["value"])
+
+
 def _on_one_clock(
     times: np.ndarray, series: np.ndarray, groups: np.ndarray, reading: Reading
 ) -> np.ndarray:
@@ -105,7 +113,7 @@ def _on_one_clock(
         step = float(f"{step:.2g}")
         reading.note(f"The channels have times of their own, and were put on steps of {step:g}.")
         return np.ceil(ticks / step - 1e-9) * step
-    nearest = _ROUND_SECONDS[np.abs(np.log(_ROUND_SECONDS * 1e6 / step)).argmin()] * 1e6
+    nearest = ROUND_STEPS[np.abs(np.log(ROUND_STEPS * 1e6 / step)).argmin()] * 1e6
     step = int(nearest if abs(nearest / step - 1) < 0.2 else float(f"{step:.2g}"))
     reading.note(
         "The channels have times of their own. Each reading was moved on to the next step of "

@@ -57,9 +57,11 @@ def without_summer_time(
     month = days.astype("M8[M]").astype(int) % 12 + 1
     sunday_night = ((days.astype(int) + 3) % 7 == 6) & (local[rows] - days <= 4 * _HOUR)
     changing = sunday_night & np.isin(month, (3, 4, 9, 10, 11))
-    rows, days = rows[changing], days[changing]
-    if not (steps[rows - 1] < usual).any():
+    # Where hours come twice on other days too, exports overlap.
+    back = steps[rows - 1] < usual
+    if np.sum(back & changing) < max(np.sum(back) / 4, 1):
         return times
+    rows, days = rows[changing], days[changing]
     # Each night's change holds for every series, also for one that has no row at that hour.
     steady, nights = local.copy(), np.unique(days)
     for night in nights:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
+from calo_core.data.clock import read_clock
 from calo_core.data.decisions import Reading
 from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import names
@@ -39,12 +40,23 @@ class Roles:
 def find_roles(table: Table, files: np.ndarray, options: Options, reading: Reading) -> Roles:
     """`files` numbers the file that each row came from."""
     options, settled = _as_before(table, options, reading)
+    claimed = {*(options.channels or ()), options.events}
+    declared: dict[str, Any] = {
+        role: column
+        for role, column in table.roles.items()
+        if getattr(options, role) is None and column not in claimed
+    }
+    options = replace(options, **declared)
     given = {role: options.columns(role) for role in ("time", *KEY_ROLES)}
     taken = [column for columns in given.values() for column in columns or ()]
     for column in taken:
         if column not in table.order:
             raise absent(table.name, "column", column, table.order)
-    chosen = [*(options.channels or ()), *(c for c in settled if settled[c] == "channel")]
+    chosen = [
+        *(options.channels or ()),
+        options.events or "",
+        *(c for c in settled if settled[c] == "channel"),
+    ]
     wanted = [c for c in dict.fromkeys(chosen) if c in table.numbers or c in table.texts]
     claimed = {*taken, *wanted}
     unused = {c: role for c, role in settled.items() if c not in claimed and role != "channel"}
@@ -164,6 +176,9 @@ class _Finder:
         ):
             if role in open_roles and (column := next(filter(fits, self.free), None)):
                 self.assign(role, [column])
+        unkeyed = "tag" in open_roles and not any(self.roles.keys.values())
+        if unkeyed and (column := next(filter(self._names_the_values, self.free), None)):
+            self.assign("tag", [column])
         if "case" in open_roles:
             for column in list(self.free):
                 if self._is_id(column, names.CASE) or self._is_likely_case(column):
@@ -340,6 +355,18 @@ class _Finder:
         lone = len(values) == 1 and self._is_text(column)
         return (named or lone) and 2 * len(codes.texts) <= self.table.length
 
+    def _names_the_values(self, column: str) -> bool:
+        """Whether words take turns beside a lone column of values, at no steady pace."""
+        times = self.roles.timing.times
+        values = [other for other in self.free if names.suggests(other, names.VALUE)]
+        if times is None or len(values) != 1 or column in values or not self._is_text(column):
+            return False
+        if set(self._measurements(without=column)) - set(values) or self._is_id(column, names.CASE):
+            return False
+        codes, clock = self.table.codes(column), read_clock(np.sort(times), np.zeros(1, int), None)
+        turns = 1 < len(codes.texts) <= self.table.length / 2 < 2 * codes.runs
+        return turns and (clock.uneven or len(clock.breaks) > len(times) / 5)
+
     def _prefer_long_form(self, open_roles: set[str]) -> None:
         """One reading for each of several stations on one clock: those are channels."""
         cases, times = self.roles.keys.get("case", []), self.roles.timing.times
@@ -399,7 +426,8 @@ def _other_role(table: Table, column: str, timing: Timing) -> str:
         0.9 if len(table.unnamed) < len(table.order) else 0.99
     ):
         return "blank"
-    if (not names.REMARK.isdisjoint(words) or names.may_be_key(column)) and np.isnan(values).all():
+    idle = not names.REMARK.isdisjoint(words) or names.may_be_key(column) or words == ("x", "value")
+    if (idle or names.suggests_time(column)) and np.isnan(values).all():
         return "blank"
     if is_counter(table, column) and len(table.numbers) > 1:
         return "counter"

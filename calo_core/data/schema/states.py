@@ -38,5 +38,5 @@ def may_be_states(column: str, codes: Codes) -> bool:
     if len(codes.texts) > 2 * MOST_STATES or set(map(loosely, codes.texts)) <= set(ZONES):
         return False
     values, words = as_states(codes)
-    filled = np.count_nonzero(~np.isnan(values))
+    filled = int(np.sum(~np.isnan(values)))
     return 1 < len(words) <= min(MOST_STATES, filled / 4) and 2 * filled > len(values)

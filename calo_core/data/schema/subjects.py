@@ -114,7 +114,7 @@ def _likeness(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> f
 
     def ratio(groups: np.ndarray) -> float:
         sums = (np.bincount(groups, feature) for feature in residuals.T)
-        return max(total**2 @ (1 / np.bincount(groups)) for total in sums)
+        return max(float(total**2 @ (1 / np.bincount(groups))) for total in sums)
 
     rng = np.random.default_rng(0)
     shuffles = (np.lexsort((rng.random(len(labels)), labels)) for _ in range(_PERMUTATIONS))

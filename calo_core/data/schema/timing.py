@@ -97,7 +97,7 @@ def follows(values: np.ndarray, times: np.ndarray) -> bool:
     """Whether numbers move with the clock, as a second one does, if perhaps more coarsely."""
     own, clock = np.diff(values[:20_000]), np.diff(times[:20_000]).astype(float)
     moved = np.abs(own) > 0
-    return moved.any() and bool(np.mean(np.sign(own[moved]) == np.sign(clock[moved])) >= 0.9)
+    return bool(moved.any() and np.mean(np.sign(own[moved]) == np.sign(clock[moved])) >= 0.9)
 
 
 def is_epoch(values: np.ndarray) -> bool:
@@ -316,7 +316,7 @@ def _from_calendar(table: Table, columns: list[str]) -> Timing | None:
 
 def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | None:
     numeric = [c for c in columns if c in table.numbers and not np.isnan(table.numbers[c]).all()]
-    if not forced and len(numeric) < 2:
+    if not forced and len(numeric) + len(set(table.numbers) - set(columns)) < 2:
         return None
     found = [c for c in numeric if _is_named_clock(table, c)]
     found = found or [column for column in numeric if is_epoch(table.numbers[column])]

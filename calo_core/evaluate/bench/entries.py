@@ -13,9 +13,9 @@ from calo_core.base.progress import Progress
 from calo_core.data.catalogue import ARCHIVE
 from calo_core.data.dataset import Dataset
 from calo_core.data.examples import RIVER
-from calo_core.data.files import SUFFIXES
 from calo_core.data.loading import load
 from calo_core.data.parsing.names import words
+from calo_core.data.readers.registry import SUFFIXES
 from calo_core.data.simulator import System, simulate_system
 from calo_core.data.systems import SYSTEMS, simulate
 from calo_core.data.wording import absent

@@ -1,12 +1,13 @@
 """A form with every decision of the reader, each open to correction."""
 
 from collections.abc import Callable
+from itertools import permutations
 from typing import Any
 
 import streamlit as st
 
 from calo_core.data.decisions import Reading
-from calo_core.data.options import DATE_ORDERS, DECIMALS, ENCODINGS, SEPARATORS
+from calo_core.data.options import AXES, DATE_ORDERS, DECIMALS, ENCODINGS, SEPARATORS
 from calo_core.data.wording import listed
 from calo_core.ui.state import prefilled
 
@@ -17,7 +18,13 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "encoding": ("Encoding", ENCODINGS),
     "date_order": ("Order of dates", DATE_ORDERS),
     "transpose": ("Rows and columns", {False: "as they are", True: "swapped"}),
+    "unfold": ("Numbered columns", {True: "steps in time", False: "channels"}),
+    "files": ("The files are", {"cases": "separate cases", "channels": "one recording"}),
+    "axes": ("Order of the axes", {" ".join(o): ", ".join(o) for o in permutations(AXES)}),
+    "trim": ("Period", {True: "the one that most channels share", False: "all of it"}),
+    "skip_rows": ("First row", {0: "a reading", 1: "left out"}),
 }
+_OF_ANY_TABLE = ("separator", "decimal", "encoding", "date_order", "transpose")
 _COLUMNS = {
     "time": ("Time", "One column, or several such as a date and a time."),
     "case": ("Case", "Rows with the same value form one recording."),
@@ -63,16 +70,22 @@ def corrections_form(
         )
 
     def columns(keyword: str, label: str, names: list[str], help: str) -> None:
-        given = [_NONE] if options.get(keyword) is False else options.get(keyword, [])
+        given = [_NONE] if options.get(keyword) in (False, []) else options.get(keyword, [])
+        offered = names if keyword == "variable" else [_NONE, *names]
         fields[keyword] = lambda key: st.multiselect(
             label,
-            [_NONE, *names],
-            default=[name for name in given if name in (_NONE, *names)],
+            offered,
+            default=[name for name in given if name in offered],
             placeholder=automatic(keyword),
             key=key,
             help=help,
         )
 
+    if reading and len(reading.variables) > 1:
+        text = "Several are put side by side, if they share their times or state their rates."
+        columns("variable", "Variables", reading.variables, text)
+    if "ignore" in options:
+        columns("ignore", "Channels left out", options["ignore"], "Choose none to keep them all.")
     names = list(reading.roles) if reading else []
     for keyword, (label, text) in _COLUMNS.items() if names else ():
         if keyword in _SEVERAL:
@@ -99,8 +112,17 @@ def corrections_form(
             help="With spaces between them, or the word none.",
         )
     for keyword, (label, words) in _CHOICES.items():
-        if reading is None or keyword in found or (keyword == "transpose" and "header" in found):
+        of_table = reading is None or (keyword == "transpose" and "header" in found)
+        if keyword in found or keyword in options or (of_table and keyword in _OF_ANY_TABLE):
             select(keyword, label, words)
+    if "grid" in found:
+        fields["grid"] = lambda key: st.text_input(
+            "Part of the grid",
+            options.get("grid", ""),
+            placeholder=automatic("grid"),
+            key=key,
+            help="mean, all, or a point such as lat=50, lon=8. The nearest one is taken.",
+        )
 
     def submit() -> None:
         given = {
@@ -126,6 +148,8 @@ def corrections_form(
 def _value(keyword: str, entered: Any) -> Any:
     if keyword in _SEVERAL:
         return False if _NONE in entered else entered or None
+    if keyword in ("variable", "ignore", "grid"):
+        return [] if _NONE in entered else entered or None
     if keyword == "missing":
         return [word for word in entered.split() if word != "none"] if entered.strip() else None
     return entered

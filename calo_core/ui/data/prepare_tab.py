@@ -6,7 +6,9 @@ import streamlit as st
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.examples import RIVER
+from calo_core.data.health import class_counts
 from calo_core.data.preparation import KEYWORDS, clock_of
+from calo_core.data.trials import marker_columns
 from calo_core.data.wording import moment
 from calo_core.ui.data.upload import attempt, reading_options
 from calo_core.ui.state import prefilled, read, workspace
@@ -18,6 +20,7 @@ STREAM_HINT = (
     f"labels change quickly. Choose your own in the {PREPARE} tab."
 )
 _NUMERIC_ROLES = ("counter", "diagnostic", "id", "part of the time")
+_REACH = "A time, or a number of steps."
 
 
 def prepare_tab(data: Dataset) -> None:
@@ -69,7 +72,7 @@ def prepare_tab(data: Dataset) -> None:
                 "Resample to",
                 given.get("resample"),
                 "such as 6 h, or 10 for ten rows",
-                "Each new value is the mean of the readings up to its time, never of later ones.",
+                "Each new value is the mean of the step that begins at its time.",
             )
             text(
                 "step",
@@ -87,6 +90,28 @@ def prepare_tab(data: Dataset) -> None:
                 "change of label.",
             )
             steps("stride", "One window every", "its own length", "Fewer steps make them overlap.")
+        if markers := marker_columns(whole):
+            marker, kinds, before, after = st.columns([3, 3, 2, 2])
+            marker.selectbox(
+                "Cut trials around the events in",
+                markers,
+                index=None,
+                placeholder="no column",
+                key=prefilled(f"{prefix}-events", given.get("events")),
+                help="A trial's class is the kind of its event.",
+            )
+            kinds.multiselect(
+                "Kinds of event",
+                list(dict.fromkeys([*given.get("event_names", ()), *_kinds(whole, data)])),
+                default=given.get("event_names"),
+                placeholder="all",
+                accept_new_options=True,
+                key=f"{prefix}-event_names",
+            )
+            with before:
+                text("before", "Time before", given.get("before"), "such as 200 ms", _REACH)
+            with after:
+                text("after", "Time after", given.get("after"), "such as 1 s", _REACH)
         with st.container(horizontal=True):
             st.form_submit_button("Apply", type="primary", on_click=submit)
             st.form_submit_button(
@@ -95,3 +120,10 @@ def prepare_tab(data: Dataset) -> None:
                 args=(source, reading, PREPARE),
                 disabled=not data.preparation,
             )
+
+
+def _kinds(whole: Dataset, prepared: Dataset) -> list[str]:
+    """Those of a marker column are known only once trials are cut."""
+    if whole.events is not None:
+        return sorted({kind for events in whole.events for kind in events["kind"].tolist()})
+    return list(class_counts(prepared)) if "events" in prepared.preparation else []

@@ -6,8 +6,9 @@ from typing import Any
 import streamlit as st
 
 from calo_core.base.errors import CaloError
-from calo_core.data.decisions import Ambiguous
+from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.limits import MAX_BYTES
+from calo_core.data.options import ENCODINGS
 from calo_core.data.origins import are_halves
 from calo_core.data.preparation import KEYWORDS
 from calo_core.data.wording import listed
@@ -17,8 +18,9 @@ from calo_core.ui.state import recall, remember, stored, use_data, workspace
 from calo_core.ui.text import escaped, problems_shown
 
 _HELP = (
-    "CSV or other text, Excel, Parquet, .ts, .npy, .npz, or a zip of these. Several files become "
-    "several cases, or a TRAIN/TEST pair. Nothing leaves this machine."
+    "CSV or other text, Excel, Parquet, JSON, EDF, BDF, MATLAB, NetCDF, HDF5, TDMS, .ts, ARFF, "
+    "NumPy, or a zip of these. Several files become several cases, or a TRAIN/TEST pair. Nothing "
+    "leaves this machine."
 )
 
 
@@ -110,6 +112,21 @@ def open_question() -> None:
         if alone := failure.get("alone"):
             st.button(escaped(f"Open {file_names(alone)} alone"), on_click=reopen, args=(alone,))
         st.button("Dismiss", on_click=remember, args=("data.failure", None))
+
+
+def encoding_choice(reading: Reading | None) -> None:
+    """Where the encoding is only assumed, the file's names as each likely one would give them."""
+    source = workspace().source
+    if not (reading and reading.spellings and source):
+        return
+    st.selectbox(
+        "The file doesn't say how its text is encoded. Which of these reads right?",
+        list(reading.spellings),
+        format_func=lambda encoding: f"{ENCODINGS[encoding]}: {reading.spellings[encoding]}",
+        key=(key := f"encoding-{source}"),
+        on_change=lambda: attempt(source, reading_options() | {"encoding": st.session_state[key]}),
+        width=620,
+    )
 
 
 def file_names(uploads: list[str]) -> str:

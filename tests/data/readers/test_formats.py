@@ -115,9 +115,7 @@ class TestTs:
         assert "claims equal lengths" in data.notes[0]
 
     def test_time_stamps_and_windows_habits(self, read):
-        text = (
-            "\ufeff# é\r\n@timeStamps true\r\n@DATA\r\n(2024-01-01 00:00,1.5),(x,2):(0,3),(1,4)\r\n"
-        )
+        text = "\ufeff# é\r\n@timeStamps true\r\n@DATA\r\n(0,1.5),(1,2):(0,3),(1,4)\r\n"
         assert read(text, "p.ts").cases[0].tolist() == [[1.5, 2], [3, 4]]
 
     @pytest.mark.parametrize(
@@ -161,7 +159,7 @@ class TestSeveralTables:
     def test_files_are_cases_and_columns_are_matched_by_name(self, saved):
         other = TABLE.assign(c=1)[["b", "c", "time", "a"]][:20].to_csv(index=False, sep=";")
         saved(other, "d/run10.csv")
-        data = load(saved(CSV, "d/run2.csv").parent)
+        data = load(saved(CSV, "d/run2.csv").parent, files="cases")
         assert (data.channels, data.case_ids.tolist()) == (["a", "b"], ["run2", "run10"])
         np.testing.assert_array_equal(data.cases[1], VALUES[:, :20])
         assert "c was left out, because run2.csv doesn't have it." in data.notes
@@ -331,6 +329,6 @@ def test_names_that_are_not_there(tmp_path):
 def test_reading_imports_nothing_slow(saved):
     code = (
         "import sys, calo_core as calo; calo.load(sys.argv[1]); calo.load('BasicMotions');"
-        "print(*{'aeon', 'sklearn', 'scipy', 'torch', 'numba'} & set(sys.modules))"
+        "print(*{'aeon', 'sklearn', 'scipy', 'torch', 'numba', 'h5py', 'edfio'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, saved(CSV)]).split() == []

@@ -80,7 +80,7 @@ class TestCells:
             (["1,23,456.5", "1.5D+02", "+.5"], [123456.5, 150, 0.5]),
             (["1.5K", "2.5M", "900"], [1500, 2.5e6, 900]),
             (["TRUE", "false", "True"], [1, 0, 1]),
-            (["900 W", "1.2 kW", "800 W"], [900, NAN, 800]),
+            (["900 W", "1.2 kW", "800 W"], [900, 1200, 800]),
             (["1,234", "2,345", "3,456"], [1.234, 2.345, 3.456]),
         ],
     )
@@ -368,7 +368,7 @@ class TestLayouts:
         ("Dear reader,\nthis is a letter.\n", {}, "no rows of numbers"),
         ("day,who\n2024-01-01,me\n2024-01-02,you\n", {}, "no column of measurements"),
         (b"%PDF-1.7 ...", {}, "is a PDF"),
-        (b'{"a": [1, 2]}', {}, "is JSON"),
+        (b'{"a": 1}', {}, "holds no table"),
         (bytes(range(256)) * 4, {}, "is not text"),
         ("a,b\n1,2\n".encode("utf-16-le"), {}, "Name its encoding"),
         (b"PK\x03\x04 cut short", {}, "damaged"),

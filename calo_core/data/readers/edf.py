@@ -1,0 +1,87 @@
+"""EDF and BDF, the formats of EEG and sleep recordings, with their annotations."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from calo_core.base.errors import CaloError
+from calo_core.data import limits
+from calo_core.data.dataset import Dataset, events_at
+from calo_core.data.decisions import Reading
+from calo_core.data.files import File
+from calo_core.data.options import Options
+from calo_core.data.readers.signals import one_recording
+from calo_core.data.readers.stored import Variable, as_format
+from calo_core.data.wording import counted, listed
+
+_RECORDS = slice(236, 244)
+"""The header's count of data records, which edfio overwrites with the count that it finds."""
+
+
+def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
+    import edfio
+
+    content = file.read()
+    wide = content[:1] == b"\xff"
+    limits.check_shape(1, len(content) // (3 if wide else 2), file.name)
+    with as_format(file.name, "BDF" if wide else "EDF"), warnings.catch_warnings(action="ignore"):
+        edf = (edfio.read_bdf if wide else edfio.read_edf)(content, header_encoding="latin-1")
+        if int(content[_RECORDS]) > edf.num_data_records or not edf.num_data_records:
+            raise EOFError(f"{edf.num_data_records:,} of {int(content[_RECORDS]):,} records")
+        if edf.reserved.endswith("+D") and not edf.is_continuous:
+            raise CaloError(f"{file.name} has pauses between its records. Export each stretch.")
+        try:
+            start = np.datetime64(edf.startdatetime, "us")
+        except edfio.AnonymizedDateError:
+            start = None
+        triggers = [one for one in edf.signals if wide and one.label == "Status"]
+        signals = [_variable(one, edf, start) for one in edf.signals if one not in triggers]
+        if not signals:
+            raise CaloError(f"{file.name} holds only annotations. Load the file with the signals.")
+        data = one_recording(signals, file.name, reading)
+        marks = [(one.onset, one.duration or 0.0, one.text) for one in edf.annotations]
+        for trigger in triggers:  # BioSemi keeps the trigger's code in the lower 16 bits.
+            codes = trigger.digital & 0xFFFF
+            firsts = np.flatnonzero((np.diff(codes, prepend=codes[0]) != 0) & (codes != 0))
+            marks += [(n / trigger.sampling_frequency, 0.0, str(codes[n])) for n in firsts]
+    return _annotated(data, sorted(marks), min(one.step for one in signals), reading)
+
+
+def _variable(signal: Any, edf: Any, start: np.datetime64 | None) -> Variable:
+    return Variable(
+        signal.label,
+        (signal.samples_per_data_record * edf.num_data_records,),
+        partial(getattr, signal, "data"),
+        unit=signal.physical_dimension,
+        step=1 / signal.sampling_frequency,
+        start=start,
+        name=signal.label,
+    )
+
+
+def _annotated(
+    data: Dataset, marks: list[tuple[float, float, str]], step: float, reading: Reading
+) -> Dataset:
+    """Every annotation is an event. One that lasts also labels its rows."""
+    assert data.times is not None
+    times = data.times[0]
+    marks = [mark for mark in marks if 0 <= round(mark[0] / step) < len(times) and mark[2]]
+    if not marks:
+        return data
+    onsets, lengths, texts = map(np.array, zip(*marks, strict=True))
+    firsts, ends = (np.rint(at / step).astype(int) for at in (onsets, onsets + lengths))
+    kinds = listed(dict.fromkeys(texts.tolist()))
+    reading.decide(f"Trials can be cut around its {counted(len(marks), 'annotation')}: {kinds}.")
+    data = replace(data, events=[events_at(times[firsts], texts)])
+    lasting = ends - firsts > 1
+    if not lasting.any():
+        return data
+    kept = texts[lasting].astype(f"U{min(max(map(len, texts[lasting])), 40)}")
+    labels = np.zeros(len(times), kept.dtype)
+    for first, end, text in zip(firsts[lasting], ends[lasting], kept, strict=True):
+        labels[first:end] = text
+    reading.decide("The annotations that last give the class of each row.")
+    return replace(data, row_labels=[labels])

@@ -1,0 +1,206 @@
+"""Tables in which time runs along the rows too: a column for each month, day, hour or step."""
+
+import re
+from dataclasses import replace
+from itertools import groupby
+from pathlib import PurePosixPath
+
+import numpy as np
+import pyarrow as pa
+
+from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.options import Options
+from calo_core.data.origins import split_of
+from calo_core.data.parsing import names
+from calo_core.data.parsing.dates import month_number
+from calo_core.data.parsing.table import Table
+from calo_core.data.schema import calendar
+from calo_core.data.schema.timing import find_timing
+from calo_core.data.wording import listed
+
+VALUE = "value"
+_FEWEST_COLUMNS = 12
+_STEP_NAMES = {"t", "time", "step", "timestep", "frame", "hour", "day", "week", "month", "year"}
+_CALENDAR_NAMES = {
+    12: {"month", "m", "value", ""},
+    31: {"day", "d", "value", ""},
+    24: {"hour", "hr", "h", "he"},
+}
+"""By the columns' count, their names that make them parts of a year, a month or a day."""
+_PROBED_ROWS = 500
+
+
+def unfolded(table: Table, options: Options, reading: Reading) -> Table:
+    """The table with a row for each reading of such columns, or else as it is."""
+    if options.unfold is False or options.transpose is not None or options.columns("time"):
+        return table
+    prefix, block, numbers = _numbered_run(table)
+    if len(block) < _FEWEST_COLUMNS:
+        return table
+    others = [column for column in table.order if column not in block]
+    if (found := _calendar_times(table, prefix, block, numbers, options)) is not None:
+        used, block, times = found
+        keys = [c for c in others if c not in used and (c in table.texts or names.may_be_key(c))]
+        if left := [c for c in table.order if c not in (*used, *block, *keys)]:
+            reading.note(f"Left out, as no part of the series: {listed(left)}.")
+        reading.decide(f"The columns {block[0]} to {block[-1]} follow each other in time.")
+        reading.decide(unfold=True)
+        return _melted(table, block, keys, times)
+    timing = find_timing(table, others, options, Reading())
+    if timing.times is None or timing.counts_rows:
+        return _steps_unfolded(table, prefix, block, numbers, options, reading)
+    return table
+
+
+def roughness(values: np.ndarray) -> tuple[float, float]:
+    """Of (column, row), the mean difference between cells side by side, and above each other."""
+    steps = (np.abs(np.diff(values[:, :_PROBED_ROWS], axis=axis)) for axis in (0, 1))
+    across, down = (np.nansum(step) / max(np.sum(step >= 0), 1) for step in steps)
+    return across, down
+
+
+def _numbered_run(table: Table) -> tuple[str, list[str], np.ndarray]:
+    """The longest run of columns that are named alike and numbered evenly.
+
+    Months count from 1 under the prefix "month", and times of day are minutes under ":".
+    """
+
+    def parsed(column: str) -> tuple[str, int] | None:
+        if column not in table.numbers:
+            return None
+        if month := month_number(column):
+            return "month", month
+        if clock := re.match(r"(\d\d?):(\d\d)\b", column):
+            return ":", int(clock[1]) * 60 + int(clock[2])
+        parts = re.fullmatch(r"(\D*?)[ _.-]?(\d{1,6})h?", column)
+        return (parts[1].lower(), int(parts[2])) if parts else None
+
+    named = [(column, found) for column in table.order if (found := parsed(column))]
+    runs = [(prefix, list(run)) for prefix, run in groupby(named, lambda one: one[1][0])]
+    prefix, run = max(runs, key=lambda run: len(run[1]), default=("", []))
+    numbers = np.array([number for _, (_, number) in run])
+    if prefix == ":" and len(numbers) > 1 and numbers[-1] == 0:
+        numbers[-1] = 24 * 60
+    steps = set(np.diff(numbers))
+    even = steps == {1} or (len(steps) == 1 and min(steps) > 0 and prefix in (":", *_STEP_NAMES))
+    return prefix, [column for column, _ in run] if even else [], numbers
+
+
+def _calendar_times(
+    table: Table, prefix: str, block: list[str], numbers: np.ndarray, options: Options
+) -> tuple[list[str], list[str], np.ndarray] | None:
+    """The columns that date a row, those of its readings, and the times as (row, column)."""
+    if block[0] == table.order[0] and block[0] in table.unnamed and len(block) in (13, 14):
+        block = block[1:13]  # A year before its months, and perhaps its total after them.
+    # Bare numbers may as well name channels, which would hardly share one scale.
+    telling = prefix in (":", *_CALENDAR_NAMES.get(len(block), ()))
+    if not (options.unfold or (telling and (prefix or _share_a_scale(table, block)))):
+        return None
+    others = [column for column in table.order if column not in block]
+    if len(block) == 12 and (year := next((c for c in others if _is_year(table, c)), None)):
+        if calendar.from_parts(table, others) is not None:
+            return None
+        months = (table.numbers[year][:, None] - 1970) * 12 + np.arange(12)
+        months[np.abs(months) > 12_000] = np.nan  # The numbers of a footer.
+        return [year], block, (np.datetime64("1970-01") + months.astype("m8[M]")).astype("M8[us]")
+    timing = find_timing(table, others, options, Reading())
+    if timing.times is None or timing.times.dtype.kind != "M":
+        return None
+    starts = timing.times[:, None]
+    if len(block) == 31 and (starts == starts.astype("M8[M]")).mean() > 0.9:
+        times = starts + calendar.duration(np.arange(31), 86_400)
+        times[times.astype("M8[M]") != starts.astype("M8[M]")] = np.datetime64("NaT")
+        return timing.columns, block, times
+    if calendar.is_daily(timing.times) and (prefix == ":" or len(block) in (24, 48, 96)):
+        minutes = numbers if prefix == ":" else np.arange(len(block)) * 24 * 60 / len(block)
+        return timing.columns, block, starts + calendar.duration(minutes, 60)
+    return None
+
+
+def _is_year(table: Table, column: str) -> bool:
+    values = table.numbers.get(column)
+    if values is None or not (column == table.order[0] or column.lower() in names.CALENDAR["year"]):
+        return False
+    return bool(np.mean((values % 1 == 0) & (values > 1500) & (values < 2200)) > 0.8)
+
+
+def _share_a_scale(table: Table, block: list[str]) -> bool:
+    """Whether each column's bulk comes near that of the next, as the months of one series do."""
+    top = np.ma.masked_invalid([table.numbers[column][:_PROBED_ROWS] for column in block])
+    middle = np.ma.median(top, axis=1)
+    spread = np.ma.median(np.abs(top - middle[:, None]), axis=1)
+    typical = np.ma.median(spread)
+    return bool(np.abs(np.diff(middle)).max() <= 15 * typical and spread.max() <= 6 * typical)
+
+
+def _steps_unfolded(
+    table: Table,
+    prefix: str,
+    block: list[str],
+    numbers: np.ndarray,
+    options: Options,
+    reading: Reading,
+) -> Table:
+    """Columns such as t0, t1, ...: each row is a channel or, among labels, a case."""
+    label = options.label or table.roles.get("label")
+    for end in (-1, 0):
+        codes = table.codes(block[end])
+        whole = calendar.is_whole(table.numbers[block[end]])
+        numbered = whole and not calendar.is_whole(table.numbers[block[len(block) // 2]])
+        if block[end] == label or (numbered and 1 < len(codes.texts) <= table.length / 2):
+            label, numbers = block.pop(end), np.delete(numbers, end)
+    top = np.array([table.numbers[column][:_PROBED_ROWS] for column in block])
+    across, down = roughness(top)
+    long = len(block) > 2 * table.length
+    named = prefix in _STEP_NAMES and (long or not block[0].startswith("T"))
+    archived = split_of(PurePosixPath(table.name)) is not None and label is not None
+    if not (options.unfold or ((named or archived) and across < 0.7 * down) or (named and long)):
+        if options.like or not (named or across < 0.5 * down):
+            return table
+        raise Ambiguous(
+            f"In {table.name}, the columns {block[0]} to {block[-1]} seem to continue each "
+            "other. What are they?",
+            "unfold",
+            {"Steps in time": True, "Channels": False},
+        )
+
+    others = [column for column in table.order if column not in block]
+    tags = [c for c in others if names.suggests(c, names.TAG)]
+    ids = [c for c in others if c != label and len(table.codes(c).texts) == table.length]
+    labelled = label or any(names.suggests(c, names.LABEL | names.LIKELY_LABEL) for c in others)
+    were_cases = options.like is not None and bool(options.like.columns("case"))
+    role = "case" if labelled or were_cases or table.length > len(block) else "tag"
+    roles = {"label": label} if label else {}
+    if role == "tag" and ids:
+        roles["tag"] = ids[0]
+    elif not set(tags) - set(ids):
+        texts = [column for column in ids if column not in table.numbers or column in table.texts]
+        roles[role] = (texts or ["row"])[0]
+        if not texts:
+            table.texts["row"] = pa.array(np.arange(1, table.length + 1)).cast(pa.string())
+            others = [*(column for column in others if column not in ids), "row"]
+    reading.decide(f"The columns {block[0]} to {block[-1]} are the steps of each row.", unfold=True)
+    times = np.broadcast_to(numbers.astype(float), (table.length, len(block)))
+    return replace(_melted(table, block, others, times), roles=roles, units={"time": prefix})
+
+
+def _melted(table: Table, block: list[str], keys: list[str], times: np.ndarray) -> Table:
+    values = np.column_stack([table.numbers[column] for column in block])
+    # Cells after a row's last reading only fill it up. Within it, they are missing.
+    ended = np.logical_and.accumulate(np.isnan(values[:, ::-1]), axis=1)[:, ::-1]
+    cells = np.flatnonzero(~np.isnan(times) & ~(ended & (times.dtype.kind != "M")))
+    keys = [key for key in keys if key not in ("time", VALUE)]
+    long = replace(
+        table,
+        order=["time", VALUE, *keys],
+        numbers={key: table.numbers[key] for key in keys if key in table.numbers},
+        texts={key: table.texts[key] for key in keys if key in table.texts},
+        dates={key: table.dates[key] for key in keys if key in table.dates},
+        words={},
+        unnamed=set(),
+        units={VALUE: table.units[block[0]]} if block[0] in table.units else {},
+    )
+    long.keep(cells // len(block))
+    (long.dates if times.dtype.kind == "M" else long.numbers)["time"] = times.reshape(-1)[cells]
+    long.numbers[VALUE] = values.reshape(-1)[cells]
+    return long
