@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def discover(
     max_lag: int | None = None,
     alpha: float = 0.05,
     seed: int = 0,
-    knowledge: Knowledge | dict[str, Any] | None = None,
+    knowledge: Knowledge | dict[str, Any] | str | PathLike[str] | None = None,
     skip: Collection[str] = (),
     estimator: str | None = None,
     bins: int | None = None,
@@ -54,7 +55,7 @@ def discover(
         max_lag: The longest delay to try, in steps. None chooses it from the data.
         alpha: The share of chance links to allow among those reported.
         seed: For the steps that draw random numbers.
-        knowledge: What the user knows: a `Knowledge`.
+        knowledge: What the user knows: a `Knowledge`, or the path of its CSV.
         skip: For "te" and "sat", what to leave out: "heavy_tails", "shared_response", "offsets",
             "trends", "seasons", "nonlinear", "same_step", "hidden_drivers" or "echoes".
         estimator: "gaussian" (the default of "te"), "binned" (that of "net-te") or "ksg".

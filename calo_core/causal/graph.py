@@ -87,7 +87,8 @@ class CausalGraph:
         mask = np.zeros(self.scores.shape, bool)
         for first, second in self.unoriented:
             mask[first, second] = mask[second, first] = True
-        return mask & (self._passes() | self._passes().T)
+        linked, vouched = self._passes(), self._vouched_for()
+        return mask & (linked | linked.T) & ~(vouched | vouched.T)
 
     @property
     def max_lag(self) -> int:

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError, require_choice
+from calo_core.base.folders import write_atomically
+from calo_core.causal.knowledge_file import read_parts, table_of
 from calo_core.data.dataset import Dataset
+from calo_core.data.spreadsheets import csv_bytes
 from calo_core.data.wording import absent
 
 Pair = tuple[str, str]
@@ -67,7 +72,9 @@ class Knowledge:
 
     @classmethod
     def of(cls, given: Any) -> "Knowledge":
-        """From None, a `Knowledge` or its `as_dict()`."""
+        """From None, a `Knowledge`, its `as_dict()` or the path of its CSV."""
+        if isinstance(given, str | PathLike):
+            return cls.read(given)
         if isinstance(given, Mapping):
             known = [each.name for each in fields(cls)]
             for name in given.keys() - known:
@@ -75,7 +82,22 @@ class Knowledge:
             return cls(**given)
         if given is None or isinstance(given, cls):
             return given or cls()
-        raise CaloError(f"knowledge must be a Knowledge, not {given!r}.")
+        raise CaloError(f"knowledge must be a Knowledge or the path of its CSV, not {given!r}.")
+
+    @classmethod
+    def read(cls, path: str | PathLike[str], channels: Sequence[str] = ()) -> "Knowledge":
+        """From a file like `to_csv`'s. A plain list of links, or a matrix, gives `possible`.
+
+        A name that differs from one of `channels` only in case or spacing stands for it.
+        """
+        return cls(**read_parts(path, channels))
+
+    def to_csv(self, path: str | PathLike[str] | None = None) -> bytes:
+        """A row for each fact, also written to `path` if one is given."""
+        content = csv_bytes(table_of(self.as_dict()))
+        if path is not None:
+            write_atomically(Path(path).expanduser(), content)
+        return content
 
     def as_dict(self) -> dict[str, Any]:
         """The parts that say something, as plain JSON."""

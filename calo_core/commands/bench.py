@@ -46,9 +46,9 @@ def bench(
         _option(
             "NAME",
             "Repeatable. To classify: default, paper, their ablations, minirocket or "
-            "multirocket-hydra. To discover: te, var, net-te, sat or sat-paper, with any settings "
-            "as in te:estimator=ksg,max_lag=3. [default: default and minirocket; te, var and "
-            "net-te]",
+            "multirocket-hydra. To discover: te, var, net-te, sat, sat-paper, or the peers "
+            "pcmci+ and varlingam, with any settings as in te:estimator=ksg,max_lag=3. "
+            "[default: default and minirocket; te, var and net-te]",
             *("--method", "-m"),
         ),
     ] = None,
@@ -68,7 +68,8 @@ def bench(
         bool, typer.Option("--download", help="Fetch UEA sets that are not on this machine.")
     ] = False,
     measure: Annotated[
-        str | None, _option("NAME", "What to show and test. [default: accuracy; auroc]")
+        str | None,
+        _option("NAME", "What to show and test. [default: accuracy; f1, with precision and auroc]"),
     ] = None,
     by: Annotated[
         str | None, _option("ROW", "A row for each data, family or suite. [default: data; family]")
@@ -123,7 +124,7 @@ def bench(
         how: dict[str, Any] = {"jobs": jobs, "timed": timed, "store": store, "fresh": fresh}
         grid = running.bench(**call, **how, progress=progress)
 
-    measure, by = grid.measure(measure), by or ("data" if grid.task == CLASSIFICATION else "family")
+    by = by or ("data" if grid.task == CLASSIFICATION else "family")
     if as_json:
         print_json(_summary(grid, measure, by))
     else:
@@ -163,19 +164,21 @@ def _with_clock(show: Progress) -> Iterator[Progress]:
         ticker.join()
 
 
-def _summary(grid: "Grid", measure: str, by: str) -> dict[str, Any]:
+def _summary(grid: "Grid", asked: str | None, by: str) -> dict[str, Any]:
+    measure = grid.measure(asked)
     comparison = grid.compare(measure)
     return {
         "task": grid.task,
         "measure": measure,
         "table": grid.table(measure, by).to_dict("index"),
+        "tables": {name: grid.table(name, by).to_dict("index") for name in grid.shown(asked)},
         "pairs": comparison.pairs,
         "ranks": comparison.ranks.to_dict(),
         **{name: getattr(grid, name) for name in ("cells", "settings", "resumed", "notes")},
     }
 
 
-def _lines(grid: "Grid", measure: str, by: str) -> list[str]:
+def _lines(grid: "Grid", measure: str | None, by: str) -> list[str]:
     from calo_core.figures.bench.benchmark import (
         failure_sentences,
         grid_title,
@@ -183,23 +186,30 @@ def _lines(grid: "Grid", measure: str, by: str) -> list[str]:
         summary_table,
     )
 
-    comparison = grid.compare(measure)
-    table = summary_table(grid, comparison, by)
-    width = shutil.get_terminal_size((120, 0)).columns
-    text = table.rename_axis(index=None, columns=measure).to_string(line_width=width, col_space=6)
+    comparisons = [grid.compare(name) for name in grid.shown(measure)]
+    comparison, width = comparisons[0], shutil.get_terminal_size((120, 0)).columns
+    first, *others = (
+        summary_table(grid, each, by)
+        .rename_axis(index=None, columns=each.measure)
+        .to_string(line_width=width, col_space=6)
+        .splitlines()
+        for each in comparisons
+    )
     tests = comparison.sentences()
     if len(tests) > _MOST_SENTENCES:
         more = f"... and {len(tests) - _MOST_SENTENCES} more pairs (--json or -o gives them all)"
         tests = [*tests[:_MOST_SENTENCES], more]
     stored = f" ({grid.resumed:,} of {len(grid.cells):,} cells were stored)" * bool(grid.resumed)
     failures = [f"Failed: {sentence}" for sentence in failure_sentences(grid)]
-    blocks = text.splitlines(), tests, remarks(grid, comparison), failures
+    blocks = first, tests, *others, remarks(grid, comparisons), failures
     return [grid_title(grid) + stored, *(line for b in blocks if b for line in ("", *b))]
 
 
-def _write(paths: list[Path], grid: "Grid", measure: str, by: str, call: dict[str, Any]) -> None:
+def _write(
+    paths: list[Path], grid: "Grid", measure: str | None, by: str, call: dict[str, Any]
+) -> None:
+    from calo_core.data.spreadsheets import csv_bytes
     from calo_core.figures.bench.benchmark import grid_report
-    from calo_core.figures.figure import csv_bytes
 
     if not paths:
         return

@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -15,17 +17,28 @@ from calo_core.commands.scheduler import SCHEDULER
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "method": (str, "NAME", "te (tested), net-te, var, sat or sat-paper. [default: te]"),
     "max_lag": (int, "STEPS", "The longest delay to try. [default: chosen from the data]"),
-    "alpha": (float, "RATE", "The false discovery rate. [default: 0.05]"),
+    "alpha": (float, "RATE", "The share of links that chance may draw. [default: 0.05]"),
+    "knowledge": (Path, "FILE", "A CSV of what you know, or of the links that are possible."),
     "estimator": (str, "NAME", "gaussian, binned or ksg. [default: by method]"),
     "bins": (int, "COUNT", "For the binned estimator. [default: 4]"),
     "skip": (
         list[str],
         "NAME",
-        "Leave out an adjustment: heavy_tails, shared_response, offsets, trends, seasons or "
-        "nonlinear. Repeatable.",
+        "Leave out heavy_tails, shared_response, offsets, trends, seasons, nonlinear, same_step, "
+        "hidden_drivers or echoes. Repeatable.",
     ),
     "seed": (int, "NUMBER", "For the methods that draw random numbers. [default: 0]"),
 }
+
+
+def read_knowledge(path: Path, data: Any) -> Any:
+    """Facts about channels that `--channel` left out are dropped. A choice of steps never is."""
+    from calo_core.causal.knowledge import Knowledge
+
+    knowledge = Knowledge.read(path, data.channels)
+    if data.reading and data.reading.given.get("channels"):
+        return replace(knowledge.among(data.channels), when=knowledge.when)
+    return knowledge
 
 
 def discovers(command: Callable[..., None]) -> Callable[..., None]:
@@ -35,6 +48,8 @@ def discovers(command: Callable[..., None]) -> Callable[..., None]:
     def with_settings(**given: Any) -> None:
         options = {keyword: given.pop(keyword) for keyword in _OPTIONS}
         chosen = {keyword: value for keyword, value in options.items() if value not in (None, [])}
+        if "knowledge" in chosen:
+            chosen["knowledge"] = read_knowledge(chosen["knowledge"], given["data"])
         with cluster(given.pop("scheduler")):
             command(settings=chosen, **given)
 

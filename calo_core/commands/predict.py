@@ -30,9 +30,9 @@ def predict(
     The file is read as the run's own was, by its columns' names, and is cut into the same windows.
     A case that is empty, or far outside the training values, gets no class and a reason.
     """
+    from calo_core.data.spreadsheets import csv_bytes
     from calo_core.evaluate.predictions import predictions_summary
     from calo_core.evaluate.preparing import doubts_about, for_prediction
-    from calo_core.figures.figure import csv_bytes
     from calo_core.runs.saved import load_run
 
     if output is not None and (output.suffix.lower() != ".csv" or not output.parent.is_dir()):

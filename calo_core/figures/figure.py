@@ -1,7 +1,6 @@
 """A figure together with its data, and the files that can be made of it."""
 
 import html
-import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,12 +10,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import plotly.io as pio
 
+from calo_core.data.spreadsheets import csv_bytes
 from calo_core.figures.theme import TEMPLATE, plain
 
 IMAGES = ("png", "svg", "pdf")
 """The formats that a browser draws."""
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _TITLE_ROOM, _NOTE_LINE, _NOTE_LETTERS = 44, 19, 150
 _LOWEST = 340  # a plot made for a narrow column would be a thin strip at the width of a page
 
@@ -79,20 +77,3 @@ class Figure:
             '<!doctype html><html lang="en"><meta charset="utf-8"><link rel="icon" href="data:,">'
             f"<title>{html.escape(self.title)}</title>{self.element(plotly)}</html>"
         ).encode()
-
-
-def csv_bytes(table: pd.DataFrame) -> bytes:
-    """A CSV in which no text turns into a spreadsheet formula."""
-    safe = table.rename(columns=_defused)
-    for position, dtype in enumerate(safe.dtypes):
-        if dtype.kind == "O":
-            column = safe.iloc[:, position].astype(object)
-            safe.isetitem(position, column.map({text: _defused(text) for text in column.unique()}))
-    text = safe.to_csv(index=False, lineterminator="\n")
-    # Excel needs the byte-order mark to read names such as µ; other readers are spared it.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-
-
-def _defused(value: Any) -> Any:
-    risky = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if risky else value

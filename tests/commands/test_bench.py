@@ -37,7 +37,7 @@ def test_the_zip_has_aeons_figures_and_code_that_repeats_the_grid(tmp_path, caps
     assert bench(SYSTEMS, "-o", tmp_path / "all.zip").exit_code == 0
     with zipfile.ZipFile(tmp_path / "all.zip") as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    diagram = "figures/01 Mean rank by auroc on 8 data sets"
+    diagram = "figures/01 Mean rank by f1 on 8 data sets"
     assert files[f"{diagram}.pdf"].startswith(b"%PDF") and b"net-te" in files[f"{diagram}.svg"]
     assert re.search(rb"te wins here", files["figures/02 te against var.svg"])
     scope = {}

@@ -53,3 +53,14 @@ def test_exit_codes_and_messages(tmp_path):
 def test_help_imports_no_numerical_library():
     script = "import sys, calo_core.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_knowledge_holds_among_the_chosen_channels_and_is_never_written_over(tmp_path):
+    facts, data = tmp_path / "facts.csv", planted_csv(tmp_path)
+    facts.write_text("fact,channel,target\nforbidden,flow,silt\ninput,rain")
+    links = json.loads(calo("graph", data, "--knowledge", facts, "--json").stdout)["links"]
+    assert ("flow", "silt") not in [(link["source"], link["target"]) for link in links]
+    two = calo("graph", data, "--knowledge", facts, "--channel", "rain", "--channel", "flow")
+    assert two.stdout.startswith("rain drives flow")
+    with pytest.raises(CaloError, match="would replace the input"):
+        calo("graph", data, "--knowledge", facts, "-o", facts)

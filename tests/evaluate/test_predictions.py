@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import calo_core as calo
 from calo_core.data.dataset import Dataset
+from calo_core.data.spreadsheets import csv_bytes
 from calo_core.evaluate.predictions import predictions_summary
 from calo_core.evaluate.preparing import describe, for_prediction
 from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
 from calo_core.explain.casebook import open_casebook
-from calo_core.figures.figure import csv_bytes
 from tests.labelled import CHANNELS, bumps, fleet, stream
 
 QUICK = Settings(epochs=2, device="cpu")

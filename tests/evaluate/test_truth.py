@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,3 +137,18 @@ def test_a_time_needs_a_clock():
 def timed_graph(lag, step):
     scores, lags = np.eye(3, k=1), np.full((3, 3), lag)
     return calo.CausalGraph(NAMES, scores, lags, 0 * scores, "te", 0.05, step=step, signs=scores)
+
+
+def test_a_line_counts_half_each_way():
+    q_values = np.array([[1, 0.01, 1], [1, 1, 0.01], [1, 1, 1]])
+    graph = replace(graph_of(q_values, np.full((3, 3), 5)), unoriented={(0, 1): "Too quick."})
+    score = calo.score_graph(graph, TRUTH)
+    assert score.counts() == {"found": 1.5, "missed": 0.5, "false": 0.5}
+    assert (score.precision, score.recall, score.f1) == (0.75, 0.75, 0.75)
+    assert score.links().verdict.tolist() == ["found", "found"]
+
+
+@pytest.mark.parametrize(("lag", "accuracy"), [(0, 1), (1, 0)])
+def test_a_true_lag_may_be_0(lag, accuracy):
+    graph = graph_of(np.zeros((3, 3)), np.full((3, 3), lag))
+    assert calo.score_graph(graph, TRUTH.assign(lag=0)).lag_accuracy == accuracy

@@ -19,6 +19,7 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.systems import random_network
 from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY, Entry
 from calo_core.evaluate.bench.methods import Method
+from calo_core.evaluate.bench.peers import PEERS
 from calo_core.evaluate.classification import score_classifier
 from calo_core.evaluate.truth import score_graph
 
@@ -94,6 +95,8 @@ def _measure(cell: Cell) -> dict[str, float]:
 def _call(method: Method, data: Dataset, seed: int) -> Callable[[], Any]:
     if callable(method.run):
         return partial(method.run, data, seed, **method.settings)
+    if method.run in PEERS:
+        return partial(PEERS[method.run].graph, data, **method.settings)
     if method.task == DISCOVERY:
         return partial(discover, data, method=method.run, seed=seed, **method.settings)
     return partial(score_classifier, data, method.run, seed, **method.settings)
@@ -106,5 +109,5 @@ def graph_measures(found: Any, data: Dataset) -> dict[str, float]:
     measures = {name: getattr(score, name) for name in _OF_SCORES}
     if score.reported is not None:
         measures |= {name: getattr(score, name) for name in _OF_DECISIONS}
-        measures |= {f"{kind}_links": float(mask.sum()) for kind, mask in score.verdicts().items()}
+        measures |= {f"{kind}_links": count for kind, count in score.counts().items()}
     return measures

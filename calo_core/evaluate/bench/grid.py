@@ -57,6 +57,12 @@ class Grid:
             raise absent("This grid", "measure", name, self.measures)
         return name
 
+    def shown(self, name: str | None = None) -> list[str]:
+        """The measures to print: `name`, or else those of the drawn graph before the main one."""
+        main = self.measure(name)
+        drawn = name is None and main == "auroc" and "f1" in self.measures
+        return ["f1", "precision", main] if drawn else [main]
+
     def table(
         self, measure: str | None = None, by: str = "data", *, published: bool = True
     ) -> pd.DataFrame:

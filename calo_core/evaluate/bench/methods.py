@@ -15,6 +15,7 @@ from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.wording import absent
 from calo_core.evaluate import classification
 from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY
+from calo_core.evaluate.bench.peers import PEERS
 from calo_core.evaluate.bench.recipes import split_recipe
 
 USUAL_METHODS = {CLASSIFICATION: ("default", "minirocket"), DISCOVERY: ("te", "var", "net-te")}
@@ -46,11 +47,15 @@ class Method:
     def task(self) -> str | None:
         if not isinstance(self.run, str):
             return None
-        return DISCOVERY if self.run in METHODS else CLASSIFICATION
+        return DISCOVERY if self.run in METHODS | PEERS else CLASSIFICATION
 
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides its results. Naming a default changes nothing, and nor does a label."""
+        if isinstance(self.run, str) and (peer := PEERS.get(self.run)):
+            own = {"max_lag": None, **peer.defaults, **self.settings}
+            method_of(own)  # checks them
+            return {"method": self.run, peer.package: peer.version(), **own}
         if self.task == DISCOVERY:
             usual = method_of({"method": self.run}).settings()
             settings = method_of({**self.settings, "method": self.run}).settings().items()
@@ -82,12 +87,14 @@ def _method(label: str, given: Any, shared: Mapping[str, Any]) -> Method:
     if callable(run):
         return Method(label, run, {**shared, **own})
     name, typed = split_recipe(str(run))
-    known = [*classification.METHODS, *METHODS]
+    known = [*classification.METHODS, *METHODS, *PEERS]
     if name not in known:
         raise absent("The benchmark", "method", name, known)
     method = Method(label, name, {**shared, **typed, **own})
     keywords = list(_CLASSIFIER_SETTINGS)
-    if method.task == DISCOVERY:
+    if name in PEERS:
+        keywords = ["max_lag", *PEERS[name].defaults]
+    elif method.task == DISCOVERY:
         keywords = [option for option in METHODS[name].options() if option != "seed"]
     for keyword in method.settings:
         if keyword not in keywords:

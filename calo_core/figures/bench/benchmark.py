@@ -1,6 +1,6 @@
 """A benchmark grid in words, tables and figures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -37,12 +37,17 @@ def summary_table(grid: Grid, comparison: Comparison, by: str) -> pd.DataFrame:
     return text.rename_axis(by)
 
 
-def remarks(grid: Grid, comparison: Comparison) -> list[str]:
-    """What a reader needs in order not to misread the table and the tests."""
-    counts, said = grid.table(comparison.measure).count(), []
-    if (short := counts[(counts > 0) & (counts < counts.max())]).size:
-        fewer = listed(f"{name} ({count})" for name, count in short.items())
-        said.append(f"The means of {fewer} cover fewer than {counts.max()} data sets.")
+def remarks(grid: Grid, comparisons: Sequence[Comparison]) -> list[str]:
+    """What a reader needs in order not to misread the tables and the tests of the first."""
+    comparison, said, seen = comparisons[0], [], []
+    for each in comparisons:
+        counts = grid.table(each.measure).count()
+        short = counts[(counts > 0) & (counts < counts.max())]
+        fewer = listed(f"{name} ({count})" for name, count in short.items()) if short.size else ""
+        if fewer and fewer not in seen:
+            which = "The" if each is comparison else f"For {each.measure}, the"
+            said.append(f"{which} means of {fewer} cover fewer than {counts.max()} data sets.")
+        seen.append(fewer)
     if untested := len(comparison.pairs) - len(comparison.tests):
         which = f" for {counted(untested, 'pair')}" if len(comparison.tests) else ""
         said.append(
@@ -61,17 +66,21 @@ def failure_sentences(grid: Grid) -> list[str]:
     return sentences
 
 
-def grid_report(grid: Grid, measure: str, by: str, call: Mapping[str, Any]) -> Report:
+def grid_report(grid: Grid, measure: str | None, by: str, call: Mapping[str, Any]) -> Report:
     """`call` holds the keywords of `bench` that made the grid."""
-    comparison = grid.compare(measure)
-    tables = {measure: summary_table(grid, comparison, by).reset_index(allow_duplicates=True)}
+    comparisons = [grid.compare(name) for name in grid.shown(measure)]
+    comparison, measure = comparisons[0], comparisons[0].measure
+    tables = {
+        each.measure: summary_table(grid, each, by).reset_index(allow_duplicates=True)
+        for each in comparisons
+    }
     if grid.cells["seed"].nunique() > 1:
         tables["Standard deviation over seeds"] = grid.spread(measure).reset_index()
     keywords = "".join(f"    {keyword}={value!r},\n" for keyword, value in call.items())
     results = Section(
         "Results",
         _leader(grid, comparison),
-        [*remarks(grid, comparison), *failure_sentences(grid)],
+        [*remarks(grid, comparisons), *failure_sentences(grid)],
         tables=tables,
         settings=grid.settings,
         code=[f"grid = calo.bench(\n{keywords})", f"print(grid.table({measure!r}, by={by!r}))"],

@@ -108,7 +108,7 @@ def curve_figure(scores: Mapping[str, GraphScore], *, roc: bool) -> Figure:
         curve = score.curve.iloc[np.unique(np.geomspace(1, len(score.curve), _POINTS).round()) - 1]
         area = score.auroc if roc else score.average_precision
         line = {"color": color, "width": 2.2, "shape": "linear" if roc else "vh"}
-        false_rate = score.verdicts()["false"].sum() / max(pairs - links, 1)
+        false_rate = score.counts()["false"] / max(pairs - links, 1)
         dot = (false_rate, score.recall) if roc else (score.recall, score.precision)
         traces += [
             go.Scatter(

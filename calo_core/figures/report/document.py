@@ -15,7 +15,8 @@ import pandas as pd
 
 from calo_core.base.folders import ASSETS
 from calo_core.base.names import file_name
-from calo_core.figures.figure import Figure, csv_bytes
+from calo_core.data.spreadsheets import csv_bytes
+from calo_core.figures.figure import Figure
 from calo_core.figures.libraries import PLOTLY
 from calo_core.figures.report.settings import in_words
 

@@ -8,7 +8,8 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
-from calo_core.evaluate.truth import lags_in_steps, read_truth, score_graph
+from calo_core.data.link_lists import lags_in_steps
+from calo_core.evaluate.truth import read_truth, score_graph
 from calo_core.figures.lags.methods import curve_figure, scores_table
 from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached

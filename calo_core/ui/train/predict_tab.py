@@ -11,11 +11,11 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous
 from calo_core.data.limits import MAX_BYTES
 from calo_core.data.loading import load
+from calo_core.data.spreadsheets import csv_bytes
 from calo_core.data.wording import listed
 from calo_core.evaluate.predictions import predictions_summary
 from calo_core.evaluate.preparing import doubts_about, for_prediction
 from calo_core.evaluate.record import Record
-from calo_core.figures.figure import csv_bytes
 from calo_core.runs.training import predict_with
 from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached

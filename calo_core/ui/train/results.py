@@ -7,11 +7,12 @@ import streamlit as st
 from calo_core.calonet.presets import ABLATIONS, VALIDATED_SHARE
 from calo_core.data.dataset import Dataset
 from calo_core.data.splits import split_cases
+from calo_core.data.spreadsheets import csv_bytes
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.preparing import for_training
 from calo_core.evaluate.record import MINIROCKET, Record, Settings
-from calo_core.figures.figure import Figure, csv_bytes
+from calo_core.figures.figure import Figure
 from calo_core.figures.train import training as figures
 from calo_core.runs import jobs
 from calo_core.runs.training import ablate_and_save, add_baseline

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Step
+from calo_core.data.spreadsheets import csv_bytes
 from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.matrix import links_matrix_figure, matrix_figure
-from calo_core.figures.figure import csv_bytes
 from calo_core.figures.graph.drawing import MAX_LINKS, MAX_NODES, View, draw
 from calo_core.figures.graph.network import graph_figure, graph_slider
 
