@@ -19,7 +19,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None
 
 
 def _files(inputs: Iterable[str | Path]) -> Iterator[Path]:
-    from calo_core.data.files import SUFFIXES
+    from calo_core.data.readers.registry import SUFFIXES
 
     for path in (Path(given).expanduser() for given in inputs):
         yield path
