@@ -79,7 +79,7 @@ def test_dragging_over_a_long_series_shows_its_detail(open_tab, tmp_path):
 def test_each_instruments_format_goes_from_upload_to_a_graph(open_tab, tmp_path):
     pump, noise = np.random.default_rng(0).normal(size=(2, 300))
     tab = open_tab("data")
-    for name, write in WRITERS.items():
+    for write, name in {write: name for name, write in WRITERS.items()}.items():
         path = tmp_path / f"{name.replace('.', '_')}{Path(name).suffix}"
         write(path, np.array([pump, np.roll(pump, 3) + noise / 3]).round(3))
         tab.upload(path)

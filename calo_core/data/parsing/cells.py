@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 from calo_core.data.clock import SECONDS, time_unit
 from calo_core.data.parsing.dates import is_stamp
 from calo_core.data.parsing.names import is_unit
-from calo_core.data.wording import counted, listed
 
 _MISSING = re.compile(
     r"(?i)[-–—?.*/_]+|[+-]?(nan|inf|infinity|∞)|n[./]?[ad]\.?|<na>|\\n|nat|null|none|nil|missing|"
@@ -56,8 +55,10 @@ class Numbers:
     words: Counter[str] = field(default_factory=Counter)
     """The cells that held something else, by their text."""
     unit: str = ""
-    remarks: list[str] = field(default_factory=list)
-    """What was done to cells to read them, in sentences about "{}", the column."""
+    converted: list[str] = field(default_factory=list)
+    """The other units that cells were given in."""
+    marked: Counter[str] = field(default_factory=Counter)
+    """The cells that were read without a flag or a footnote's mark, by their text."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -140,21 +141,15 @@ def read_numbers(cells: pa.Array, decimal: str) -> Numbers:
     found = np.array([p[0] * scales.get(p[1], np.nan) if p else np.nan for p in read])
     values[~np.asarray(plain)] = found[codes]
     lost = {texts[index]: counts[index] for index in np.flatnonzero(np.isnan(found))}
-    numbers = Numbers(values, Counter({text: n for text, n in lost.items() if text}), unit)
-    if unit and (converted := [own for own, scale in scales.items() if scale != 1]):
-        numbers.remarks.append(f"Converted to {unit} from {listed(converted)} in {{}}.")
-    marked = [
-        index
-        for index, parts in enumerate(read)
-        if parts
-        and (_MARKED.search(texts[index]) or (not unit and scales.get(parts[1]) == 1 and parts[1]))
-    ]
-    if marked:
-        total = counted(sum(counts[index] for index in marked), "cell")
-        numbers.remarks.append(
-            f"Read without their marks, as in {texts[marked[0]]}: {total} of {{}}."
-        )
-    return numbers
+    flags = set(scales) - {*_MULTIPLES} if not unit else set()
+    marked = {
+        text: count
+        for text, count, parts in zip(texts, counts, read, strict=True)
+        if parts and (parts[1] in flags or _MARKED.search(text))
+    }
+    converted = [own for own, scale in scales.items() if unit and scale != 1]
+    words = Counter({text: count for text, count in lost.items() if text})
+    return Numbers(values, words, unit, converted, Counter(marked))
 
 
 def _scales(units: Counter[str]) -> tuple[str, dict[str, float]]:

@@ -120,6 +120,11 @@ def find_header(rows: list[Row], name: str, given: int | None, reading: Reading)
         + (f"; {counted(others, 'other row')} above the data held no readings." if others else "."),
         header=0 if chosen is None else chosen + 1,
     )
+    passed = sum(len(row) == width and _fits(row, body.kinds, width) for row in rows[:start])
+    if passed >= _SHOWN_ROWS and given is None:
+        reading.doubt(
+            f"Left out above the table: {counted(passed, 'row')} that look like readings."
+        )
     return Header(
         first_row=start,
         names=columns,
@@ -158,7 +163,8 @@ def _fits(row: Row, kinds: dict[int, Kind], width: int) -> bool:
         return False
     if not counts[Kind.NUMBER]:
         return counts[Kind.MISSING] == len(kinds) > 0 and not _unit_share(row)
-    return counts[Kind.NUMBER] > counts[Kind.TEXT]
+    # A number in front is a time, beside which a channel of long form may well hold a word.
+    return counts[Kind.NUMBER] + 0.5 * (seen.get(0) is Kind.NUMBER) > counts[Kind.TEXT]
 
 
 def _first_header(rows: list[Row], header: Row) -> int | None:
@@ -186,6 +192,10 @@ def _rows_above(rows: list[Row], start: int, body: Body) -> dict[int, Row]:
             if any(_could_name(row, body.kinds, body.width) for row in block.values()):
                 break
             continue
+        below = (row for row in block.values() if _unit_share(row) < 0.4)
+        named = any(_could_name(row, body.kinds, body.width) for row in below)
+        if named and _fits(cells, body.kinds, body.width):  # A small table of details.
+            break
         commented = cells != rows[index]
         if len(cells) == used - 1 and not commented and _starts_with_row_names(rows[start:], cells):
             cells = ["", *cells]
@@ -227,7 +237,9 @@ def _merit(row: Row, body: Body) -> float:
     numbers = sum(kind(cell) in VALUES for cell in filled) / len(filled)
     wordy = sum(len(cell) > 40 or cell.endswith(":") for cell in filled) / len(filled)
     clock = any(names.suggests_time(cell) and not names.is_unit(cell) for cell in row[:2])
-    flaws = 0.7 * _unit_share(row) + 0.5 * numbers + 0.3 * wordy + 0.3 * (_used(row) > body.width)
+    surplus = min(max(_used(row) - body.width, 0), 3)
+    flaws = 0.7 * _unit_share(row) + 0.5 * numbers + 0.3 * wordy + 0.3 * surplus
+    flaws += 0.3 * bool(re.fullmatch(r"[a-z]{4,}\.", filled[-1]))  # A sentence, cut at its spaces.
     return (len(set(filled)) + len(filled)) / (2 * width) - flaws + 0.15 * clock
 
 

@@ -150,10 +150,10 @@ def typed_table(
         own = None if options.decimal else max(votes[column], key=votes[column].get, default=None)  # type: ignore[arg-type]
         return cells.read_numbers(table.texts[column], own or decimal)
 
-    for column, numbers in zip(numeric, thread_map(read, list(numeric)), strict=True):
+    columns_read = dict(zip(numeric, thread_map(read, list(numeric)), strict=True))
+    _note_spellings(columns_read, reading)
+    for column, numbers in columns_read.items():
         table.numbers[column], table.words[column] = numbers.values, numbers.words
-        for remark in numbers.remarks:
-            reading.note(remark.replace("{}", column))
         if numbers.unit:
             table.units.setdefault(column, numbers.unit)
     for column, values in table.numbers.items():
@@ -168,6 +168,22 @@ def typed_table(
         if not (worded or keeps_spelling(column, options)):
             del table.texts[column]
     return table
+
+
+def _note_spellings(columns: dict[str, cells.Numbers], reading: Reading) -> None:
+    if converted := [
+        f"{column} from {listed(read.converted)} to {read.unit}"
+        for column, read in columns.items()
+        if read.converted
+    ]:
+        reading.note(f"Cells were converted to one unit: {listed(converted, 4)}.")
+    if marked := {column: read.marked for column, read in columns.items() if read.marked}:
+        total = sum(counts.total() for counts in marked.values())
+        example = next(iter(next(iter(marked.values()))))
+        reading.note(
+            f"Read without their marks, as in {example}: {counted(total, 'cell')} of "
+            f"{listed(marked, 4)}."
+        )
 
 
 def _match_later_headers(table: Table, reading: Reading) -> None:

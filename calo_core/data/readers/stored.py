@@ -11,7 +11,7 @@ import numpy as np
 from calo_core.base.errors import CaloError
 from calo_core.data.clock import SECONDS, time_unit
 from calo_core.data.parsing.preamble import step_from
-from calo_core.data.schema.calendar import duration
+from calo_core.data.schema.calendar import duration, month_starts
 
 
 @dataclass(eq=False)
@@ -72,7 +72,7 @@ def dates_since(values: np.ndarray, unit: str, calendar: str = "standard") -> np
         months = (
             12 * (zero.year - 1970) + zero.month - 1 + values * (12 if counted == "year" else 1)
         )
-        return (np.datetime64("1970-01") + np.floor(months).astype("m8[M]")).astype("M8[us]")
+        return month_starts(np.floor(months))
     seconds = SECONDS[counted or ""]
     monthly = len(values) > 1 and np.nanmedian(np.diff(values)) * seconds > 27 * SECONDS["day"]
     counts = (values if monthly else np.array([first])) * seconds

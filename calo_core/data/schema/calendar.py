@@ -27,6 +27,49 @@ _QUALIFIERS = {"iso", "mmwr", "epi", "calendar", "no", "nr", "num", "number"}
 
 def from_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
     """The columns that give a date between them, and each row's date."""
+    return _from_named_parts(table, columns) or _from_leading_parts(table, columns)
+
+
+def _from_leading_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
+    """Whatever their names: a year, then ever finer parts for as long as rows share a time."""
+    left = [column for column in table.order[:6] if column in columns]
+    year = next((column for column in left[:2] if is_year(table, column)), None)
+    if year is None:
+        return None
+    left.remove(year)
+    used, parts = [year], {"year": table.numbers[year]}
+    for column, part in zip(left, ("month", "day", "hour", "minute"), strict=False):
+        top = np.array([values[:2000] for values in parts.values()])
+        if np.unique(top, axis=1).shape[1] > 0.75 * top.shape[1]:
+            break
+        values = _part_values(table, column, part)
+        if values is None or not _fits(values, part) or names.may_be_key(column):
+            break
+        # A part of a date runs through its values in turn, which a measurement hardly does.
+        steps = np.diff(values[:2000])
+        if np.sum(steps > 0) <= (0.9 if part == "minute" else 2.5) * np.sum(steps < 0):
+            break
+        used.append(column)
+        parts[part] = values
+    if len(used) < 2 or np.nanmax(parts["month"]) < 12:
+        return None
+    months = (filled_down(parts["year"]) - 1970) * 12 + parts["month"] - 1
+    hours = 24 * (parts.get("day", 1) - 1) + parts.get("hour", 0) + parts.get("minute", 0) / 60
+    return used, month_starts(months) + duration(np.asarray(hours), 3600)
+
+
+def month_starts(months: np.ndarray) -> np.ndarray:
+    """Months since January 1970 as dates. NaN, and numbers that are no such count, give NaT."""
+    known = np.where(np.abs(months) < 12_000, months, np.nan)
+    return (np.datetime64("1970-01") + known.astype("m8[M]")).astype("M8[us]")
+
+
+def is_year(table: Table, column: str) -> bool:
+    values = table.numbers.get(column, np.zeros(1))[:2000]
+    return bool(np.mean((values % 1 == 0) & (values > 1500) & (values < 2200)) > 0.8)
+
+
+def _from_named_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
     left = list(columns)
     year = _take(table, left, "year")
     if year is None or len(np.unique(year)) == len(year):  # With a row a year, "mm" is rain.
@@ -42,8 +85,7 @@ def from_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray]
         return [c for c in columns if c not in left], from_weeks(filled_down(years), week)
     if month is None:
         return None
-    months = ((filled_down(years) - 1970) * 12 + month - 1).astype("m8[M]")
-    dates = (np.datetime64("1970-01") + months).astype("M8[us]")
+    dates = month_starts((filled_down(years) - 1970) * 12 + month - 1)
     used = [column for column in columns if column not in left]
     return used, dates if day is None else dates + duration(day - 1, 86_400)
 
@@ -131,27 +173,38 @@ def filled_down(values: np.ndarray) -> np.ndarray:
 
 def _take(table: Table, left: list[str], part: str) -> np.ndarray | None:
     """Remove from `left` the first column that has this part's name and range, and return it."""
-    low, high = _RANGES[part]
     for column in left:
         words = [word for word in names.bare_words(column) if word not in _QUALIFIERS]
-        if "".join(words) not in names.CALENDAR[part]:
-            continue
-        values = table.numbers.get(column)
-        if values is None and part in ("month", "quarter", "week") and column in table.texts:
-            codes = table.codes(column)
-            values = np.array([_numbered(text) for text in codes.texts])[codes.rows]
-        if values is not None and part == "week" and (values > 180_000).all():  # As in 201801.
-            values = values % 100
-        if values is None or np.isnan(values).mean() > (0.95 if part == "year" else 0.5):
-            continue
-        whole = part in ("second", "hour") or is_whole(values)
-        if whole and low <= np.nanmin(values) and np.nanmax(values) <= high:
+        named = "".join(words) in names.CALENDAR[part]
+        if (
+            named
+            and (values := _part_values(table, column, part)) is not None
+            and _fits(values, part)
+        ):
             left.remove(column)
             return values
     return None
 
 
+def _part_values(table: Table, column: str, part: str) -> np.ndarray | None:
+    values = table.numbers.get(column)
+    if values is None and part in ("month", "quarter", "week") and column in table.texts:
+        codes = table.codes(column)
+        return np.array([_numbered(text) for text in codes.texts])[codes.rows]
+    joined = values is not None and part == "week" and (values > 180_000).all()  # As in 201801.
+    return values % 100 if values is not None and joined else values
+
+
+def _fits(values: np.ndarray, part: str) -> bool:
+    if np.isnan(values).mean() > (0.95 if part == "year" else 0.5):
+        return False
+    (low, high), whole = _RANGES[part], part in ("second", "hour") or is_whole(values)
+    return bool(whole and low <= np.nanmin(values) and np.nanmax(values) <= high)
+
+
 def _numbered(text: str) -> float:
-    """The number in March, M03, Q3, KW 3 or 2018-W03."""
-    digits = re.fullmatch(r"(?:\d{4}\D+)?\D*(\d\d?)\D*", text)
+    """The number in March, FMA (a season round it), M03, Q3, KW 3 or 2018-W03."""
+    if len(text) == 3 and text in "DJFMAMJJASONDJ":
+        return "DJFMAMJJASONDJ".index(text) + 1
+    digits = re.fullmatch(r"(?:\d{4}\W+)?(?i:[mqtw]|kw|wk|week)?\W*(\d\d?)\D*", text)
     return month_number(text) or (float(digits[1]) if digits else np.nan)

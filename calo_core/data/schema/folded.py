@@ -22,6 +22,7 @@ VALUE = "value"
 _FEWEST_COLUMNS = 12
 _STEP_NAMES = {"t", "time", "step", "timestep", "frame", "hour", "day", "week", "month", "year"}
 _CALENDAR_NAMES = {
+    4: {"q"},
     12: {"month", "m", "value", ""},
     31: {"day", "d", "value", ""},
     24: {"hour", "hr", "h", "he"},
@@ -35,7 +36,7 @@ def unfolded(table: Table, options: Options, reading: Reading) -> Table:
     if options.unfold is False or options.transpose is not None or options.columns("time"):
         return table
     prefix, block, numbers = _numbered_run(table)
-    if len(block) < _FEWEST_COLUMNS:
+    if len(block) < _FEWEST_COLUMNS and (prefix, len(block)) != ("q", 4):
         return table
     others = [column for column in table.order if column not in block]
     if (found := _calendar_times(table, prefix, block, numbers, options)) is not None:
@@ -47,7 +48,7 @@ def unfolded(table: Table, options: Options, reading: Reading) -> Table:
         reading.decide(unfold=True)
         return _melted(table, block, keys, times)
     timing = find_timing(table, others, options, Reading())
-    if timing.times is None or timing.counts_rows:
+    if len(block) >= _FEWEST_COLUMNS and (timing.times is None or timing.counts_rows):
         return _steps_unfolded(table, prefix, block, numbers, options, reading)
     return table
 
@@ -81,6 +82,8 @@ def _numbered_run(table: Table) -> tuple[str, list[str], np.ndarray]:
     numbers = np.array([number for _, (_, number) in run])
     if prefix == ":" and len(numbers) > 1 and numbers[-1] == 0:
         numbers[-1] = 24 * 60
+    if prefix == "month" and len(numbers) == 12:  # A water year begins in the October before.
+        numbers = np.where(numbers > numbers[-1], numbers - 12, numbers)
     steps = set(np.diff(numbers))
     even = steps == {1} or (len(steps) == 1 and min(steps) > 0 and prefix in (":", *_STEP_NAMES))
     return prefix, [column for column, _ in run] if even else [], numbers
@@ -91,37 +94,43 @@ def _calendar_times(
 ) -> tuple[list[str], list[str], np.ndarray] | None:
     """The columns that date a row, those of its readings, and the times as (row, column)."""
     if block[0] == table.order[0] and block[0] in table.unnamed and len(block) in (13, 14):
-        block = block[1:13]  # A year before its months, and perhaps its total after them.
+        # A year, then the months. A day may stand before them, or else a total after.
+        daily = len(np.unique(table.numbers[block[0]])) < table.length / 20
+        block = block[-12:] if daily else block[1:13]
     # Bare numbers may as well name channels, which would hardly share one scale.
     telling = prefix in (":", *_CALENDAR_NAMES.get(len(block), ()))
     if not (options.unfold or (telling and (prefix or _share_a_scale(table, block)))):
         return None
     others = [column for column in table.order if column not in block]
-    if len(block) == 12 and (year := next((c for c in others if _is_year(table, c)), None)):
-        if calendar.from_parts(table, others) is not None:
-            return None
-        months = (table.numbers[year][:, None] - 1970) * 12 + np.arange(12)
-        months[np.abs(months) > 12_000] = np.nan  # The numbers of a footer.
-        return [year], block, (np.datetime64("1970-01") + months.astype("m8[M]")).astype("M8[us]")
+    dated = (c for c in others if c == table.order[0] or c.lower() in names.CALENDAR["year"])
+    year = next((column for column in dated if calendar.is_year(table, column)), None)
+    if year and len(block) in (4, 12):
+        within = numbers - 1 if prefix == "month" else np.arange(0, 12, 12 // len(block))
+        starts = calendar.month_starts((table.numbers[year][:, None] - 1970) * 12 + within)
+        days = (c for c in others[:3] if c in table.unnamed or c.lower() in names.CALENDAR["day"])
+        if (day := next((c for c in days if c != year and _is_day(table, c)), None)) is None:
+            return None if calendar.from_parts(table, others) else ([year], block, starts)
+        return [year, day], block, _in_month(starts, table.numbers[day][:, None] - 1)
     timing = find_timing(table, others, options, Reading())
     if timing.times is None or timing.times.dtype.kind != "M":
         return None
     starts = timing.times[:, None]
     if len(block) == 31 and (starts == starts.astype("M8[M]")).mean() > 0.9:
-        times = starts + calendar.duration(np.arange(31), 86_400)
-        times[times.astype("M8[M]") != starts.astype("M8[M]")] = np.datetime64("NaT")
-        return timing.columns, block, times
+        return timing.columns, block, _in_month(starts, np.arange(31))
     if calendar.is_daily(timing.times) and (prefix == ":" or len(block) in (24, 48, 96)):
         minutes = numbers if prefix == ":" else np.arange(len(block)) * 24 * 60 / len(block)
         return timing.columns, block, starts + calendar.duration(minutes, 60)
     return None
 
 
-def _is_year(table: Table, column: str) -> bool:
-    values = table.numbers.get(column)
-    if values is None or not (column == table.order[0] or column.lower() in names.CALENDAR["year"]):
-        return False
-    return bool(np.mean((values % 1 == 0) & (values > 1500) & (values < 2200)) > 0.8)
+def _in_month(starts: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """NaT for the likes of 30 February."""
+    times = starts + calendar.duration(days, 86_400)
+    return np.where(times.astype("M8[M]") == starts.astype("M8[M]"), times, np.datetime64("NaT"))
+
+
+def _is_day(table: Table, column: str) -> bool:
+    return set(np.unique(table.numbers.get(column, [])[:2000])) == set(range(1, 32))
 
 
 def _share_a_scale(table: Table, block: list[str]) -> bool:
@@ -189,6 +198,8 @@ def _melted(table: Table, block: list[str], keys: list[str], times: np.ndarray) 
     # Cells after a row's last reading only fill it up. Within it, they are missing.
     ended = np.logical_and.accumulate(np.isnan(values[:, ::-1]), axis=1)[:, ::-1]
     cells = np.flatnonzero(~np.isnan(times) & ~(ended & (times.dtype.kind != "M")))
+    if times.dtype.kind == "M":
+        cells = cells[np.argsort(times.reshape(-1)[cells], kind="stable")]
     keys = [key for key in keys if key not in ("time", VALUE)]
     long = replace(
         table,

@@ -223,6 +223,12 @@ def _mend_clock(rows: _Rows, times: np.ndarray, counts_rows: bool, reading: Read
     runs = ordering.restarts(times, rows.groups)
     if runs is not None and counts_rows and _wraps_round(times):
         rows.times = None
+    elif runs is not None and (finest := ordering.finest_run(times, runs)) is not None:
+        reading.doubt(
+            f"The same period is given at several rates. Only the finest was kept, and "
+            f"{counted(len(times) - len(finest), 'row')} left out."
+        )
+        rows.keep(finest)
     elif runs is not None:
         rows.groups = runs
         reading.note("A new case begins wherever the clock starts again.")

@@ -33,6 +33,15 @@ def restarts(times: np.ndarray, groups: np.ndarray) -> np.ndarray | None:
     return runs
 
 
+def finest_run(times: np.ndarray, runs: np.ndarray) -> np.ndarray | None:
+    """Its rows, where tables of years, quarters and months of one period stand below each other."""
+    if times.dtype.kind != "M" or runs.max() > 3:
+        return None
+    steps = np.array([np.median(np.abs(np.diff(times[runs == run]))) for run in np.unique(runs)])
+    shortest, second = np.sort(steps)[:2]
+    return np.flatnonzero(runs == steps.argmin()) if second > 2.5 * shortest else None
+
+
 def without_summer_time(
     times: np.ndarray, series: np.ndarray, groups: np.ndarray, reading: Reading
 ) -> np.ndarray:

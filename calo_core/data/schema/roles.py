@@ -434,11 +434,23 @@ def _other_role(table: Table, column: str, timing: Timing) -> str:
     if timing.times is not None:
         if calendar.restates(table, column, timing.times):
             return "part of the time"
-        if (names.suggests_time(column) or is_epoch(values)) and follows(values, timing.times):
+        timelike = names.suggests_time(column) or is_epoch(values)
+        if (timelike or _is_decimal_year(values, timing.times)) and follows(values, timing.times):
             return "another time"
-    if not names.DIAGNOSTIC.isdisjoint(words) and calendar.is_whole(values):
+    grades_another = column[:2].upper() == "Q_" and column[2:] in table.numbers
+    if (grades_another or not names.DIAGNOSTIC.isdisjoint(words)) and calendar.is_whole(values):
         return "diagnostic"
-    lone_key = names.suggests(column, names.LIKELY_CASE) and (values == values[0]).all()
+    numbers_it = column.endswith("ID") or words[-2:] == ("station", "number")
+    lone_key = (numbers_it or names.suggests(column, names.LIKELY_CASE)) and (
+        values == values[0]
+    ).all()
     if (words[-1:] == ("id",) or lone_key) and calendar.is_whole(values):
         return "id"
     return "channel"
+
+
+def _is_decimal_year(values: np.ndarray, times: np.ndarray) -> bool:
+    if times.dtype.kind != "M" or not 1500 < values[0] < 2200:
+        return False
+    years = 1970 + times[:2000].astype("M8[D]").astype(float) / 365.2425
+    return bool(np.mean(np.abs(values[:2000] - years) < 0.15) > 0.95)

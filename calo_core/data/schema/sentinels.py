@@ -12,7 +12,9 @@ from calo_core.data.parsing.cells import Kind, kind, number
 from calo_core.data.parsing.table import Table
 from calo_core.data.wording import counted
 
-_NINES = re.compile(r"-?(9{2,}(\.9+)?|[67]999|8{4,}|999\.25)|-3276[78]|65535|-?214748364[78]")
+_NINES = re.compile(
+    r"-?(9{2,}(\.9+)?|[67]999|8{4,}|999\.25)|-9\.9+|-3276[78]|65535|-?214748364[78]"
+)
 _ROUND = re.compile(r"-[1-9]0{2,}|-(\d)\1{2,}")
 _HUGE = 1e20
 

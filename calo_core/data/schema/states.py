@@ -33,7 +33,7 @@ def is_switch(codes: Codes) -> bool:
 
 def may_be_states(column: str, codes: Codes) -> bool:
     """A few words that come again and again, and that are no remarks or marks of quality."""
-    if not (names.REMARK | names.DIAGNOSTIC).isdisjoint(names.bare_words(column)):
+    if not (names.REMARK | names.DIAGNOSTIC | {"quality"}).isdisjoint(names.bare_words(column)):
         return False
     if len(codes.texts) > 2 * MOST_STATES or set(map(loosely, codes.texts)) <= set(ZONES):
         return False

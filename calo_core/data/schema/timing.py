@@ -326,6 +326,8 @@ def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | No
             if len(steps) >= 9 and (steps > 0).all() and _is_steady(steps):
                 found.append(column)
     if not found and (counters := [c for c in numeric if is_counter(table, c)]):
+        if calendar.is_year(table, counters[0]) and not names.suggests(counters[0], names.COUNTER):
+            return Timing(counters[:1], table.numbers[counters[0]], "year")
         return Timing(counters[:1], table.numbers[counters[0]], counts_rows=True)
     if not (found := found or (numeric if forced else [])):
         return None

@@ -69,6 +69,18 @@ class TestHeaders:
         assert_ab(data, "31.25 ms", "01")
         assert data.times[0][32] == np.datetime64("2024-03-01T00:00:01")
 
+    @pytest.mark.parametrize(
+        "top",
+        [
+            "Estimated data is marked with a star.\nyyyy mm a b\n degC mm",
+            "Source Place Lat Lon\nSatellite 1491 39.7 -105.1\nyear month a b",
+        ],
+    )
+    def test_prose_and_details_above_the_names(self, read, top):
+        months = pd.date_range("1990", periods=120, freq="MS")
+        body = rows(*zip(months.year, months.month, A, B, strict=True), separator=" ")
+        assert_ab(read([top, *body]), "1 month")
+
     def test_three_rows_of_names(self, read):
         levels = [["web", "db"], ["latency", "requests"], ["mean", "p90"]]
         columns = pd.MultiIndex.from_product(levels, names=["service", "metric", "statistic"])
@@ -149,6 +161,23 @@ class TestTimeAlongTheRows:
         np.testing.assert_array_equal(data.cases, [[A]])
         np.testing.assert_array_equal(data.times[0], HOURS)
 
+    @pytest.mark.parametrize(
+        ("names", "start"),
+        [(["Q1", "Q2", "Q3", "Q4"], "1990"), (MONTHS[9:] + MONTHS[:9], "1989-10")],
+    )
+    def test_quarters_and_water_years(self, read, names, start):
+        body = ([1990 + n, *row] for n, row in enumerate(A.reshape(-1, len(names))))
+        data = read(rows(["Year", *names], *body))
+        np.testing.assert_array_equal(data.cases, [[A]])
+        assert (data.times[0][0], data.breaks) == (pd.Timestamp(start), None)
+
+    def test_a_year_and_a_day_by_months(self, read):
+        days, values = pd.date_range("2001", "2002-12-31"), np.resize(A, 730)
+        table = pd.Series(values, [days.year, days.day, days.month]).unstack(fill_value=-999)
+        data = read(table.to_csv(header=False))
+        np.testing.assert_array_equal(data.cases, [[values]])
+        np.testing.assert_array_equal(data.times[0], days)
+
     def test_months_by_days_for_two_elements(self, read):
         days = pd.date_range("2024", periods=120)
         wide = pd.DataFrame(
@@ -211,6 +240,24 @@ class TestClocks:
         times = [spelling.format(2019 + n, w + 1) for n in range(3) for w in range(weeks[n])]
         assert_ab(read([f"{top},a,b", *rows(*zip(times, A, B, strict=False))]), "1 week")
 
+    @pytest.mark.parametrize(
+        ("spelling", "frequency", "step"),
+        [("%Y,%m", "MS", "1 month"), ("%Y,%B", "MS", "1 month"), ("%Y,%m,%d", "W", "1 week")],
+    )
+    def test_parts_of_a_date_without_names(self, read, spelling, frequency, step):
+        times = pd.date_range("1990", periods=120, freq=frequency)
+        decimal = (times.year + times.dayofyear / 366).to_numpy().round(3)
+        data = read(rows(*zip(times.strftime(spelling), decimal, A, B, strict=True)))
+        assert_ab(data, step, data.channels)
+        np.testing.assert_array_equal(data.times[0], times)
+
+    def test_quarters_above_the_months_of_the_same_years(self, read):
+        quarters = [(f"{1990 + n // 4} Q{n % 4 + 1}", n % 7, n % 5) for n in range(40)]
+        months = pd.date_range("1990", periods=120, freq="MS").strftime("%Y %b")
+        assert_ab(
+            read(rows(["period", *"ab"], *quarters, *zip(months, A, B, strict=True))), "1 month"
+        )
+
     def test_a_code_beside_the_year(self, read):
         years, lands = np.arange(1990, 2020).repeat(4), ["AT", "BE", "CH", "DE"] * 30
         keys = {"Time": years, "Time Code": [f"YR{year}" for year in years], "Country": lands}
@@ -249,6 +296,15 @@ class TestClocks:
         pump, alarm = data.select(channels=["pump", "alarm"]).cases[0]
         assert str(data.step) == "1 s" and len(pump) > 900
         np.testing.assert_array_equal(pump[:-3], alarm[3:])
+
+    def test_words_among_the_first_changes(self, read):
+        times = np.random.default_rng(0).exponential(20, 90).cumsum().round(2)
+        cells = [("mode", "idle"), ("pump", "True"), ("pump", "False"), ("mode", "run")] * 23
+        data = read(
+            rows(["t", "signal", "value"], *((t, *c) for t, c in zip(times, cells, strict=False)))
+        )
+        assert (data.channels, data.states) == (["mode", "pump"], {"mode": ("idle", "run")})
+        assert data.rows[0][0, 0] == 1
 
     def test_a_quarterly_column_among_months(self, read):
         data = read(csv(TABLE.assign(b=np.where(np.arange(120) % 3 == 2, B, np.nan))))
