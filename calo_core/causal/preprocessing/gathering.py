@@ -16,10 +16,17 @@ _MOST_STATES = 8
 _NOTHING_KNOWN = Knowledge()
 
 
-def gather(data: Dataset, knowledge: Knowledge = _NOTHING_KNOWN, *, inspect: bool = True) -> Series:
+def gather(
+    data: Dataset,
+    knowledge: Knowledge = _NOTHING_KNOWN,
+    *,
+    inspect: bool = True,
+    every: bool = False,
+) -> Series:
     """Lay the cases end to end, setting aside by name the channels that cannot be used.
 
     With `inspect`, slower, held and interpolated channels count only at their real readings.
+    With `every`, none is set aside.
     """
     lengths = np.array([case.shape[1] for case in data.cases])
     firsts, case = np.cumsum(lengths) - lengths, np.repeat(np.arange(len(lengths)), lengths)
@@ -61,12 +68,12 @@ def gather(data: Dataset, knowledge: Knowledge = _NOTHING_KNOWN, *, inspect: boo
             f"{data.name} has {np.count_nonzero(age)}. Use a longer recording or more cases."
         )
 
-    reasons = unusable_channels(Dataset([raw], data.channels))
+    reasons = {} if every else unusable_channels(Dataset([raw], data.channels))
     aside = [
         f"{name} {reason}, so its links are not estimable: set aside."
         for name, reason in reasons.items()
     ]
-    if (usable := len(signals) - len(reasons)) < 2:
+    if (usable := len(signals) - len(reasons)) < 2 and not every:
         raise CaloError(
             f"A graph needs at least two channels that vary, and {data.name} has {usable}. "
             + " ".join([*aside[:5], "Choose or add more channels."])

@@ -83,7 +83,7 @@ def switch_links(
     for_each(test, range(count), size, progress, "Timing the switches")
     at_once = (lags == 0) & (log_p < 0)
     untold = np.argwhere(np.triu((at_once | at_once.T) & ~leads & ~leads.T)).tolist()
-    return SwitchLinks(log_p, information, lags, signs, dict.fromkeys(untold, UNTOLD))
+    return SwitchLinks(log_p, information, lags, signs, dict.fromkeys(map(tuple, untold), UNTOLD))
 
 
 class _Switches:
