@@ -84,7 +84,8 @@ def count_returns(rows: np.ndarray, series: Series) -> np.ndarray:
     # Means over blocks show the wandering that noise hides from single steps.
     count, steps = rows.shape
     size = max(1, min(series.typical_length(), steps) // 60)
-    means = rows[:, : steps // size * size].reshape(count, -1, size) @ np.full(size, 1 / size)
+    blocks = rows[:, : steps // size * size].reshape(count, steps // size, size)
+    means = blocks @ np.full(size, 1 / size)
     whole, slow = np.vecdot(rows, rows) / steps + 1e-300, np.vecdot(means, means) / means.shape[1]
     share, changes = slow / whole + 1e-9, np.diff(means)
     returns = (np.vecdot(changes, changes) / whole / share**2 + 1 / share) / 2
