@@ -57,7 +57,7 @@ class Lagged:
         )
         nearest = np.arange(1, min(sparse.fixed.max_lag, 2) + 1)
         offered = terms_of(targets[:, None], LINE, sources[:, None], nearest)
-        penalties = replace(sparse.learnt, required_lags=lags)
+        penalties = replace(sparse.priors.common, required_lags=lags)
         fits = extended(sparse.series, sparse.fits, forced, offered, penalties)
         ratios, _ = _robust(sparse.series, fits, self.returns)
         tests = refitted_tests(self.tests, sparse, fits, ratios)

@@ -14,6 +14,18 @@ def log_p_value(statistic: np.ndarray, terms: np.ndarray | int = 1) -> np.ndarra
     return np.log(np.maximum(chance, SMALLEST_P))
 
 
+GOOD, MOST_MARGIN = 150, 4
+
+
+def log_margin(samples: np.ndarray | float) -> np.ndarray:
+    """The log of sqrt(n / 150), from 1 to 4, by which a p-value is multiplied.
+
+    A long recording has power to spare, and more ways to depart from the model. This is Good's
+    standardised p-value, which makes a given p about the same Bayes factor at any n.
+    """
+    return np.log(np.clip(np.sqrt(samples / GOOD), 1, MOST_MARGIN))
+
+
 def q_values(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjusted p-values, over the entries that are not NaN."""
     tested = ~np.isnan(p_values)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from calo_core.causal.inference.multiple_testing import log_p_value
+from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
 from calo_core.causal.inference.robust_variance import robust_statistic
-from calo_core.causal.regression.basis import FORM, LAG, PARTNER_LAG, TARGET, WIDTHS
+from calo_core.causal.regression.basis import FORM, KERNELS, LAG, PARTNER_LAG, SUM, TARGET, WIDTHS
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, tested_sources
 from calo_core.causal.regression.sparse import SparseFits
@@ -18,6 +18,7 @@ from calo_core.causal.regression.sparse import SparseFits
 # A set weighs the product of its terms' weights. Those of all sets add up to about a half.
 _LOG_SHARE_OF_SETS = np.log(0.3)
 HARMLESS = 1.0
+HMP = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class PairTests:
     """The conditional transfer entropy in nats: (statistic - terms) / 2n of all chosen terms."""
     log_factor: np.ndarray
     """The Bayes factor, averaged over lags and forms under the learnt priors."""
+    rivals: np.ndarray
+    """The log of how many linear terms do as well as the best, in effect."""
     profile: np.ndarray
     """(D, D, max_lag): the statistic at lags 1, 2, ..."""
     sign: np.ndarray
@@ -62,30 +65,30 @@ class PairTests:
         # An echo within the noise adds little to the false links, and allowing for it costs power.
         allowance = np.maximum(allowance - HARMLESS, 0)
         log_p = log_p_value(np.maximum(z - allowance, 0) ** 2, self.terms)
-        return np.minimum(log_p - self.log_weight, 0)
+        return np.minimum(log_p - self.log_weight + log_margin(self.samples), 0)
 
 
 def linear_tests(sparse: SparseFits, ratios: np.ndarray) -> PairTests:
     """Of all pairs, from the shared Gram matrix."""
     linear, statistics = sparse.linear, sparse.linear.statistics
-    fixed, learnt = (
-        each.log_weights(linear.grid).astype(np.float32)[:, None, None]
-        for each in (sparse.fixed, sparse.learnt)
+    support = statistics / 2 + sparse.priors.of_grid(linear.grid)
+    best = support.argmax(axis=0)[None]
+    statistic, top = (
+        np.take_along_axis(each, best, 0)[0].astype(float) for each in (statistics, support)
     )
-    best = (statistics + 2 * fixed).argmax(axis=0)
-    statistic = np.take_along_axis(statistics, best[None], 0)[0].astype(float)
-    support = statistics / 2 + learnt
-    top = support.max(axis=0)
+    support -= top.astype(np.float32)
+    others = np.log(np.exp(support, out=support).sum(axis=0), dtype=float)
     profile = statistics[: sparse.fixed.max_lag]
     raises = np.take_along_axis(linear.raises, profile.argmax(axis=0)[None], 0)[0]
     return PairTests(
         statistic,
-        np.ones(best.shape),
-        fixed.ravel()[best].astype(float),
+        np.ones(top.shape),
+        top - statistic / 2 + others,
         ratios.copy(),
-        np.full(best.shape, linear.samples),
+        np.full(top.shape, linear.samples),
         (statistic - 1) / (2 * linear.samples),
-        top + np.log(np.exp(support - top).sum(axis=0), dtype=float) - OCCAM,
+        top + others - OCCAM,
+        others,
         profile.transpose(1, 2, 0).astype(float, order="C"),
         np.where(raises, 1.0, -1.0),
     )
@@ -121,10 +124,14 @@ def refitted_tests(
     pairs = np.concatenate([places[singles, sides], sets])
     statistic = np.concatenate([np.abs(signed), joint.ravel()[sets]])
     terms = np.concatenate([np.ones(len(singles)), sizes[sets]])
-    fixed, learnt = (
-        np.concatenate([each[singles], per_pair(each[chosen])[sets] + _LOG_SHARE_OF_SETS])
-        for each in (sparse.fixed.log_weights(pool), sparse.learnt.log_weights(pool))
+    each = sparse.priors.of(pool, sources[:, 0])
+    weights = np.concatenate(
+        [
+            sparse.priors.of(pool[singles], places[singles, sides] // count),
+            per_pair(each[chosen])[sets] + _LOG_SHARE_OF_SETS,
+        ]
     )
+    straight = np.append(pool[singles, FORM] < len(KERNELS), np.zeros(len(sets), bool))
 
     # Statistics add up, so a pair keeps the share of them that its terms do. One without a chosen
     # term takes the widest ratio of its target, or its own from `linear`.
@@ -133,13 +140,14 @@ def refitted_tests(
     ratio = np.maximum(linear.ratio, widest).ravel()
     np.divide(per_pair(drop_one), kept, out=ratio, where=kept > 0)
     ratio, samples = ratio[pairs], samples[pairs % count]
-    log_p = log_p_value(robust_statistic(statistic, samples, ratio), terms) - fixed
+    weights += straight * linear.rivals.ravel()[pairs] / ratio**HMP
+    log_p = log_p_value(robust_statistic(statistic, samples, ratio), terms) - weights
     order = np.lexsort((-statistic, log_p, pairs))
     best = order[np.flatnonzero(np.diff(pairs[order], prepend=-1))]
     tried = pairs[best]
     for name, values in zip(
         ("statistic", "terms", "log_weight", "ratio", "samples"),
-        (statistic, terms, fixed, ratio, samples),
+        (statistic, terms, weights, ratio, samples),
         strict=True,
     ):
         getattr(tests, name).flat[tried] = values[best]
@@ -151,19 +159,24 @@ def refitted_tests(
     tests.information.flat[tried] = np.maximum(whole, (statistic - terms)[best]) / (
         2 * samples[best]
     )
-    # The refit replaces the largest of the linear Bayes factors.
-    weights = sparse.learnt.log_weights(sparse.linear.grid)[:, None]
-    top = (sparse.linear.statistics.reshape(len(weights), -1)[:, tried] / 2 + weights).max(axis=0)
-    tests.log_factor.flat[tried] += largest(statistic / 2 + learnt - OCCAM * (terms - 1)) - top
+    # The shared Gram matrix has more rows. Its Bayes factors stand unless the refit knows more.
+    curved = (pool[chosen, FORM] >= len(KERNELS)) & (pool[chosen, FORM] != SUM)
+    changed = np.zeros(count, bool) | sparse.series.any_missing
+    changed[pool[chosen[curved | (pool[chosen, LAG] == 0)], TARGET]] = True
+    support = statistic / 2 + weights - OCCAM * terms
+    beyond = np.maximum(
+        linear.log_factor.flat[tried], largest(np.where(straight, -np.inf, support))
+    )
+    tests.log_factor.flat[tried] = np.where(changed[tried % count], largest(support), beyond)
 
     # The linear profile may not rise above what the refit found. A tie goes to the refit.
     profile = tests.profile.reshape(count**2, -1)
     peaks = np.maximum(profile[tried].max(axis=1), 1e-12)
     profile[tried] *= 0.999 * np.minimum(largest(statistic) / peaks, 1)[:, None]
-    straight = profile[tried]
+    lines = profile[tried]
     sharp = np.flatnonzero(WIDTHS[pool[singles, FORM]] == 1)
     lags = np.where(sides, pool[singles, PARTNER_LAG], pool[singles, LAG])
     np.maximum.at(profile, (pairs[sharp], lags[sharp] - 1), statistic[sharp])
     at_peak = np.arange(len(tried)), profile[tried].argmax(axis=1)
-    tests.sign.flat[tried] *= straight[at_peak] >= profile[tried][at_peak] / 2
+    tests.sign.flat[tried] *= lines[at_peak] >= profile[tried][at_peak] / 2
     return tests

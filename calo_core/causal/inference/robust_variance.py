@@ -8,9 +8,9 @@ from calo_core.causal.regression.least_squares import blocks
 from calo_core.causal.regression.refit import Fit
 from calo_core.causal.regression.stepwise import EXACT
 
-BATCHES, SHORTEST_BATCH, _LONGEST_BATCH = 80, 25, 512
+BATCHES, SHORTEST_BATCH, _LONGEST_BATCH = 50, 10, 512
 MOST_LASTING = 4
-HEAVY = 1
+HEAVY = 1.15
 """A ratio rests on few steps and is itself uncertain, so it is raised to this power."""
 NARROW = 1
 LEAST = 1

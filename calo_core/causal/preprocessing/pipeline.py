@@ -26,13 +26,14 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
     Its notes say what was done. Signals that the clock alone explains are set aside, so fewer
     than two may be left.
     """
+    series = with_noise_floor(series, seed)
     if "heavy_tails" not in skip:
         series = compress_tails(series)
     if "shared_response" not in skip and not series.on_off.all():
         series = _set_aside(remove_evoked_response(series, data.labels), "the same in every case")
     if len(series.signals) > 1 and not series.on_off.all():
         series = _set_aside(_remove_deterministic(series, data, skip), "fixed by the clock alone")
-    return with_noise_floor(series, seed)
+    return series
 
 
 def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) -> Series:

@@ -14,7 +14,7 @@ _REGULAR = 0.9
 """The share of a slower channel's readings that must be on time."""
 _MOST_SWITCHES = 0.15
 """As a share of the steps. With more, sums over the switches are near enough to normal."""
-NOISE_FLOOR = 3e-3
+NOISE_FLOOR = 3e-2
 """As a share of the variance. Below it, a filter's edge effects and rounding decide a test."""
 
 
@@ -100,7 +100,7 @@ def with_noise_floor(series: Series, seed: int) -> Series:
     )
     # An autoregression of order 4 is all that a chain of slow processes needs; a filter is not.
     short, long = (innovations(glance, order).var(axis=1) for order in (4, 10))
-    filtered = (long < NOISE_FLOOR / 10) & (long > 0) & (long < short / 4)
+    filtered = (long < NOISE_FLOOR / 10) & (glance.values.var(axis=1) > 0.1) & (long < short / 4)
     if not filtered.any():
         return series
     values, signals = series.values.copy(), list(series.signals)

@@ -9,7 +9,7 @@ from calo_core.causal.preprocessing.deterministic import (
     cut,
     equal_stretches,
 )
-from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.preprocessing.series import Series, innovations
 
 _FEWEST_CYCLES = 3
 _MOST_WAVES = 24
@@ -33,16 +33,20 @@ def find_seasons(series: Series) -> list[float]:
         more = np.append(found, peaks)[:most]
         for _ in range(2):
             rest, more = _sharpen(series, more, length)
-        # A resonance peaks too, but an autoregression explains it as well as fixed waves do.
+        # A rhythm whose phase wanders peaks too. An autoregression that sees a whole cycle explains
+        # it as well as fixed waves do.
+        order = int(max(6, min(1.5 / peaks[0], length / 20, ORDER)))
         statistic = max(
-            ar_deviance(series, residuals[c]) - ar_deviance(series, rest[c]) for c in leaders[:3]
+            ar_deviance(series, residuals[c], order) - ar_deviance(series, rest[c], order)
+            for c in leaders[:3]
         )
         if statistic < (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(
             length * len(residuals)
         ):
             break
         residuals, found = rest, more
-    return _with_overtones(found, length, most)
+    frequencies = _with_overtones(found, length, most)
+    return _whole_pattern(series, frequencies, length) if frequencies else []
 
 
 def _with_overtones(found: np.ndarray, length: int, most: int) -> list[float]:
@@ -63,6 +67,44 @@ def _with_overtones(found: np.ndarray, length: int, most: int) -> list[float]:
     wanted = np.abs(comb[:, None] - found).min(axis=1) < 1 / length
     wanted[0] = True
     return [*comb[wanted], *others, *comb[~wanted]][: max(most, len(found))]
+
+
+def _whole_pattern(series: Series, frequencies: list[float], length: int) -> list[float]:
+    """A schedule with sharp edges needs every overtone of its period, which is a whole number.
+
+    They are all taken where the innovations that the waves leave still have a mean at each phase:
+    sum n mean^2 / variance is chi-squared with at most a degree of freedom a phase.
+    """
+    told = [round(period) for period in periods(frequencies, length)[:2]]
+    tries = {period + off for period in told for off in range(-(period // 60), period // 60 + 1)}
+    tries = {period for period in tries if 2 < period <= min(length // 5, _MOST_CELLS / 8 / length)}
+    if not tries:
+        return frequencies
+    starts, stops = series.stretches()
+    longest = np.arange(starts[at := (stops - starts).argmax()], stops[at])
+    rest = series.part(longest)
+    errors = innovations(rest.with_values(Curves(1, frequencies, True).residuals(rest)), 2)
+    errors /= errors.std(axis=1, keepdims=True) + 1e-300
+
+    def excess(period: int) -> float:
+        folded = errors[:, : len(longest) // period * period].reshape(len(errors), -1, period)
+        statistics = (folded.sum(axis=1) ** 2).sum(axis=1) / folded.shape[1]
+        freedom = max(period - 2 * len(frequencies), period / 2)
+        return float((statistics.max() - freedom) / np.sqrt(2 * freedom))
+
+    if excess(best := max(sorted(tries), key=excess)) < WHOLE:
+        return frequencies
+    comb = np.arange(1, best // 2 + 1) / best
+    nearest = [np.abs(comb - frequency).argmin() for frequency in frequencies]
+    exact = [
+        comb[at] if abs(comb[at] - f) < 1 / length else f
+        for at, f in zip(nearest, frequencies, strict=True)
+    ]
+    return list(dict.fromkeys([*exact, *comb.tolist()]))
+
+
+WHOLE = 4
+ORDER = 40
 
 
 def periods(frequencies: list[float], length: int) -> list[float]:

@@ -17,6 +17,7 @@ def compress_tails(series: Series) -> Series:
     """g(x) = asinh((x - median) / width): straight in the bulk, logarithmic far out."""
     shares = series.samples() / len(series.age)
     heavy = (kurtosis(series.values * series.observed) * shares > HEAVY_KURTOSIS) & ~series.on_off
+    heavy &= [not signal.filtered for signal in series.signals]
     if heavy.any():
         # The tail of a trial's opening transient is predictable, and is left as it is.
         errors = innovations(series.without(~heavy), 1)

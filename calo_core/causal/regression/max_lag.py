@@ -28,9 +28,10 @@ def choose_max_lag(series: Series, progress: Progress = silent) -> int:
     """The usual maximum lag, or further where a pair has its clear peak there."""
     count, length = len(series.channels), series.typical_length()
     usual = usual_max_lag(count, length, len(series.age))
-    # A slower signal's held values would only find their own period. Links among on/off signals
-    # have a search of their own.
-    series = series.without((series.periods > 1) | series.on_off.all())
+    # Held and filtered values would only find their own memory. Links among on/off signals have
+    # a search of their own.
+    filtered = np.array([signal.filtered for signal in series.signals])
+    series = series.without((series.periods > 1) | filtered | series.on_off.all())
     reach = min(length // 3, _FARTHEST_LAG, 2 * _USUAL_COLUMNS // count)
     reach = min(reach, int(_SCAN_BUDGET / max(series.values.size * count, 1)))
     while usual > 1 and np.count_nonzero(series.rows(usual)) < FEWEST_STEPS:

@@ -1,61 +1,118 @@
 """What the links of one data set say about each other: their usual lags, forms and sources.
 
-These empirical-Bayes priors move the ranking and the choice of terms. A test weighs its terms by
-the fixed priors, but is conditional on the terms that were chosen.
+The links of a system have habits: delays of at most m steps, or of exactly m, or one form. Each
+pair votes for a habit h by its marginal likelihood, d sum_k h_k B_k + 1 - d, where B_k is term k's
+Bayes factor and d the density of links. The posterior mean of the habits is the new prior. A
+pair's own prior leaves its own vote out, so a test may use it as its weights.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calo_core.causal.regression.basis import FORM, KERNELS, middle_lags
+from calo_core.causal.regression.basis import FORM, KERNELS, LAG, PRODUCT, TARGET, middle_lags
 from calo_core.causal.regression.linear import LinearFits
 from calo_core.causal.regression.penalties import Penalties
 
 OCCAM = 1.5
-"""The log Bayes factor of a term is half its statistic less this."""
-# Each prior counts as so many links seen beforehand.
-_LAG_PRIOR, _FORM_PRIOR, _SOURCE_PRIORS = 4, 8, (3, 50)
-_SPIKES = 0.3
-_ROUNDS = 4
+"""The log Bayes factor of a term is half its statistic less this: log(1 + g) / 2 under Zellner's
+prior with g = 19, for a typical link of four standard errors."""
+DISSENT = 0.1
+"""The share of the links that do not follow the habit of their system."""
+SOURCE_PRIORS = (3, 50)
+"""How many links, seen beforehand, say that all sources are alike: with hubs, and without."""
+ROUNDS = 2
+EXACTLY, NO_HABIT = 0.1, 0.25
 
 
-def learnt_penalties(linear: LinearFits, fixed: Penalties) -> Penalties:
-    """Weights moved towards the lags and forms that the links seem to have, by EM."""
-    size, count = fixed.max_lag, len(fixed.allowed)
-    middles = middle_lags(linear.grid)
-    searched = middles <= size
-    lags, forms = middles[searched] - 1, linear.grid[searched, FORM]
-    statistics = linear.statistics[searched].reshape(len(lags), -1)
+@dataclass(frozen=True, eq=False)
+class Priors:
+    common: Penalties
+    """From all pairs' votes."""
+    log_lag: np.ndarray
+    """(max_lag, D, D): what leaving a pair's own vote out adds to its lags' log weights."""
+    log_form: np.ndarray
+    """(linear forms, D, D), likewise."""
+
+    def of_grid(self, grid: np.ndarray) -> np.ndarray:
+        """(grid, D, D) log weights of the linear terms."""
+        weights = self.log_lag[np.minimum(middle_lags(grid), len(self.log_lag)) - 1]
+        weights += self.log_form[grid[:, FORM]]
+        weights += self.common.log_weights(grid).astype(np.float32)[:, None, None]
+        return weights
+
+    def of(self, terms: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The log weights of terms as evidence for their sources."""
+        form, pair = terms[:, FORM], (sources, terms[:, TARGET])
+        lags = np.where(form == PRODUCT, terms[:, LAG], middle_lags(terms))
+        own = self.log_lag[lags.clip(1, len(self.log_lag)) - 1, *pair]
+        own += np.where(form < len(KERNELS), self.log_form[form % len(KERNELS), *pair], 0)
+        return self.common.log_weights(terms) + own
+
+
+def learn_priors(linear: LinearFits, fixed: Penalties) -> Priors:
+    size, count, kinds = fixed.max_lag, len(fixed.allowed), len(KERNELS)
+    searched = middle_lags(linear.grid) <= size
+    statistics = linear.statistics[searched].reshape(-1, count**2)
     top = statistics.max(axis=0)
-    likelihoods = np.exp((statistics - top) / 2)
+    factors = np.zeros((kinds, size, count**2), np.float32)
+    grid = linear.grid[searched]
+    factors[grid[:, FORM], middle_lags(grid) - 1] = np.exp((statistics - top) / 2)
     null = np.exp(OCCAM - top / 2) + np.float32(1e-30)
-    null[(~fixed.allowed | np.eye(count, dtype=bool)).ravel()] = np.inf
+    voting = (fixed.allowed & ~np.eye(count, dtype=bool)).ravel()
 
-    # Delays are a mixture of "anything up to m" and "exactly m", over all m.
-    lag_prior = np.exp(fixed.log_lag[1 : size + 1])
-    spans = np.arange(1, size + 1)
-    parts = np.vstack([np.tri(size) / spans[:, None], np.eye(size)])
-    part_prior = np.append(
-        (1 - _SPIKES) * spans * -np.diff(lag_prior, append=0), _SPIKES * lag_prior
+    lags, forms = np.exp(fixed.log_lag[1 : size + 1]), np.exp(fixed.log_form[:kinds])
+    share, spans = forms.sum(), np.arange(1, size + 1)
+    forms = forms / share
+    # The ranges' chances are those that give the fixed weights again, on average.
+    ranges = spans * -np.diff(lags, append=0)
+    lag_habits = _habits(
+        np.vstack([np.tri(size) / spans[:, None], np.eye(size)]),
+        np.append((1 - EXACTLY) * ranges, EXACTLY * lags),
+        lags,
     )
-    form_prior = np.exp(fixed.log_form[: len(KERNELS)])
-    share = form_prior.sum()
-    mixture, form_weights, density = part_prior, form_prior / share, 1 / count
-    for _ in range(_ROUNDS):
-        lag_weights = mixture @ parts
-        weights = (density * lag_weights[lags] * form_weights[forms]).astype(np.float32)
-        links = weights * (
-            likelihoods @ (1 / (weights @ likelihoods + np.float32(1 - density) * null))
+    form_habits, density = _habits(np.eye(kinds), forms, forms), 1 / count
+    for _ in range(ROUNDS):
+        by_lag = np.tensordot(forms.astype(np.float32), factors, 1)
+        linked = density * (lags.astype(np.float32) @ by_lag)
+        density = float(
+            (linked / (linked + (1 - density) * null) @ voting + 2) / (voting.sum() + 2 * count)
         )
-        total = float(links.sum())
-        by_part = mixture * (parts @ (np.bincount(lags, links, size) / lag_weights))
-        mixture = (by_part + _LAG_PRIOR * part_prior) / (total + _LAG_PRIOR)
-        by_form = np.bincount(forms, links, len(KERNELS))
-        form_weights = (by_form + _FORM_PRIOR * form_prior / share) / (total + _FORM_PRIOR)
-        density = (total + 2) / (count * (count + 1))
-    log_form = np.append(np.log(share * form_weights), fixed.log_form[len(KERNELS) :])
-    return replace(fixed.favouring(mixture @ parts), log_form=log_form)
+        lags, own_lags = _posterior(*lag_habits, by_lag, null, density, voting)
+        by_form = lags.astype(np.float32) @ factors
+        forms, own_forms = _posterior(*form_habits, by_form, null, density, voting)
+    log_form = np.append(np.log(share * forms), fixed.log_form[kinds:])
+    return Priors(
+        replace(fixed.favouring(lags), log_form=log_form),
+        np.log(own_lags / lags[:, None].astype(np.float32)).reshape(-1, count, count),
+        np.log(own_forms / forms[:, None].astype(np.float32)).reshape(-1, count, count),
+    )
+
+
+def _habits(
+    weights: np.ndarray, chances: np.ndarray, usual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The habits' weights and log chances, with dissent and with that of having no habit."""
+    weights = np.vstack([(1 - DISSENT) * weights + DISSENT * usual, usual]).astype(np.float32)
+    return weights, np.log(np.append((1 - NO_HABIT) * chances, NO_HABIT) + 1e-300)
+
+
+def _posterior(
+    habits: np.ndarray,
+    log_chances: np.ndarray,
+    factors: np.ndarray,
+    null: np.ndarray,
+    density: float,
+    voting: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean habit given all votes, and (weights, pairs) given all but each pair's own."""
+    votes = np.log(density * (habits @ factors) + (1 - density) * null) * voting
+    total = votes.sum(axis=1, dtype=float) + log_chances
+    total = (total - total.max()).astype(np.float32)
+    beliefs = np.column_stack([total, total[:, None] - votes])
+    beliefs = np.exp(np.maximum(beliefs - beliefs.max(axis=0), -40))
+    means = habits.T @ beliefs / beliefs.sum(axis=0)
+    return means[:, 0].astype(float), means[:, 1:]
 
 
 def link_odds(factors: np.ndarray) -> np.ndarray:
@@ -63,9 +120,9 @@ def link_odds(factors: np.ndarray) -> np.ndarray:
     count = len(factors)
     ratios = np.exp(np.clip(factors, -30, 30))
     np.fill_diagonal(ratios, 0)
-    strengths = np.array(_SOURCE_PRIORS)[:, None, None]
+    strengths = np.array(SOURCE_PRIORS)[:, None, None]
     prior = np.full((len(strengths), count, count), 1 / count)
-    for _ in range(_ROUNDS):
+    for _ in range(2 * ROUNDS):
         chances = prior * ratios / (prior * ratios + 1 - prior)
         sent = chances.sum(axis=2, keepdims=True)
         density = (sent.sum(axis=1, keepdims=True) + 1) / count**2

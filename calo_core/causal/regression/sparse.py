@@ -21,7 +21,7 @@ from calo_core.causal.regression.detrending_bias import biasing_curves, with_det
 from calo_core.causal.regression.first_order import first_order_terms
 from calo_core.causal.regression.linear import LinearFits, LinearSearch
 from calo_core.causal.regression.penalties import Penalties
-from calo_core.causal.regression.priors import learnt_penalties
+from calo_core.causal.regression.priors import Priors, learn_priors
 from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.regression.screening import Screen
 
@@ -38,7 +38,7 @@ class SparseFits(NamedTuple):
     linear: LinearFits
     fits: dict[int, Fit]
     fixed: Penalties
-    learnt: Penalties
+    priors: Priors
 
 
 def sparse_regression(
@@ -46,12 +46,14 @@ def sparse_regression(
 ) -> SparseFits:
     search = LinearSearch(series, fixed, within(progress, 0, 0.2))
     linear = search.fit(fixed, within(progress, 0.2, 0.4))
-    learnt = learnt_penalties(linear, fixed)
+    priors = learn_priors(linear, fixed)
+    learnt = priors.common
     # Where the links agree on their lags, choose again favouring those.
     change = np.abs(fixed.of_others(linear.grid) - learnt.of_others(linear.grid))
     if fixed.max_lag > 3 and np.exp(learnt.log_weights(linear.grid)) @ change > RESELECT:
         linear = search.fit(learnt, within(progress, 0.4, 0.55))
-        learnt = learnt_penalties(linear, fixed)
+        priors = learn_priors(linear, fixed)
+        learnt = priors.common
     seeds = first_order_terms(series, search.gram, linear) if nonlinear else NO_TERMS
     del search
     if curves := biasing_curves(series):
@@ -62,7 +64,7 @@ def sparse_regression(
     close, factors = _shortlist(series, linear, learnt)
     if not nonlinear or series.on_off.all():
         fits = refit(series, start, close, learnt, within(progress, 0.55, 1))
-        return SparseFits(series, linear, fits, fixed, learnt)
+        return SparseFits(series, linear, fits, fixed, priors)
 
     screen = Screen(series, learnt, factors)
     start = np.vstack([start, screen.offers(linear.equations(), within(progress, 0.55, 0.75))])
@@ -77,7 +79,7 @@ def sparse_regression(
     more = screen.offers(improved, within(progress, 0.9, 0.95))
     if len(more):
         fits |= extended(series, fits, more, NO_TERMS, learnt)
-    return SparseFits(series, linear, fits, fixed, learnt)
+    return SparseFits(series, linear, fits, fixed, priors)
 
 
 def extended(

@@ -21,6 +21,7 @@ TOGETHER = 0.25
 _LONGEST_MEAN = 60
 
 _REASONS = (
+    "It is so faint beside their other links that any flaw of the model can account for it.",
     "{target} drives {source} far more strongly, and this may be the echo of that.",
     "The two move together within one step far more than one follows the other.",
     "{source} drives {middle}, which drives {target}. That path can account for it.",
@@ -28,7 +29,7 @@ _REASONS = (
     "A hidden driver moves both, and can account for it.",
     "{target} is logged slowly or smoothed, so {source}, which it drives, shows its changes first.",
 )
-_REVERSE, _TOGETHER, _CHAIN, _FORK, _DRIVER, _BLURRED = range(len(_REASONS))
+_FAINT, _REVERSE, _TOGETHER, _CHAIN, _FORK, _DRIVER, _BLURRED = range(len(_REASONS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,16 @@ def information_of(correlation: np.ndarray) -> np.ndarray:
     return -np.log1p(-(np.minimum(correlation, 1 - 1e-15) ** 2)) / 2
 
 
+FAINT, MOST_FAINT = 0.15, 0.05
+
+
+def faint(strength: np.ndarray) -> np.ndarray:
+    """No link is modelled exactly, and what is missed of one spills onto both of its ends."""
+    strength = strength * ~np.eye(len(strength), dtype=bool)
+    strongest = np.maximum(strength.max(axis=0), strength.max(axis=1))
+    return np.minimum(FAINT * np.minimum(strongest[:, None], strongest), MOST_FAINT)
+
+
 def find_echoes(
     series: Series, strength: np.ndarray, delays: np.ndarray, lags: np.ndarray, together: np.ndarray
 ) -> Echoes:
@@ -67,6 +78,7 @@ def find_echoes(
     `lags` are every pair's best lag from 1 on, and `together` the innovations' correlations.
     """
     echoes = Echoes(np.zeros(strength.shape), *np.zeros((2, *strength.shape), int))
+    echoes._offer(faint(np.maximum(strength, together)), _FAINT)
     echoes._offer(REVERSE * strength.T, _REVERSE)
     echoes._offer(TOGETHER * together, _TOGETHER)
     for middle in np.flatnonzero(strength.any(axis=1)):

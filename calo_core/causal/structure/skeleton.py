@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calo_core.causal.inference.multiple_testing import log_p_value
+from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
 from calo_core.causal.regression.penalties import BARRED
 from calo_core.causal.regression.stepwise import Candidates, select
+from calo_core.causal.structure.echoes import faint
 
 LOG_WEIGHT = float(np.log(0.1))
 """The share of an ordered pair's error rate that goes to lag 0: that of one short lag."""
@@ -38,7 +39,9 @@ class Skeleton(NamedTuple):
     def log_p(self, null: np.ndarray | float = 0.0) -> np.ndarray:
         """Of the hypothesis that a partial correlation is no larger than `null`, by Fisher's z."""
         excess = np.maximum(np.arctanh(self.partial) - np.arctanh(null), 0)
-        return np.minimum(log_p_value(self.samples * excess**2) - LOG_WEIGHT, 0)
+        return np.minimum(
+            log_p_value(self.samples * excess**2) - LOG_WEIGHT + log_margin(self.samples), 0
+        )
 
     def echo(self) -> np.ndarray:
         """The partial correlation that a noisy sensor on a common neighbour could leave."""
@@ -47,7 +50,7 @@ class Skeleton(NamedTuple):
         for middle in np.flatnonzero(self.adjacent.sum(axis=0) > 1):
             ends = np.ix_(*[np.flatnonzero(self.adjacent[middle])] * 2)
             echo[ends] = np.maximum(echo[ends], strong[middle, ends[0]] * strong[middle, ends[1]])
-        return ECHO * echo
+        return np.maximum(ECHO * echo, faint(strong))
 
 
 def bounded_scores(residuals: np.ndarray) -> np.ndarray:

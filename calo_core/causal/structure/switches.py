@@ -24,6 +24,7 @@ _WIDTH_SHARES = np.array([0.4, 0.25, 0.15, 0.1, 0.1])
 STATE_SHARE = 0.02
 _MOST_TRIGGERS = 12
 _REACH = 100
+FAINT = 0
 SPILL = 1.5
 UNTOLD = "They switch within the same step, and neither is ever the earlier."
 
@@ -81,6 +82,8 @@ def switch_links(
 
     size = 20 * (len(switches.times) * switches.reach + series.values.size)
     for_each(test, range(count), size, progress, "Timing the switches")
+    strongest = np.maximum(information.max(axis=0), information.max(axis=1))
+    log_p[information < FAINT * np.minimum(strongest[:, None], strongest)] = 0
     at_once = (lags == 0) & (log_p < 0)
     untold = np.argwhere(np.triu((at_once | at_once.T) & ~leads & ~leads.T)).tolist()
     return SwitchLinks(log_p, information, lags, signs, dict.fromkeys(map(tuple, untold), UNTOLD))
