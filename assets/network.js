@@ -7,7 +7,8 @@ const MARKUP = `
       <label><input type="radio" name="labels" value="weight">Strengths</label>
       <label><input type="radio" name="labels" value="none">No labels</label>
     </span>
-    <label class="failed"><input type="checkbox">Links that failed the test</label>
+    <label class="tick echoes" title="Links that a stronger link or a hidden driver accounts for"><input type="checkbox"><span></span></label>
+    <label class="tick failed"><input type="checkbox">Links that failed the test</label>
   </div>
   <div class="canvas" role="img"></div>
   <div class="foot"><b class="name"></b><output></output><span class="legend"></span></div>
@@ -54,16 +55,19 @@ class LiveGraph {
     };
     range.onchange = () => change({ stop: range.valueAsNumber });
     this.part(".choice").onchange = (event) => change({ labels: event.target.value });
-    this.part(".failed").onchange = (event) => change({ failed: event.target.checked });
+    for (const tick of ["failed", "echoes"]) {
+      this.part(`.${tick}`).onchange = (event) => change({ [tick]: event.target.checked });
+    }
     network.on("dragEnd", ({ nodes: [node] }) => {
       if (node === undefined) return;
       const { x, y } = network.getPosition(node);
       change({ moved: { ...this.view.moved, [node]: [x, y] } });
     });
     network.on("click", ({ nodes: [node], edges: [edge] }) => {
-      if (node !== undefined) this.send("click", { node, at: Date.now() });
-      else if (edge) this.send("click", { link: edge.split("-").map(Number), at: Date.now() });
-      else this.select();
+      const link = edge?.split("-").map(Number);
+      const channel = node ?? link?.[0];
+      if (channel === undefined || this.nodes.get(channel).ghost) this.select();
+      else this.send("click", { ...(node === undefined ? { link } : { node }), at: Date.now() });
     });
     network.on("doubleClick", () => this.fit());
     // vis-network restores its camera after this event, so fitting has to wait.
@@ -96,8 +100,9 @@ class LiveGraph {
   }
 
   load() {
-    const { nodes, edges, frames, slider, legend, remark, view } = this.data;
+    const { nodes, edges, frames, slider, legend, dashed, remark, view } = this.data;
     const links = frames.flatMap(Object.values);
+    const count = (...kinds) => links.filter(({ kind }) => kinds.includes(kind)).length;
     this.view = { ...view };
     [this.drawn, this.written] = [new Map(), undefined];
     this.edges.clear();
@@ -109,11 +114,14 @@ class LiveGraph {
     this.range.value = view.stop;
     this.range.setAttribute("aria-label", slider.name);
     this.root.classList.toggle("over-time", slider.frames);
-    this.root.classList.toggle("no-links", !links.some((link) => !link.failed));
+    this.root.classList.toggle("no-links", !count("arrow", "undirected", "assumed"));
     this.part(".name").textContent = slider.name;
     this.part(".remark").textContent = remark;
     this.part(`[value=${view.labels}]`).checked = true;
-    this.part(".failed").hidden = !links.some((link) => link.failed);
+    this.part(".failed").hidden = !count("failed");
+    this.part(".echoes").hidden = !count("echo");
+    this.part(".echoes span").textContent = `Echoes (${count("echo")})`;
+    this.part(".echoes input").checked = view.echoes;
     this.part(".failed input").checked = view.failed;
     this.part(".bars").replaceChildren(
       ...slider.bars.map((height) => element("i", { style: `height: ${100 * height}%` })),
@@ -123,7 +131,11 @@ class LiveGraph {
     );
     this.part(".legend").replaceChildren(
       ...Object.entries(legend).map(([textContent, color]) =>
-        element("span", { textContent, style: `--key: ${color}` }),
+        element("span", {
+          textContent,
+          className: textContent === "echo" ? "echo" : "",
+          style: `--key: ${color}; --line: ${dashed.includes(textContent) ? "2px dashed" : "4px solid"}`,
+        }),
       ),
     );
     this.paint();
@@ -161,13 +173,15 @@ class LiveGraph {
   // Touches only the links that change, and never a node.
   refresh() {
     const { edges, frames, slider } = this.data;
-    const { stop, labels, failed } = this.view;
+    const { stop, labels, failed, echoes } = this.view;
+    const ticked = { failed, echo: echoes };
+    this.root.classList.toggle("no-echoes", !echoes);
     const [frame, threshold] = slider.frames ? [stop, 0] : [0, slider.values[stop]];
     const changes = [];
     let shown = 0;
     for (const { id } of edges) {
       const link = frames[frame][id];
-      const hidden = !link || link.score <= threshold || (link.failed && !failed);
+      const hidden = !link || link.score <= threshold || ticked[link.kind] === false;
       // vis-network keeps the old label when given an empty one.
       const label = link?.labels[labels] || " ";
       const state = hidden ? "hidden" : `${frame} ${label}`;

@@ -5,14 +5,24 @@ from functools import partial
 import streamlit as st
 
 from calo_core.base.errors import CaloError
-from calo_core.figures.causal.findings import basis, drivers_finding, graph_title, main_finding
+from calo_core.causal.diagnosis import is_thin
+from calo_core.figures.causal.findings import (
+    basis,
+    drivers_finding,
+    graph_title,
+    kind_sentences,
+    main_finding,
+)
 from calo_core.ui.causal.check_tab import check_tab
 from calo_core.ui.causal.compare_tab import compare_tab
 from calo_core.ui.causal.controls import analysis_controls
-from calo_core.ui.causal.drivers_tab import drivers_tab, graph_notes
+from calo_core.ui.causal.drivers_tab import drivers_tab
+from calo_core.ui.causal.hints import hints_panel
+from calo_core.ui.causal.knowledge import knowledge_notes, node_action
 from calo_core.ui.causal.link_panel import link_panel
 from calo_core.ui.causal.links_tab import links_tab
 from calo_core.ui.causal.selection import (
+    clicked_link,
     focus_control,
     follow_click,
     reveal_after_click,
@@ -23,7 +33,7 @@ from calo_core.ui.causal.time_tab import time_tab
 from calo_core.ui.data.upload import open_question, upload_control
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import current_data, open_tab
-from calo_core.ui.text import duration, headline, problems_shown
+from calo_core.ui.text import duration, headline, notes, problems_shown
 from calo_core.ui.work import has_stopped
 
 data = current_data()
@@ -57,10 +67,12 @@ with heading:
     finding = main_finding(graph) if focus is None else drivers_finding(graph, focus)
     headline(finding, f"{data.name} · {basis(graph)}")
 
-link, scope = selected_link(graph, focus), scope_of(analysis)
+# Beside an empty graph, why it is empty matters more than a pair that the user has not asked for.
+why_first = is_thin(graph) and not graph.drawn().any() and not clicked_link(graph, focus)
+link, scope = None if why_first else selected_link(graph, focus), scope_of(analysis)
 picture, evidence = st.columns([2, 1], gap="large")
 with picture:
-    view, network = live_graph(
+    view, _ = live_graph(
         graph,
         analysis.key,
         "graph",
@@ -70,15 +82,20 @@ with picture:
         on_click=partial(follow_click, graph.channels),
         scope=scope,
     )
-    graph_notes(analysis, graph)
+    notes([*knowledge_notes(graph), *kind_sentences(graph), *graph.notes])
 with evidence, st.container(key="evidence"):
+    if focus is not None:
+        node_action(graph.channels[focus])
     stability = link_panel(analysis, graph, *link) if link else None
     reveal_after_click("evidence")
+if is_thin(graph):
+    with evidence if why_first else picture:
+        hints_panel(analysis, graph)
 
 label, tab = open_tab("graph.tab", ["Links", "Drivers", "Over time", "Compare", "Self-check"])
 with tab, problems_shown():
     if label == "Links":
-        links_tab(graph, view.threshold, focus, network, stability, scope)
+        links_tab(graph, view.threshold, focus, stability, scope)
     elif label == "Drivers":
         drivers_tab(graph, view.threshold, focus, scope)
     elif label == "Over time":

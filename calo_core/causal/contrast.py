@@ -8,7 +8,7 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import CausalGraph, drawn_alike
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.permutations import Units, difference_p_values
 from calo_core.causal.methods.registry import method_of
@@ -36,7 +36,7 @@ class Contrast:
     @property
     def differences(self) -> np.ndarray:
         """(D, D): the first graph's strengths minus the second's."""
-        return self.graphs[0].scores - self.graphs[1].scores
+        return self.graphs[0].as_drawn.scores - self.graphs[1].as_drawn.scores
 
     def differs(self) -> np.ndarray:
         """(D, D) mask of the pairs whose difference passes the test."""
@@ -46,13 +46,16 @@ class Contrast:
         """The pairs that differ, or that are a link on either side; the surest difference first.
 
         Columns: source, target, then score, lag and link for each side (score_1, lag_1, link_1,
-        score_2 ...), difference, q_value and differs, then delay and effect for each side.
+        score_2 ...), difference, q_value and differs, then delay, effect and kind for each side.
         """
-        holds = [graph.holds(threshold) for graph in self.graphs]
+        graphs, holds = (
+            [graph.as_drawn for graph in self.graphs],
+            drawn_alike(self.graphs, threshold),
+        )
         pairs = np.nonzero(holds[0] | holds[1] | self.differs())
         names = np.array(self.graphs[0].channels, dtype=object)
         table = pd.DataFrame({"source": names[pairs[0]], "target": names[pairs[1]]})
-        for side, (graph, held) in enumerate(zip(self.graphs, holds, strict=True), 1):
+        for side, (graph, held) in enumerate(zip(graphs, holds, strict=True), 1):
             for name, values in (("score", graph.scores), ("lag", graph.lags), ("link", held)):
                 table[f"{name}_{side}"] = values[pairs]
         table = table.assign(
@@ -60,9 +63,10 @@ class Contrast:
             q_value=self.q_values[pairs],
             differs=self.differs()[pairs],
         )
-        for side, graph in enumerate(self.graphs, 1):
+        for side, graph in enumerate(graphs, 1):
             for name, words in graph.in_words(pairs).items():
                 table[f"{name}_{side}"] = words
+            table[f"kind_{side}"] = [graph.kind(pair) for pair in zip(*pairs, strict=True)]
         order = np.lexsort((-table["difference"].abs(), table["q_value"]))
         return table.iloc[order].reset_index(drop=True)
 
@@ -181,6 +185,7 @@ def _contrast(
     np.fmin.at(p_values, np.ix_(numbers, numbers), by_signal)
     p_values = np.minimum(p_values * np.outer(signals, signals), 1)
     p_values[np.isnan(first.scores + second.scores)] = np.nan
+    p_values = _once_a_link(p_values, first, second)
     notes = [*analysis.series.notes]
     compared = np.count_nonzero(~np.isnan(p_values))
     smallest = max(1 / (drawn + 1), units.smallest_p_value())
@@ -192,3 +197,15 @@ def _contrast(
         )
     q = q_values(p_values)
     return Contrast(names, (first, second), q, method.alpha, permuted, method.seed, notes)
+
+
+def _once_a_link(p_values: np.ndarray, first: CausalGraph, second: CausalGraph) -> np.ndarray:
+    """A link within one step shows a change in the equations of both its ends.
+
+    So the surer of the two speaks for it (Bonferroni), in the cell where it is drawn.
+    """
+    drawn = drawn_alike((first, second)).any(axis=0)
+    at_once = [g.undirected | (g.holds() & (g.lags == 0)) for g in (first, second)]
+    once = drawn & ~drawn.T & (at_once[0] | at_once[1])
+    both = np.minimum(2 * np.fmin(p_values, p_values.T), 1)
+    return np.where(once, both, np.where(once.T, np.nan, p_values))

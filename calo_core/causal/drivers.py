@@ -12,7 +12,8 @@ def driver_ranking(graph: CausalGraph, threshold: float = 0.0) -> pd.DataFrame:
     """One row a channel, the main driver first.
 
     Columns: channel; sent and received, the summed strength of its links out and in; drives and
-    driven_by, their number; reaches, how many channels lie downstream of it by any path.
+    driven_by, their number; reaches, how many channels lie downstream of it by any path of arrows;
+    undirected, the number of its lines; hidden_drivers, the number of those that move it.
     """
     holds = graph.holds(threshold)
     strengths = np.where(holds, graph.scores, 0)
@@ -24,6 +25,10 @@ def driver_ranking(graph: CausalGraph, threshold: float = 0.0) -> pd.DataFrame:
             "drives": holds.sum(axis=1),
             "driven_by": holds.sum(axis=0),
             "reaches": np.isfinite(shortest_path(holds, "D", unweighted=True)).sum(axis=1) - 1,
+            "undirected": graph.lines(threshold).sum(axis=1),
+            "hidden_drivers": [
+                sum(name in group for group in graph.hidden_drivers) for name in graph.channels
+            ],
         }
     )
     return ranking.sort_values("sent", ascending=False, kind="stable", ignore_index=True)

@@ -1,6 +1,8 @@
 """The result of every discovery method."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 
 EFFECTS = {1: "raises", -1: "lowers", 0: "nonlinear"}
 """What a source does to its target, by the link's sign."""
+ARROW, ASSUMED, LINE, ECHO, HIDDEN = "arrow", "assumed", "undirected", "echo", "hidden driver"
+"""The kinds of link, as tables and files name them."""
+_VOUCHED = "You stated this link. The data do not show it."
 
 
 def delay_text(lag: float, step: Step | None) -> str:
@@ -36,7 +41,8 @@ class CausalGraph:
     """NaN throughout for a method that does not test."""
     method: str
     alpha: float | None
-    """The false discovery rate that links are held to; None for a method that does not test."""
+    """The false discovery rate of the test, which bounds the links due to chance, and not those
+    due to an unmeasured cause; None for a method that does not test."""
     lag_profiles: np.ndarray | None = None
     """(D, D, max_lag): each pair's strength at lags 1, 2, ..."""
     n_samples: int = 0
@@ -76,12 +82,12 @@ class CausalGraph:
         """What orders the pairs best, the likeliest link highest. It has no unit."""
         return self.scores if self.log_odds is None else self.log_odds
 
-    @property
+    @cached_property
     def assumed(self) -> np.ndarray:
         """(D, D) mask of the required links that the data do not show."""
         return self._vouched_for() & ~self._passes()
 
-    @property
+    @cached_property
     def undirected(self) -> np.ndarray:
         """(D, D) symmetric mask of the pairs that are linked in a direction that cannot be told."""
         mask = np.zeros(self.scores.shape, bool)
@@ -89,6 +95,25 @@ class CausalGraph:
             mask[first, second] = mask[second, first] = True
         linked, vouched = self._passes(), self._vouched_for()
         return mask & (linked | linked.T) & ~(vouched | vouched.T)
+
+    @cached_property
+    def as_drawn(self) -> "CausalGraph":
+        """The same graph, in which the surer direction of each undirected pair speaks for both."""
+        if not self.undirected.any():
+            return self
+        weaker = self.undirected & ~(self.q_values <= np.fmin(self.q_values, self.q_values.T))
+        weaker |= np.tril(self.undirected & ~weaker.T)
+
+        def mirrored(values: np.ndarray) -> np.ndarray:
+            return np.where(weaker, values.T, values)
+
+        return replace(
+            self,
+            scores=np.where(self.undirected, np.fmax(self.scores, self.scores.T), self.scores),
+            lags=mirrored(self.lags),
+            q_values=mirrored(self.q_values),
+            signs=None if self.signs is None else mirrored(self.signs),
+        )
 
     @property
     def max_lag(self) -> int:
@@ -100,6 +125,30 @@ class CausalGraph:
         arrows = (self._passes() & ~self.undirected) | self._vouched_for()
         return arrows & (self.scores > threshold)
 
+    def lines(self, threshold: float = 0.0) -> np.ndarray:
+        """(D, D) symmetric mask of the undirected links that exceed `threshold`."""
+        return self.undirected & (self.as_drawn.scores > threshold)
+
+    def drawn(self, threshold: float = 0.0) -> np.ndarray:
+        """(D, D) mask with a cell for each arrow and, above the diagonal, for each line."""
+        return self.holds(threshold) | np.triu(self.lines(threshold))
+
+    def kind(self, pair: tuple[int, int]) -> str:
+        """ARROW, ASSUMED, LINE or ECHO; "" for a pair that is none of them."""
+        if self.undirected[pair] or self.assumed[pair]:
+            return LINE if self.undirected[pair] else ASSUMED
+        passes = self.scores[pair] > 0 if self.alpha is None else self.q_values[pair] <= self.alpha
+        return ARROW if passes else ECHO if pair in self.echoes else ""
+
+    def reason(self, pair: tuple[int, int]) -> str:
+        """Why the pair is not a plain arrow, where there is more to say than that it failed."""
+        reasons = {
+            LINE: self.unoriented.get((min(pair), max(pair))),
+            ECHO: self.echoes.get(pair),
+            ASSUMED: _VOUCHED,
+        }
+        return reasons.get(self.kind(pair)) or ""
+
     def _passes(self) -> np.ndarray:
         return self.scores > 0 if self.alpha is None else self.q_values <= self.alpha
 
@@ -108,9 +157,17 @@ class CausalGraph:
 
     def pairs(self, threshold: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The sources and the targets of the links that hold, as indices, strongest first."""
-        sources, targets = np.nonzero(self.holds(threshold))
+        return self._strongest_first(self.holds(threshold))
+
+    def _strongest_first(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sources, targets = np.nonzero(mask)
         order = np.argsort(-self.scores[sources, targets], kind="stable")
         return sources[order], targets[order]
+
+    def pairs_of(self, links: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The sources and the targets of a table's rows, as indices."""
+        numbers = pd.Index(self.channels)
+        return numbers.get_indexer(links.source), numbers.get_indexer(links.target)
 
     def in_words(self, pairs: tuple[np.ndarray, ...]) -> dict[str, list[str]]:
         """Each pair's delay, such as "45 min", and its effect, one of EFFECTS; "" if unknown."""
@@ -130,18 +187,26 @@ class CausalGraph:
         """
         return self._table(self.pairs(threshold))
 
+    def links(self, threshold: float = 0.0) -> pd.DataFrame:
+        """The arrows and the lines in one table: the columns of `edges`, then kind and reason.
+
+        kind is "arrow", "assumed" or "undirected". A line's ends are in the channels' order.
+        """
+        pairs = self.as_drawn._strongest_first(self.drawn(threshold))
+        kinds = np.select([self.undirected[pairs], self.assumed[pairs]], [LINE, ASSUMED], ARROW)
+        reasons = np.full(len(kinds), "", object)
+        for row in np.flatnonzero(kinds != ARROW):
+            reasons[row] = self.reason((pairs[0][row], pairs[1][row]))
+        return self.as_drawn._table(pairs).assign(kind=kinds, reason=reasons)
+
     def undirected_edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """The pairs that are linked, though the data cannot say which way; strongest first.
 
         Columns: first, second, reason, score, q_value. No pair is also in `edges`.
         """
-        scores, q = np.fmax(self.scores, self.scores.T), np.fmin(self.q_values, self.q_values.T)
-        rows = [
-            (*(self.channels[end] for end in pair), self.unoriented[pair], scores[pair], q[pair])
-            for pair in map(tuple, np.argwhere(np.triu(self.undirected & (scores > threshold))))
-        ]
-        table = pd.DataFrame(rows, columns=["first", "second", "reason", "score", "q_value"])
-        return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        links = self.links(threshold).rename(columns={"source": "first", "target": "second"})
+        lines = links.loc[links.kind == LINE, ["first", "second", "reason", "score", "q_value"]]
+        return lines.reset_index(drop=True)
 
     def echo_edges(self) -> pd.DataFrame:
         """The pairs that were set aside as echoes: the columns of `edges`, and the reason."""
@@ -163,11 +228,29 @@ class CausalGraph:
         )
 
     def to_networkx(self, threshold: float = 0.0) -> "nx.DiGraph":
-        """Every channel as a node, and each link that holds with the columns of `edges`."""
+        """Every channel as a node, and each link with the columns of `links`.
+
+        An undirected link is an edge each way. A node's `hidden_drivers`, if it has any, are the
+        numbers of its groups, such as "1" or "1, 2".
+        """
         import networkx as nx
 
         network = nx.DiGraph(method=self.method)
         network.add_nodes_from(self.channels)
-        for link in self.edges(threshold).to_dict("records"):
-            network.add_edge(link.pop("source"), link.pop("target"), **link)
+        for name in {name for group in self.hidden_drivers for name in group}:
+            numbers = [str(n) for n, group in enumerate(self.hidden_drivers, 1) if name in group]
+            network.nodes[name]["hidden_drivers"] = ", ".join(numbers)
+        for link in self.links(threshold).to_dict("records"):
+            source, target = link.pop("source"), link.pop("target")
+            network.add_edge(source, target, **link)
+            if link["kind"] == LINE:
+                network.add_edge(target, source, **link)
         return network
+
+
+def drawn_alike(graphs: Sequence[CausalGraph], threshold: float = 0.0) -> np.ndarray:
+    """(graphs, D, D): each one's `drawn`, with a line in the cell where others have an arrow."""
+    arrows = np.array([graph.holds(threshold) for graph in graphs])
+    votes = arrows.sum(axis=0)
+    cells = (votes > votes.T) | np.triu(votes == votes.T)
+    return arrows | (np.array([graph.lines(threshold) for graph in graphs]) & cells)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import LINE, CausalGraph, drawn_alike
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.parts import Parts
 from calo_core.data.loading import load
@@ -36,29 +36,35 @@ class PeriodGraphs:
         """(periods, D, D)"""
         return np.array([graph.holds(threshold) for graph in self.graphs])
 
+    def drawn(self, threshold: float = 0.0) -> np.ndarray:
+        """(periods, D, D): the arrows, and each line in one of its two cells."""
+        return drawn_alike(self.graphs, threshold)
+
     def table(self, threshold: float = 0.0) -> pd.DataFrame:
         """Every period's row for each pair that is a link at some time, the strongest pair first.
 
         Columns: source, target, period, time, lag, score, q_value; state, which is "link",
-        "no link" or "not estimable"; and that period's delay and effect, in words.
+        "undirected", "no link" or "not estimable"; and that period's delay and effect, in words.
         """
-        scores, holds = self.scores, self.holds(threshold)
+        graphs, holds = [graph.as_drawn for graph in self.graphs], self.drawn(threshold)
+        scores = np.array([graph.scores for graph in graphs])
         sources, targets = np.nonzero(holds.any(axis=0))
         order = np.argsort(-np.where(holds, scores, 0).sum(axis=0)[sources, targets], kind="stable")
         periods = np.tile(np.arange(len(scores)), len(order))
         cells = periods, *np.repeat([sources[order], targets[order]], len(scores), axis=1)
         names = np.array(self.graphs[0].channels, dtype=object)
         states = np.where(holds[cells], "link", "no link")
-        words = [graph.in_words((sources[order], targets[order])) for graph in self.graphs]
+        states = np.where(np.array([g.lines(threshold) for g in graphs])[cells], LINE, states)
+        words = [graph.in_words((sources[order], targets[order])) for graph in graphs]
         return pd.DataFrame(
             {
                 "source": names[cells[1]],
                 "target": names[cells[2]],
                 "period": periods,
                 "time": self.periods["middle"].to_numpy()[periods],
-                "lag": np.array([graph.lags for graph in self.graphs])[cells],
+                "lag": np.array([graph.lags for graph in graphs])[cells],
                 "score": scores[cells],
-                "q_value": np.array([graph.q_values for graph in self.graphs])[cells],
+                "q_value": np.array([graph.q_values for graph in graphs])[cells],
                 "state": np.where(np.isnan(scores[cells]), "not estimable", states),
                 **{name: np.ravel([each[name] for each in words], order="F") for name in words[0]},
             }

@@ -51,8 +51,7 @@ def self_check(
 
 def _found(graph: CausalGraph) -> np.ndarray:
     """The strengths of the arrows and the lines that the data gave."""
-    arrows = graph.scores[graph.holds() & ~graph.assumed]
-    return np.append(arrows, graph.undirected_edges()["score"].to_numpy(float))
+    return graph.as_drawn.scores[graph.drawn() & ~graph.assumed]
 
 
 def decoupled(series: Series, rng: np.random.Generator) -> Series:

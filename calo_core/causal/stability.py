@@ -30,8 +30,15 @@ class Stability:
 
     def edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """`graph.edges()` with found_in, parts (the estimable ones) and stability, their ratio."""
-        pairs = self.graph.pairs(threshold)
-        return self.graph.edges(threshold).assign(
+        return self._with_counts(self.graph.edges(threshold))
+
+    def links(self, threshold: float = 0.0) -> pd.DataFrame:
+        """The same for `graph.links()`, which has the lines too."""
+        return self._with_counts(self.graph.links(threshold))
+
+    def _with_counts(self, links: pd.DataFrame) -> pd.DataFrame:
+        pairs = self.graph.pairs_of(links)
+        return links.assign(
             found_in=self.found.sum(axis=0)[pairs],
             parts=np.isfinite(self.scores).sum(axis=0)[pairs],
             stability=self.shares[pairs],
@@ -56,8 +63,13 @@ def link_stability(
         for index, piece in enumerate(pieces)
     ]
     # The whole data set has already paid for the number of pairs.
-    found = [
-        part.holds() if part.alpha is None or part.p_values is None else part.p_values <= part.alpha
-        for part in graphs
-    ]
-    return Stability(graph, np.array([part.scores for part in graphs]), np.array(found))
+    found = np.array(
+        [
+            part.holds()
+            if part.alpha is None or part.p_values is None
+            else part.p_values <= part.alpha
+            for part in graphs
+        ]
+    )
+    found |= found.mT & graph.undirected
+    return Stability(graph, np.array([part.scores for part in graphs]), found)

@@ -32,10 +32,10 @@ def graph(
 
     Example: calo graph river.csv -o links.csv -o graph.html
     """
+    from calo_core.causal.diagnosis import diagnose, is_thin
     from calo_core.causal.discovery import discover
-    from calo_core.data.dataset import lag_text
-    from calo_core.figures.causal.findings import basis, graph_title, main_finding
-    from calo_core.figures.graph.drawing import q_text, weight
+    from calo_core.figures.causal.findings import basis, graph_title, kind_sentences, main_finding
+    from calo_core.figures.graph.drawing import joined, q_text, weight
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
 
@@ -43,23 +43,41 @@ def graph(
         check_output(path, ("csv", "graphml", "html"))
     with progress_line() as progress:
         found = discover(data, progress=progress, **settings)
+        hints = diagnose(data, found, progress) if is_thin(found) else []
     figure = graph_figure(found, graph_title(found, data.name), threshold=threshold)
     for path in output or []:
         save_figure(figure, path)
 
-    links = figure.data()
     if as_json:
-        facts = "channels", "unit", "n_samples", "max_lag", "settings", "notes"
-        print_json({"links": links, **{name: getattr(found, name) for name in facts}})
+        facts = "channels", "unit", "n_samples", "max_lag", "settings", "notes", "hidden_drivers"
+        tables = {
+            "links": found.edges(threshold),
+            "undirected": found.undirected_edges(threshold),
+            "echoes": found.echo_edges(),
+            "hints": list(map(vars, hints)),
+        }
+        print_json(tables | {name: getattr(found, name) for name in facts})
         return
-    pairs = [f"{link.source} → {link.target}" for link in links.head(_MOST_LINES).itertuples()]
-    lines = [main_finding(found), f"{basis(found)} {figure.note}".strip(), ""]
-    for pair, link in zip(pairs, links.itertuples(), strict=False):
-        test = "" if found.alpha is None else q_text(link.q_value)
-        lines.append(
-            f"  {pair:{max(map(len, pairs))}}  {lag_text(link.lag, found.step):>10}"
-            f"  {weight(link.score):>8} {found.unit}  {test}"
-        )
+    links = found.links(threshold)
+    pairs = [joined((row.source, row.target), row.kind) for row in links[:_MOST_LINES].itertuples()]
+    rows = [
+        f"  {pair:{max(map(len, pairs))}}  {link.delay:>12}  {weight(link.score):>8} {found.unit}"
+        f"  {'' if found.alpha is None else q_text(link.q_value)}"
+        for pair, link in zip(pairs, links.itertuples(), strict=False)
+    ]
     if len(links) > len(pairs):
-        lines.append(f"  ... and {len(links) - len(pairs):,} more (--json or -o gives them all)")
-    print_lines([*lines, *[""] * bool(pairs and found.notes), *found.notes])
+        rows.append(f"  ... and {len(links) - len(pairs):,} more (--json or -o gives them all)")
+    advice = [f"{hint.sentence} {_next_step(hint.action, hint.change)}" for hint in hints]
+    blocks = rows, [*kind_sentences(found), *found.notes], advice
+    top = [main_finding(found), f"{basis(found)} {figure.note}"]
+    print_lines([*top, *(line for block in blocks if block for line in ("", *block))])
+
+
+def _next_step(action: str, change: dict[str, Any]) -> str:
+    """Such as "Keep the trends: --skip trends"."""
+    options = [
+        f"leave out --{keyword}" if value is None else f"--{keyword.replace('_', '-')} {value}"
+        for keyword, values in change.items()
+        for value in (values if isinstance(values, tuple) else [values])
+    ]
+    return f"[{action}: {' '.join(options)}]" if options else ""

@@ -11,6 +11,7 @@ _STEPS = 2_400
 _WARM_UP = 240
 
 # Per channel: how much of its last value it keeps, then its mean, spread and unit as reported.
+# A new one goes last, which leaves the others' values as runs saved earlier know them.
 _CHANNELS = {
     "Rain": (0.0, 0.0, 1.0, "mm"),
     "Air temperature": (0.93, 11.0, 3.5, "°C"),
@@ -22,6 +23,7 @@ _CHANNELS = {
     "Reservoir level": (0.88, 212.0, 0.5, "m"),
     "Town flow": (0.72, 26.0, 5.0, "m³/s"),
     "Turbidity": (0.6, 18.0, 4.5, "NTU"),
+    "Salinity": (0.5, 240.0, 30.0, "mg/l"),
 }
 
 # Source, target, lag in hours, and the effect of one standard deviation against unit noise.
@@ -40,6 +42,7 @@ _LINKS = (
     ("Reservoir level", "Town flow", 5, 1.3),
     ("Tributary flow", "Town flow", 3, 0.9),
     ("Tributary flow", "Turbidity", 2, 0.4),
+    ("Town flow", "Salinity", 0, -1.6),
 )
 
 
@@ -55,7 +58,7 @@ def river_catchment(seed: int = 0) -> Dataset:
             drive += 0.9 * np.sin(2 * np.pi * (hours - 4) / 24)
         for source, target, lag, effect in _LINKS:
             if target == name:
-                drive[lag:] += effect * standard[source][:-lag]
+                drive[lag:] += effect * standard[source][: len(hours) - lag]
         series = _showers(drive) if name == "Rain" else _with_memory(drive, memory)
         standard[name] = (series - series.mean()) / series.std()
         reported.append(series if name == "Rain" else mean + spread * standard[name])

@@ -82,6 +82,8 @@ def links_in(table: pd.DataFrame, name: str) -> pd.DataFrame:
         if word in headings
     }
     if {"source", "target"} <= named.keys():
+        if "kind" in headings:
+            body = _as_arrows(body, headings.index("kind"), named["source"], named["target"])
         links = body[list(named.values())].set_axis(list(named), axis=1)
         unit = {role: units[index] for role, index in named.items()}
     elif len(body) > 1 and sorted(top[1:]) == sorted(body[0]) and top[0] not in top[1:]:
@@ -101,6 +103,12 @@ def links_in(table: pd.DataFrame, name: str) -> pd.DataFrame:
         column: _lags(links[column], unit.get(column, ""), name) for column in links.columns[2:]
     }
     return links.assign(**({"lag": np.nan} | lags)).reset_index(drop=True)
+
+
+def _as_arrows(rows: pd.DataFrame, kind: int, source: int, target: int) -> pd.DataFrame:
+    """Of an exported graph: a line runs both ways, and a hidden driver is no channel."""
+    back = rows[rows[kind] == "undirected"].rename(columns={source: target, target: source})
+    return pd.concat([rows[~rows[kind].isin(["hidden driver", "echo"])], back], ignore_index=True)
 
 
 def _heading(text: str) -> tuple[str, str]:

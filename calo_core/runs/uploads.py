@@ -69,6 +69,7 @@ def delete_uploads(uploads: list[str]) -> None:
     for files in _readings():
         if not set(files).isdisjoint(uploads):
             _reading_path(list(files)).unlink(missing_ok=True)
+            _knowledge_path(list(files)).unlink(missing_ok=True)
 
 
 def entries() -> list[Entry]:
@@ -95,6 +96,22 @@ def keep_reading(uploads: list[str], options: dict[str, Any]) -> None:
 def last_reading(uploads: list[str]) -> dict[str, Any] | None:
     """The keywords of `load` that these files last had: their corrections and preparation."""
     return next(iter(_read(_reading_path(uploads)).values()), None)
+
+
+def keep_knowledge(uploads: list[str], knowledge: dict[str, Any]) -> None:
+    content = json.dumps({"format": 1, "knowledge": knowledge})
+    write_atomically(_knowledge_path(uploads), content.encode())
+
+
+def last_knowledge(uploads: list[str]) -> dict[str, Any]:
+    """What the user last stated about these files, as `Knowledge.as_dict` gives it."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return dict(json.loads(_knowledge_path(uploads).read_bytes())["knowledge"])
+    return {}
+
+
+def _knowledge_path(uploads: list[str]) -> Path:
+    return _reading_path(uploads).with_suffix(".knowledge")
 
 
 def _statuses() -> dict[str, os.stat_result]:

@@ -89,6 +89,7 @@ def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) ->
         return default, 0
     moved = stored["moved"] if stored["layout"] == _short_id(drawing.nodes) else {}
     view = View(labels=stored["labels"], failed=stored["failed"], moved=moved)
+    view = replace(view, echoes=stored.get("echoes", False))
     return view, slider.stop_at(stored["value"])
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.causal.contrast import Contrast
-from calo_core.data.wording import counted
+from calo_core.causal.graph import ARROW, drawn_alike
+from calo_core.data.wording import counted, listed
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
     MAX_LINKS,
@@ -30,13 +31,22 @@ def contrast_sentence(contrast: Contrast) -> str:
     return f"{counted(count, 'link')} differ{'s' * (count == 1)} between {between}"
 
 
+def hidden_sentences(contrast: Contrast) -> list[str]:
+    """The hidden drivers of each side, which the figure leaves out."""
+    return [
+        f"{name}: something unmeasured moves {listed(group)}."
+        for name, graph in zip(contrast.names, contrast.graphs, strict=True)
+        for group in graph.hidden_drivers
+    ]
+
+
 def contrast_figure(contrast: Contrast) -> Figure:
     differs, channels = contrast.differs(), contrast.graphs[0].channels
     # A pair can differ without passing on either side. It is then drawn where it is stronger.
-    unheld = differs & ~contrast.graphs[0].holds() & ~contrast.graphs[1].holds()
-    stronger = contrast.differences >= 0, contrast.differences < 0
-    shown = [g.holds() | (unheld & side) for g, side in zip(contrast.graphs, stronger, strict=True)]
-    scores = [np.where(mask, g.scores, 0) for mask, g in zip(shown, contrast.graphs, strict=True)]
+    drawn, graphs = drawn_alike(contrast.graphs), [graph.as_drawn for graph in contrast.graphs]
+    stronger = np.array([contrast.differences >= 0, contrast.differences < 0])
+    shown = drawn | (differs & ~drawn.any(axis=0) & stronger)
+    scores = [np.where(mask, g.scores, 0) for mask, g in zip(shown, graphs, strict=True)]
     either = np.maximum(*scores)
     strongest = max(either.max(), 1e-12)
     ranked = ranked_pairs(shown[0] | shown[1], either + strongest * differs, MAX_LINKS // 3)
@@ -48,12 +58,14 @@ def contrast_figure(contrast: Contrast) -> Figure:
     )
 
     drawings = []
-    for graph, mask in zip(contrast.graphs, shown, strict=True):
+    for graph, mask in zip(graphs, shown, strict=True):
         links = []
         for pair in filter(mask.__getitem__, pairs):
             link = link_of(graph, pair, strongest, len(nodes))
             color = _LEGEND["differs" if differs[pair] else "no clear difference"]
-            label = f"{effect_of(graph, pair)}, {link.lag}".removeprefix(", ") * (pair in labelled)
+            effect = link.style.name if not link.style.head else effect_of(graph, pair)
+            label = f"{effect}, {link.lag}".removeprefix(", ") * (pair in labelled)
+            link = replace(link, kind=ARROW if link.failed else link.kind)
             links.append(replace(link, score=max(link.score, 1e-12), color=color, lag=label))
         n_pairs = int((shown[0] | shown[1]).sum())
         remark = f"Only {len(pairs)} of {n_pairs:,} links are drawn." * (len(pairs) < n_pairs)

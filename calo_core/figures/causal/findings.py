@@ -1,75 +1,109 @@
 """A graph in sentences, for the page, the command line and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calo_core.causal.drivers import drivers_of
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import ASSUMED, ECHO, LINE, CausalGraph, delay_text
+from calo_core.causal.knowledge import Knowledge
+from calo_core.causal.methods.base import AdjustingMethod
+from calo_core.causal.methods.registry import METHODS
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed
-from calo_core.figures.graph.drawing import q_text, ranked_pairs, touching, weight
+from calo_core.figures.graph.drawing import (
+    STYLES,
+    joined,
+    q_text,
+    ranked_pairs,
+    timing,
+    touching,
+    weight,
+)
 from calo_core.figures.theme import channel_label, class_name
 
-NAMED_PAIRS = 3
-METHOD_NAMES = {
-    "te": "Tested transfer entropy",
-    "net-te": "Net transfer entropy (untested)",
-    "var": "Granger causality (VAR)",
-    "sat": "Sparse Attention Transformer",
-    "sat-paper": "Sparse Attention Transformer (paper)",
-}
+_NAMED = 3
 
 
 def graph_title(graph: CausalGraph, data_name: str) -> str:
-    return f"{METHOD_NAMES[graph.method]} in {data_name}"
+    return f"{METHODS[graph.method].label} in {data_name}" + ", untested" * (graph.alpha is None)
 
 
-def link_sentence(graph: CausalGraph, source: str, target: str, lag: int) -> str:
-    source, target = channel_label(source), channel_label(target)
+def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
+    """What a drawn link claims, and no more."""
+    source, target = (channel_label(graph.channels[end]) for end in pair)
     if graph.method == "net-te":
         return f"More information flows from {source} to {target} than back"
+    if graph.kind(pair) == LINE:
+        return f"{source} and {target} are linked, but the data can't say which leads"
+    if graph.kind(pair) == ASSUMED:
+        return f"You stated that {source} drives {target}, which the data do not show"
     verb = "scores highest for" if graph.alpha is None else "drives"
-    return f"{source} {verb} {target} after {lag_text(lag, graph.step)}"
+    return f"{source} {verb} {target} {timing(graph.lags[pair], graph)}"
 
 
 def main_finding(graph: CausalGraph) -> str:
-    for source, target in ranked_pairs(graph.holds(), graph.scores, 1):
-        lag = int(graph.lags[source, target])
-        return link_sentence(graph, graph.channels[source], graph.channels[target], lag)
+    """The strongest arrow that the data gave; else the strongest line, or a hidden driver."""
+    for found in (graph.holds() & ~graph.assumed, np.triu(graph.undirected)):
+        for pair in ranked_pairs(found, graph.as_drawn.scores, 1):
+            return link_sentence(graph, pair)
+    for group in graph.hidden_drivers:
+        return f"Something unmeasured moves {_named(group, 4)}"
     return "No channel is seen to drive another"
+
+
+def _named(channels: Iterable[str], most: int) -> str:
+    return listed(map(channel_label, channels), most)
 
 
 def link_verdict(graph: CausalGraph, pair: tuple[int, int]) -> str:
     """A pair's strength and lag, and what the test made of it."""
-    lag = lag_text(int(graph.lags[pair]), graph.step)
-    measured = f"{weight(graph.scores[pair])} {graph.unit} after {lag}"
+    graph, kind = graph.as_drawn, graph.kind(pair)
+    measured = f"{weight(graph.scores[pair])} {graph.unit} {timing(graph.lags[pair], graph)}"
     if graph.alpha is None:
         return f"{measured} · not tested"
-    outcome = "passed" if graph.holds()[pair] else "failed"
-    return f"{measured} · {outcome} the test, {q_text(graph.q_values[pair])}"
+    outcome = {"": "failed the test", ASSUMED: "failed the test", ECHO: "set aside as an echo"}
+    verdict = f"{outcome.get(kind, 'passed the test')}, {q_text(graph.q_values[pair])}"
+    return f"{measured} · {verdict}. {graph.reason(pair)}".removesuffix(". ")
 
 
 def drivers_finding(graph: CausalGraph, target: int) -> str:
-    """One channel's direct drivers, strongest first."""
-    into = graph.holds() & (np.arange(len(graph.channels)) == target)
+    """One channel's direct drivers that the data gave, strongest first."""
+    into = graph.holds() & ~graph.assumed & (np.arange(len(graph.channels)) == target)
     name = channel_label(graph.channels[target])
     drivers = [
-        f"{channel_label(graph.channels[pair[0]])} ({lag_text(int(graph.lags[pair]), graph.step)})"
+        f"{channel_label(graph.channels[pair[0]])} ({delay_text(graph.lags[pair], graph.step)})"
         for pair in ranked_pairs(into, graph.scores, len(graph.channels))
     ]
-    if not drivers:
-        return f"No channel is seen to drive {name}"
-    verb = "gets information from" if graph.alpha is None else "is driven by"
-    return f"{name} {verb} {listed(drivers, 4)}"
+    if drivers:
+        verb = "gets information from" if graph.alpha is None else "is driven by"
+        return f"{name} {verb} {listed(drivers, 4)}"
+    if graph.channels[target] in Knowledge.of(graph.settings.get("knowledge")).inputs:
+        return f"You stated that nothing drives {name}"
+    return next(iter(other_ties(graph, target)), f"No channel is seen to drive {name}")
+
+
+def other_ties(graph: CausalGraph, channel: int, threshold: float = 0.0) -> list[str]:
+    """What may drive a channel besides its arrows: its lines and hidden drivers."""
+    name, sentences = graph.channels[channel], []
+    if partners := [graph.channels[n] for n in np.flatnonzero(graph.lines(threshold)[channel])]:
+        sentences.append(
+            f"{channel_label(name)} is linked with {_named(partners, 4)}, but the data can't say "
+            "which leads"
+        )
+    for group in graph.hidden_drivers:
+        if name in group:
+            others = _named([other for other in group if other != name], 4)
+            sentences.append(f"Something unmeasured moves {channel_label(name)}, with {others}")
+    return sentences
 
 
 def hidden_text(graph: CausalGraph, threshold: float, focus: int | None = None) -> str:
     """What a focus and a threshold leave out; "" if nothing."""
     wanted = touching(len(graph.channels), focus)
-    held, shown = (int((graph.holds(limit) & wanted).sum()) for limit in (0, threshold))
+    held, shown = (int((graph.drawn(limit) & wanted).sum()) for limit in (0, threshold))
     sentences = []
     if focus is not None:
         sentences.append(f"Only links to and from {channel_label(graph.channels[focus])}.")
@@ -81,7 +115,7 @@ def hidden_text(graph: CausalGraph, threshold: float, focus: int | None = None) 
     return " ".join(sentences)
 
 
-def hidden_drivers_text(graph: CausalGraph, channel: str, threshold: float) -> str:
+def weak_drivers_text(graph: CausalGraph, channel: str, threshold: float) -> str:
     """The direct drivers of `channel` that `threshold` hides; "" if none."""
     weak = drivers_of(graph, channel).query("through == '' and score <= @threshold")
     names = [
@@ -114,42 +148,64 @@ def scope_text(chosen: Dataset, selection: Mapping[str, Any]) -> str:
 
 
 def links_in_words(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `graph.edges()` for a reader: lags with their unit, and no empty column."""
+    """Rows of `graph.links()` or `edges()` for a reader: lags with their unit, no empty column."""
     table = links.assign(lag=links.delay).drop(columns="delay")
     table["q_value"] = ["< 0.001" if q < 0.001 else f"{q:.3f}" for q in links.q_value]
-    if graph.signs is None:
-        table = table.drop(columns="effect")
-    return table if graph.alpha is not None else table.drop(columns="q_value")
-
-
-def link_indices(graph: CausalGraph, links: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    numbers = {name: number for number, name in enumerate(graph.channels)}
-    return links.source.map(numbers).to_numpy(int), links.target.map(numbers).to_numpy(int)
+    if "kind" in table:
+        names = table.pop("kind").map({kind: STYLES[kind].name for kind in (LINE, ASSUMED)})
+        table["effect"] = names.fillna(table["effect"])
+    if graph.alpha is None:
+        table = table.drop(columns="q_value")
+    empty = [name for name in ("effect", "reason") if name in table and (table[name] == "").all()]
+    return table.drop(columns=empty)
 
 
 def basis(graph: CausalGraph) -> str:
-    """How many links there are, and what that rests on."""
-    n_links = int(graph.holds().sum())
+    """How many links the data gave, and what that rests on."""
+    arrows, lines = int((graph.holds() & ~graph.assumed).sum()), int(graph.undirected.sum()) // 2
+    found = counted(arrows + lines, "link")
+    if lines:
+        found += f" ({lines:,} without a direction)" if arrows else " without a direction"
     scope = f"{counted(len(graph.channels), 'channel')}, from {counted(graph.n_samples, 'step')}"
     if graph.alpha is None:
-        return (
-            f"{counted(n_links, 'link')} among {scope}. None is tested, so noise draws links too."
-        )
-    if n_links == 0:
-        return (
-            f"No link passed the test among {scope}, with delays up to "
-            f"{lag_text(graph.max_lag, graph.step)}. That is a normal result."
-        )
+        return f"{found} among {scope}. None is tested, so noise draws links too."
+    if arrows + lines == 0:
+        longest = lag_text(graph.max_lag, graph.step)
+        return f"No link passed the test among {scope}, with delays up to {longest}."
+    rate = f"{graph.alpha * 100:g}%"
+    if not issubclass(METHODS[graph.method], AdjustingMethod):
+        return f"{found} among {scope}, tested at {rate}. Trends and cycles can pass this test too."
     return (
-        f"{counted(n_links, 'link')} among {scope}, at a false discovery rate of "
-        f"{graph.alpha * 100:g}%."
+        f"{found} among {scope}. The test keeps chance links to {rate} on average; "
+        "it can't rule out every unmeasured cause."
     )
 
 
-def same_step_sentences(pairs: pd.DataFrame) -> list[str]:
-    """For the table of `same_step_pairs`; no sentence where it is empty."""
-    named = [f"{pair.first} and {pair.second}" for pair in pairs.head(NAMED_PAIRS).itertuples()]
-    if len(pairs) > len(named):
-        named.append(counted(len(pairs) - len(named), "more pair"))
-    start = "These move together within one step, too fast to tell which leads"
-    return [f"{start}: {'; '.join(named)}."] if named else []
+def kind_sentences(graph: CausalGraph) -> list[str]:
+    """What the lines, ghost nodes and assumed arrows mean, and what was set aside."""
+    sentences = []
+    for reason, links in graph.links().query("reason != ''").groupby("reason", sort=False):
+        pairs = [
+            joined((channel_label(link.source), channel_label(link.target)), link.kind)
+            for link in links.head(_NAMED).itertuples()
+        ]
+        more = f" and {len(links) - _NAMED:,} more" * (len(links) > _NAMED)
+        sentences.append(f"{', '.join(pairs)}{more}: {reason}")
+    return [*sentences, *hidden_sentences(graph), *_echo_sentences(graph)]
+
+
+def hidden_sentences(graph: CausalGraph) -> list[str]:
+    return [
+        f"Something unmeasured moves {_named(group, 6)}. What they share through it is not drawn "
+        "as links."
+        for group in graph.hidden_drivers
+    ]
+
+
+def _echo_sentences(graph: CausalGraph) -> list[str]:
+    if not (count := len(graph.echoes)):
+        return []
+    return [
+        f"{counted(count, 'pair')} would pass a plain test, but stronger ties can account for "
+        f"{'it: set aside as an echo' if count == 1 else 'them: set aside as echoes'}."
+    ]

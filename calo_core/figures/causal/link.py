@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
 from calo_core.causal.evidence import LinkEvidence
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import CausalGraph, delay_text
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.entropy.samples import standardised
 from calo_core.figures.figure import Figure
@@ -28,9 +28,11 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     assert graph.lag_profiles is not None
     strengths = graph.lag_profiles[source, target]
     lags = np.arange(1, len(strengths) + 1)
+    if graph.same_step is not None:
+        lags, strengths = np.r_[0, lags], np.r_[graph.same_step[source, target], strengths]
     x, axis_title = lag_axis(lags, graph.step)
     colors = [BLUE if lag == graph.lags[source, target] else faded(GREY, 0.6) for lag in lags]
-    delays = [lag_text(lag, graph.step) for lag in lags]
+    delays = [delay_text(lag, graph.step) for lag in lags]
     bars = go.Bar(
         x=x,
         y=strengths,
@@ -65,7 +67,7 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
     x = steps if data.times is None else data.times[case][steps]
     names = [data.channels[source], data.channels[target]]
     labels = short_names(map(channel_label, data.channels), 24)
-    delayed = f", {lag_text(lag, data.step)} earlier"
+    delayed = f", {lag_text(lag, data.step)} earlier" if lag else ""
     traces = [
         go.Scatter(
             x=x,

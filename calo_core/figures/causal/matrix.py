@@ -22,9 +22,12 @@ def strength_scale(color: str) -> list[list[float | str]]:
 
 
 def links_matrix_figure(graph: CausalGraph, threshold: float, focus: int | None = None) -> Figure:
-    shown = graph.holds(threshold) & touching(len(graph.channels), focus)
-    title = "Link strength by source and target"
-    figure = matrix_figure(graph.scores, graph.channels, title, graph.unit, shown)
+    wanted = touching(len(graph.channels), focus)
+    lines, title = graph.lines(threshold) & wanted, "Link strength by source and target"
+    shown = (graph.holds(threshold) & wanted) | lines
+    if lines.any():
+        title += "; a link without a direction fills both cells"
+    figure = matrix_figure(graph.as_drawn.scores, graph.channels, title, graph.unit, shown)
     return replace(figure, note=hidden_text(graph, threshold, focus))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import ARROW, LINE, CausalGraph
 from calo_core.causal.periods import PeriodGraphs
 from calo_core.data.wording import counted, listed
 from calo_core.figures.causal.matrix import strength_scale
@@ -16,10 +16,14 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
     EFFECT_COLORS,
     MAX_NODES,
+    STYLES,
     Drawing,
     View,
     draw,
+    joined,
+    legend_of,
     link_of,
+    timing,
     weight,
 )
 from calo_core.figures.graph.network import graph_figure
@@ -48,27 +52,31 @@ def period_names(result: PeriodGraphs) -> list[str]:
 
 def scrubber(result: PeriodGraphs, whole: CausalGraph) -> tuple[Drawing, Slider]:
     """One layout for every link that holds at some time, and each period's own links."""
-    holds = result.holds()
-    peaks = np.where(holds, result.scores, 0).max(axis=0)
-    drawing = draw(replace(result.graphs[0], scores=peaks, alpha=None))
-    if len(whole.channels) <= MAX_NODES and whole.holds().sum() >= len(drawing.links) / 2:
+    holds = result.drawn()
+    peaks = np.where(holds, [graph.as_drawn.scores for graph in result.graphs], 0).max(axis=0)
+    first = result.graphs[0]
+    drawing = draw(CausalGraph(first.channels, peaks, first.lags, first.q_values, "", None))
+    if len(whole.channels) <= MAX_NODES and whole.drawn().sum() >= len(drawing.links) / 2:
         # Where the periods mostly repeat the `whole` graph, its nodes keep their places.
-        drawing = replace(drawing, nodes=draw(whole).nodes)
+        nodes = [node for node in draw(whole).nodes if not node.ghost]
+        if {*(node.channel for node in drawing.nodes)} <= {*(node.channel for node in nodes)}:
+            drawing = replace(drawing, nodes=nodes)
     pairs = [(link.source, link.target) for link in drawing.links]
     frames = [
         [link_of(graph, pair, peaks.max(), len(drawing.nodes)) for pair in pairs if held[pair]]
         for graph, held in zip(result.graphs, holds, strict=True)
     ]
-    used = {link.color for links in frames for link in links if whole.signs is not None}
-    legend = {effect: color for effect, color in EFFECT_COLORS.items() if color in used}
+    legend = legend_of([link for links in frames for link in links], whole.signs is not None)
 
     counts = holds.sum(axis=(1, 2))
     known = np.isfinite(result.scores).any(axis=1)
     labels, captions = np.array(short_names(whole.channels, _LONGEST_NAME)), []
-    for name, count, unknown in zip(
-        period_names(result), counts, known.any(0) & ~known, strict=True
+    for name, count, unknown, graph in zip(
+        period_names(result), counts, known.any(0) & ~known, result.graphs, strict=True
     ):
         aside = f" · not estimable: {listed(labels[unknown], 2)}" if unknown.any() else ""
+        moved = np.isin(whole.channels, [name for g in graph.hidden_drivers for name in g])
+        aside += f" · a hidden driver moves {listed(labels[moved], 3)}" if moved.any() else ""
         captions.append(f"{name} · {counted(count, 'link')}{aside}")
     middles = result.periods["middle"].to_numpy()
     ticks = moment_texts(middles[[0, len(middles) // 2, -1]])
@@ -101,20 +109,28 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
     pairs = shown.iloc[::n_periods][["source", "target"]].to_numpy()
     channels = result.graphs[0].channels
     labels = dict(zip(channels, short_names(channels, _LONGEST_NAME), strict=True))
-    names = [f"{labels[source]} → {labels[target]}" for source, target in pairs]
     states, effects = (
         shown[name].to_numpy(str).reshape(-1, n_periods) for name in ("state", "effect")
     )
-    linked, scores = states == "link", shown["score"].to_numpy().reshape(states.shape)
+    kinds = np.where((states == "link").any(axis=1), ARROW, LINE)
+    names = [
+        joined((labels[a], labels[b]), kind) for (a, b), kind in zip(pairs, kinds, strict=True)
+    ]
+    effects = np.where(states == LINE, STYLES[LINE].name, effects)
+    linked, scores = (
+        np.isin(states, ["link", LINE]),
+        shown["score"].to_numpy().reshape(states.shape),
+    )
     unit, x = result.graphs[0].unit, result.periods["middle"].to_numpy()
     tips = [
-        f"{plain(row.source)} → {plain(row.target)}<br>"
+        f"{plain(joined((row.source, row.target), row.state))}<br>"
         + (
-            f"{row.effect or 'link'}, {weight(row.score)} {unit} after {plain(row.delay)}"
-            if row.state == "link"
+            f"{effect or 'link'}, {weight(row.score)} {unit} "
+            + plain(timing(row.lag, result.graphs[0]))
+            if row.state in ("link", LINE)
             else row.state
         )
-        for row in shown.itertuples()
+        for row, effect in zip(shown.itertuples(), effects.flat, strict=True)
     ]
 
     def layer(cells: np.ndarray, color: str, **keywords: Any) -> go.Heatmap:
@@ -134,7 +150,7 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
     # The colour is the sign and its depth the strength, so the one scale is in neutral grey.
     bar = {"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8}
     traces = [layer(~linked, GREY, colorbar=bar)]
-    for effect, color in {**EFFECT_COLORS, "": BLUE}.items():
+    for effect, color in {**EFFECT_COLORS, STYLES[LINE].name: STYLES[LINE].color, "": BLUE}.items():
         if (cells := linked & (effects == effect)).any():
             traces.append(layer(cells, color, showscale=False, name=effect, legendgroup=effect))
             key = {"mode": "markers", "marker": {"symbol": "square", "size": 12, "color": color}}

@@ -3,15 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from textwrap import fill
+from typing import NamedTuple
 
 import numpy as np
 
 from calo_core.base.names import short_names
-from calo_core.causal.graph import EFFECTS, CausalGraph
-from calo_core.data.dataset import lag_text
-from calo_core.data.wording import counted
+from calo_core.causal.graph import (
+    ARROW,
+    ASSUMED,
+    ECHO,
+    EFFECTS,
+    HIDDEN,
+    LINE,
+    CausalGraph,
+    delay_text,
+)
+from calo_core.data.wording import counted, listed
 from calo_core.figures.graph import layout
-from calo_core.figures.theme import BLUE, GREY, PINK, RED
+from calo_core.figures.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PINK, RED
 
 MAX_NODES = 120
 MAX_LINKS = 300
@@ -21,7 +31,31 @@ _MOST_BENT = 120  # straight links draw twice as fast, which matters only where 
 _SIGN_COLORS = {1: BLUE, -1: RED, 0: PINK}
 EFFECT_COLORS = {EFFECTS[sign]: color for sign, color in _SIGN_COLORS.items()}
 NODE_COLOR = "#5b6b86"
-FAILED_OPACITY = 0.45
+GHOST_COLOR = PALETTE[7]
+FAILED = "failed"
+_ALWAYS = 1e9  # the score of a hidden driver's links, which no threshold hides
+_TIP_LETTERS = 56
+
+
+class Style(NamedTuple):
+    """How a kind of link is drawn, on screen and on paper."""
+
+    name: str = ""
+    """In the legend; "" where the colour has a meaning of its own."""
+    color: str = ""
+    dashes: tuple[int, ...] = ()
+    opacity: float = 0.85
+    head: bool = True
+
+
+STYLES = {
+    ARROW: Style(),
+    LINE: Style("direction unknown", NODE_COLOR, head=False),
+    ASSUMED: Style("stated, not seen", GREEN, (9, 7)),
+    HIDDEN: Style("hidden driver", GHOST_COLOR, (5, 5), 0.55),
+    ECHO: Style("echo", ORANGE, (3, 5), 0.8),
+    FAILED: Style("", GREY, (2, 6), 0.45),
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +66,8 @@ class Node:
     x: float
     y: float
     radius: float
+    ghost: bool = False
+    """A hidden driver. Its number follows those of the channels."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +79,24 @@ class Link:
     color: str
     lag: str
     tip: str
-    failed: bool = False
-    """It did not pass the test, and is drawn faintly on request."""
+    kind: str = ARROW
+    """A key of STYLES."""
+
+    @property
+    def failed(self) -> bool:
+        """It did not pass the test, and is drawn faintly on request."""
+        return self.kind in (FAILED, ECHO)
+
+    @property
+    def style(self) -> Style:
+        return STYLES[self.kind]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """By the choice of `View.labels`."""
+        if self.kind in (FAILED, ECHO, HIDDEN):
+            return {}
+        return {"lag": self.lag * (self.kind != ASSUMED), "weight": weight(self.score)}
 
 
 @dataclass(frozen=True)
@@ -69,6 +121,8 @@ class Drawing:
         """How far it bows out, as a share of its length. Two-way links bow further, and part."""
         if (link.target, link.source) in self._held:
             return 0.2
+        if link.kind == HIDDEN:
+            return 0.0
         return 0.1 if len(self.links) <= _MOST_BENT else 0.0
 
 
@@ -80,6 +134,7 @@ class View:
     labels: str = "lag"
     """"lag", "weight" or "none"."""
     failed: bool = False
+    echoes: bool = False
     moved: Mapping[str, list[float]] = field(default_factory=dict)
     """Dragged nodes' positions, by channel number."""
 
@@ -88,15 +143,15 @@ class View:
         spots = [self.moved.get(str(node.channel), (node.x, node.y)) for node in drawing.nodes]
         return np.array(spots, float).reshape(-1, 2)
 
+    def admits(self, link: Link) -> bool:
+        """Whatever the threshold."""
+        return {FAILED: self.failed, ECHO: self.echoes}.get(link.kind, True)
+
     def shows(self, link: Link) -> bool:
-        return link.score > self.threshold and (self.failed or not link.failed)
+        return link.score > self.threshold and self.admits(link)
 
     def label(self, link: Link) -> str:
-        return (
-            ""
-            if link.failed
-            else {"lag": link.lag, "weight": weight(link.score)}.get(self.labels, "")
-        )
+        return link.labels.get(self.labels, "")
 
 
 def weight(score: float) -> str:
@@ -117,15 +172,46 @@ def effect_of(graph: CausalGraph, pair: tuple[int, int]) -> str:
     return "" if graph.signs is None else EFFECTS.get(graph.signs[pair], "")
 
 
+def timing(lag: float, graph: CausalGraph) -> str:
+    """Such as "after 3 h" or "within 1 h"."""
+    return f"{'after' if lag else 'within'} {delay_text(lag or 1, graph.step)}"
+
+
+def joined(names: tuple[str, str], kind: str) -> str:
+    return (" — " if kind == LINE else " → ").join(names)
+
+
+def ghost_names(graph: CausalGraph) -> list[str]:
+    """A name for each hidden driver, which no channel has."""
+    count, stem = len(graph.hidden_drivers), "Hidden driver"
+    while any(name.startswith(stem) for name in graph.channels):
+        stem = f"({stem})"
+    return [stem] if count == 1 else [f"{stem} {number + 1}" for number in range(count)]
+
+
 def link_of(graph: CausalGraph, pair: tuple[int, int], strongest: float, n_nodes: int) -> Link:
-    """One pair of `graph` with its own delay, and the colour of its own sign."""
-    score, lag = float(graph.scores[pair]), lag_text(int(graph.lags[pair]), graph.step)
-    effect = effect_of(graph, pair)
-    tip = f"{graph.channels[pair[0]]} → {graph.channels[pair[1]]}\n"
-    tip += f"{effect}, " * bool(effect) + f"{weight(score)} {graph.unit} after {lag}"
+    """One pair of `graph` with its own kind and delay, and the colour of its own sign."""
+    graph, kind = graph.as_drawn, graph.kind(pair) or FAILED
+    score, lag = float(graph.scores[pair]), int(graph.lags[pair])
+    effect = effect_of(graph, pair) if kind not in (LINE, ASSUMED) else ""
+    tip = joined((graph.channels[pair[0]], graph.channels[pair[1]]), kind) + "\n"
+    tip += f"{effect}, " * bool(effect) + f"{weight(score)} {graph.unit} {timing(lag, graph)}"
     tip += "" if graph.alpha is None else f", {q_text(graph.q_values[pair])}"
-    width = link_width(score, strongest, n_nodes)
-    return Link(*pair, score, width, EFFECT_COLORS.get(effect, BLUE), lag, tip)
+    if reason := graph.reason(pair):
+        tip += "\n" + fill(reason, _TIP_LETTERS)
+    color = STYLES[kind].color or EFFECT_COLORS.get(effect, BLUE)
+    width = max(link_width(score, strongest, n_nodes), 2 * (kind == ASSUMED))
+    return Link(*pair, score, width, color, delay_text(lag, graph.step), tip, kind)
+
+
+def legend_of(links: list[Link], signed: bool = True) -> dict[str, str]:
+    """The meaning of each colour among `links`."""
+    meanings = EFFECT_COLORS if signed else {}
+    arrows = {link.color for link in links if link.kind == ARROW}
+    kinds = {link.kind for link in links}
+    return {name: color for name, color in meanings.items() if color in arrows} | {
+        style.name: style.color for kind, style in STYLES.items() if kind in kinds and style.name
+    }
 
 
 def ranked_pairs(mask: np.ndarray, scores: np.ndarray, most: int) -> list[tuple[int, int]]:
@@ -179,36 +265,59 @@ def draw(
     Links are coloured by their sign, or by `kinds`: a (D, D) mask and a colour for each meaning.
     A pair in one of those masks is drawn even if it failed its test, as a missed link must be.
     """
-    scores, holds = graph.scores, graph.holds()
+    graph, count = graph.as_drawn, len(graph.channels)
+    scores, holds = graph.scores, graph.drawn()
     for mask, _ in (kinds or {}).values():
-        holds = holds | (mask & np.isfinite(scores))
-    wanted = touching(len(scores), focus)
+        holds = holds | (mask & np.isfinite(scores) & ~graph.undirected)
+    wanted = touching(count, focus)
     # While the whole graph fits, a focus leaves the nodes where they are.
-    shaping = holds if len(scores) <= MAX_NODES and holds.sum() <= MAX_LINKS else holds & wanted
-    sent = np.where(holds, scores, 0).sum(axis=1)
-    nodes, fitting = place_nodes(graph.channels, ranked_pairs(shaping, scores, MAX_LINKS), sent)
-    placed = np.isin(np.arange(len(scores)), [node.channel for node in nodes])
-    drawable = wanted & placed & placed[:, None]
-    held = [pair for pair in fitting if wanted[pair]]
-    failed = ranked_pairs(~holds & drawable & (scores > 0), scores, _MAX_FAILED)
+    whole = count <= MAX_NODES and holds.sum() <= MAX_LINKS
+    hidden = [
+        (count + number, graph.channels.index(name))
+        for number, group in enumerate(graph.hidden_drivers)
+        for name in group
+    ]
+    shaping = ranked_pairs(holds if whole else holds & wanted, scores, MAX_LINKS)
+    shaping += [pair for pair in hidden if whole or focus in (None, pair[1])]
+    names = graph.channels + ghost_names(graph)
+    sent = np.where(holds & ~graph.undirected, scores, 0).sum(axis=1)
+    nodes, fitting = place_nodes(names, shaping, np.pad(sent, (0, len(names) - count)))
+    placed = np.isin(np.arange(count), [node.channel for node in nodes])
+    others = ~holds & ~graph.undirected & wanted & placed & placed[:, None] & (scores > 0)
+    echoes = np.zeros_like(others)
+    for pair in graph.echoes:
+        echoes[pair] = True
+    held = [pair for pair in fitting if pair[0] < count and wanted[pair]]
+    failed = [p for m in (echoes, ~echoes) for p in ranked_pairs(others & m, scores, _MAX_FAILED)]
 
-    if kinds is None and graph.signs is not None:
-        kinds = {EFFECTS[sign]: (graph.signs == sign, hue) for sign, hue in _SIGN_COLORS.items()}
-    strongest = float(np.nanmax(scores, initial=1e-12))
-    legend, links = {}, []
+    strongest, links = float(np.nanmax(scores, initial=1e-12)), []
     for pair in sorted(held + failed, key=lambda pair: -scores[pair]):
-        color = BLUE if holds[pair] and not kinds else GREY
-        for name, (mask, kind_color) in (kinds or {}).items():
-            if mask[pair] and holds[pair]:
-                color = legend[name] = kind_color
         link = link_of(graph, pair, strongest, len(nodes))
-        links.append(replace(link, color=color, failed=not holds[pair]))
+        for mask, color in (kinds or {}).values():
+            if holds[pair] and (mask[pair] or (link.kind == LINE and mask[pair[::-1]])):
+                link = replace(link, color=color, kind=ARROW if link.failed else link.kind)
+        links.append(link)
+    for ghost, channel in fitting:
+        if ghost >= count and focus in (None, channel):
+            tip = f"Something unmeasured moves {names[channel]}"
+            links.append(Link(ghost, channel, _ALWAYS, 1.3, GHOST_COLOR, "", tip, HIDDEN))
+    nodes = [node if node.channel < count else _ghost(node, graph) for node in nodes]
+    colors = {link.color for link in links if not link.failed}
+    legend = {name: color for name, (_, color) in (kinds or {}).items() if color in colors}
+    usual = [link for link in links if not kinds or link.kind in (HIDDEN, ECHO)]
+    legend |= legend_of(usual, graph.signs is not None)
 
-    n_links = int((holds & wanted).sum())
-    remark, absent = "", counted(len(scores) - len(nodes), "channel")
+    n_links, absent = int((holds & wanted).sum()), count - int(placed.sum())
+    remark = ""
     if n_links > len(held):
         remark = f"Only the strongest links are drawn, {len(held)} of {n_links:,}. "
-    if len(scores) > len(nodes):
-        remark += f"Not drawn: {absent}{'' if remark or focus is not None else ' without a link'}."
-    legend = {name: legend[name] for name in kinds or {} if name in legend}
+    if absent:
+        why = "" if remark or focus is not None else " without a link"
+        remark += f"Not drawn: {counted(absent, 'channel')}{why}."
     return Drawing(nodes, links, legend, remark.strip())
+
+
+def _ghost(node: Node, graph: CausalGraph) -> Node:
+    group = graph.hidden_drivers[node.channel - len(graph.channels)]
+    name = fill(f"Something unmeasured moves {listed(group, 12)}", _TIP_LETTERS)
+    return replace(node, name=name, radius=1.4 * node.radius, ghost=True)

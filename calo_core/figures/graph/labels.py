@@ -65,7 +65,7 @@ def _link_discs(
     drawing: Drawing, view: View, places: np.ndarray, radii: np.ndarray, font_size: float
 ) -> list[np.ndarray]:
     """Discs that cover the links' heads, labels and lines."""
-    links = [link for link in drawing.links if view.failed or not link.failed]
+    links = [link for link in drawing.links if view.admits(link)]
     if not links:
         return []
     row = {node.channel: number for number, node in enumerate(drawing.nodes)}

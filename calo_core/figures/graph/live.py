@@ -9,9 +9,10 @@ from typing import Any
 from pyvis.network import Network
 
 from calo_core.base.folders import ASSETS
-from calo_core.figures.graph.drawing import FAILED_OPACITY, NODE_COLOR, Drawing, Link, View, weight
+from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Link, View
 from calo_core.figures.graph.labels import half_width, label_offsets
 from calo_core.figures.graph.slider import Slider
+from calo_core.figures.theme import faded
 
 VIS_NETWORK = Path(Network().template_dir, "lib/vis-9.1.2/vis-network.min.js")
 """The script that pyvis's own pages include."""
@@ -29,6 +30,12 @@ _OPTIONS = {
     "nodes": {"borderWidth": 0, "borderWidthSelected": 0, "chosen": False},
     "edges": {"arrowStrikethrough": False, "hoverWidth": 1, "selectionWidth": 2},
 }
+_GHOST = {
+    "color": {"background": faded(GHOST_COLOR, 0.12), "border": GHOST_COLOR},
+    "borderWidth": 1.5,
+    "shapeProperties": {"borderDashes": [4, 3]},
+    "ghost": True,
+}
 
 
 def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> dict[str, Any]:
@@ -36,8 +43,9 @@ def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> d
     network = Network(directed=True)
     network.set_options(json.dumps(_OPTIONS))
     for node, (x, y) in zip(drawing.nodes, view.places(drawing).tolist(), strict=True):
+        look = _GHOST if node.ghost else {"color": NODE_COLOR}
         network.add_node(
-            node.channel, node.label, color=NODE_COLOR, title=node.name, x=x, y=y, size=node.radius
+            node.channel, node.label, title=node.name, x=x, y=y, size=node.radius, **look
         )
     for link in reversed(drawing.links):
         bend = drawing.bend(link)
@@ -45,8 +53,6 @@ def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> d
             link.source,
             link.target,
             id=_id(link),
-            dashes=link.failed and [2, 6],
-            arrows={"to": {"enabled": True, "scaleFactor": drawing.font_size / 26}},
             smooth=bend > 0 and {"type": "curvedCW", "roundness": bend},
         )
     nodes, edges, *_, options = network.get_network_data()
@@ -55,9 +61,10 @@ def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> d
         "nodes": nodes,
         "edges": edges,
         "options": json.loads(options),
-        "frames": [{_id(link): _state(link) for link in links} for links in frames],
+        "frames": [{_id(link): _state(link, drawing) for link in links} for links in frames],
         "texts": [_text(drawing, view, times) for times in _TEXT_SIZES],
         "legend": drawing.legend,
+        "dashed": [style.name for style in STYLES.values() if style.dashes],
         "remark": drawing.remark,
         "slider": {**vars(slider), "frames": slider.frames is not None},
         "view": {**asdict(view), "stop": stop},
@@ -68,15 +75,20 @@ def _id(link: Link) -> str:
     return f"{link.source}-{link.target}"
 
 
-def _state(link: Link) -> dict[str, Any]:
+def _state(link: Link, drawing: Drawing) -> dict[str, Any]:
     """What the slider and the choice of labels decide on, and the edge's options while it shows."""
     color = dict.fromkeys(("color", "hover", "highlight"), link.color)
-    opacity = FAILED_OPACITY if link.failed else 0.85
     return {
         "score": link.score,
-        "failed": link.failed,
-        "labels": {} if link.failed else {"lag": link.lag, "weight": weight(link.score)},
-        "look": {"width": link.width, "title": link.tip, "color": {**color, "opacity": opacity}},
+        "kind": link.kind,
+        "labels": link.labels,
+        "look": {
+            "width": link.width,
+            "title": link.tip,
+            "color": {**color, "opacity": link.style.opacity},
+            "dashes": link.style.dashes or False,
+            "arrows": {"to": {"enabled": link.style.head, "scaleFactor": drawing.font_size / 26}},
+        },
     }
 
 

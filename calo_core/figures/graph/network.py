@@ -5,24 +5,35 @@ from dataclasses import replace
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import ECHO, HIDDEN, CausalGraph
 from calo_core.figures.causal.findings import hidden_text
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import Drawing, View, draw, touching
+from calo_core.figures.graph.drawing import Drawing, View, draw, ghost_names, touching
 from calo_core.figures.graph.graphml import graphml_bytes
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.graph.slider import Slider, threshold_slider
 
 
 def graph_slider(graph: CausalGraph, focus: int | None = None, through: float = 0.0) -> Slider:
-    held = graph.holds() & touching(len(graph.channels), focus)
-    return threshold_slider(graph.scores[held], graph.unit, through)
+    held = graph.drawn() & touching(len(graph.channels), focus)
+    return threshold_slider(graph.as_drawn.scores[held], graph.unit, through)
 
 
 def default_view(drawing: Drawing, tested: bool = True) -> View:
     """Labels while there is room for them. An untested graph has one lag, so it shows weights."""
-    crowded = sum(not link.failed for link in drawing.links) > 30
+    crowded = sum(bool(link.labels) for link in drawing.links) > 30
     return View(labels="none" if crowded else "lag" if tested else "weight")
+
+
+def shown_links(graph: CausalGraph, threshold: float, focus: int | None) -> pd.DataFrame:
+    """The rows of `graph.links` that are on screen."""
+    return _of_focus(graph.links(threshold), graph, focus)
+
+
+def _of_focus(table: pd.DataFrame, graph: CausalGraph, focus: int | None) -> pd.DataFrame:
+    if focus is None:
+        return table
+    return table[(table[["source", "target"]] == graph.channels[focus]).any(axis=1)]
 
 
 def graph_figure(
@@ -57,17 +68,29 @@ def graph_figure(
         fixed = f"{scope} {hidden_text(graph, 0, focus)}".strip()
         return network_page(title, drawing, graph_slider(graph, focus, threshold), view, note=fixed)
 
+    def hidden() -> pd.DataFrame:
+        groups = zip(ghost_names(graph), graph.hidden_drivers, strict=True)
+        rows = [(ghost, name, HIDDEN) for ghost, group in groups for name in group]
+        return _of_focus(pd.DataFrame(rows, columns=["source", "target", "kind"]), graph, focus)
+
     def links() -> pd.DataFrame:
-        table = graph.edges(threshold)
-        if focus is None:
-            return table
-        return table[(table[["source", "target"]] == graph.channels[focus]).any(axis=1)]
+        table = shown_links(graph, threshold, focus)
+        more = [hidden()]
+        if on_screen and on_screen[1].echoes:
+            echoes = _of_focus(graph.echo_edges(), graph, focus).assign(kind=ECHO)
+            more.append(echoes[echoes.score > threshold])
+        if more := [rows for rows in more if len(rows)]:
+            table = pd.concat([table, *more], ignore_index=True).astype({"lag": "Int64"})
+        return table
 
     def graphml() -> bytes:
         network = graph.to_networkx(threshold)
         if focus is not None:
             name = graph.channels[focus]
             network.remove_edges_from([link for link in network.edges if name not in link])
+        for link in hidden().itertuples():
+            network.add_node(link.source, kind=HIDDEN)
+            network.add_edge(link.source, link.target, kind=HIDDEN)
         network.graph.update(unit=graph.unit, step=str(graph.step or ""), note=note)
         return graphml_bytes(network)
 

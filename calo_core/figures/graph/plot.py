@@ -6,14 +6,18 @@ import numpy as np
 import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
-from calo_core.figures.graph.drawing import FAILED_OPACITY, NODE_COLOR, Drawing, View
+from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Style, View
 from calo_core.figures.graph.labels import control_point, half_width, label_offsets
 from calo_core.figures.graph.layout import HEIGHT, WIDTH
-from calo_core.figures.theme import GREY, INK, faded, plain
+from calo_core.figures.theme import INK, faded, plain
 
 _ON_PAPER = {"bgcolor": "rgba(255,255,255,0.85)"}
 # The page's background is not known here, so a label that lies on a link brings its own.
 _ON_A_LINK = {"bgcolor": "#eef1f6", "borderpad": 1, "font": {"color": INK}}
+_GHOST: dict[str, Any] = {
+    "color": "#eeedfa",
+    "line": {"color": GHOST_COLOR, "width": 1.5, "dash": "dot"},
+}
 
 
 def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None = None) -> go.Figure:
@@ -32,13 +36,16 @@ def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None =
         radii = {node.channel: node.radius for node in drawing.nodes}
         points.append(places)
         for link in reversed([link for link in drawing.links if view.shows(link)]):
-            color = faded(GREY, FAILED_OPACITY) if link.failed else link.color
-            ends = at[link.source], at[link.target]
+            look_of, ends = link.style, (at[link.source], at[link.target])
+            color = link.color if look_of.opacity > 0.6 else faded(link.color, look_of.opacity)
             line, head = _arrow(*ends, radii[link.target], link.width, drawing.bend(link))
-            style = {"color": color, "width": link.width, "dash": "dot" if link.failed else "solid"}
-            tip = plain(link.tip).replace("\n", "<br>")
+            if not look_of.head:
+                line = np.vstack([line, head[:1], ends[1]])
+            style = {"color": color, "width": link.width, "dash": _dash(look_of)}
+            tip = "<br>".join(map(plain, link.tip.splitlines()))
             traces.append(_trace(line, mode="lines", line=style, hovertext=tip, hoverinfo="text"))
-            traces.append(_trace(head, mode="none", fill="toself", fillcolor=color))
+            if look_of.head:
+                traces.append(_trace(head, mode="none", fill="toself", fillcolor=color))
             if label := view.label(link):
                 annotations.append(
                     _text(line[len(line) // 2], label, drawing.font_size - 2, look or _ON_A_LINK)
@@ -49,8 +56,12 @@ def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None =
             label_look = {**look, "yshift": -offset}
             annotations.append(_text(place, node.label, drawing.font_size, label_look))
             points.append(place[None] + [0, offset])
-        marker = {"size": [2 * radius for radius in radii.values()], "color": NODE_COLOR}
-        traces.append(_trace(places, mode="markers", marker={**marker, "opacity": 1}))
+        ghosts = np.array([node.ghost for node in drawing.nodes], bool)
+        sizes = 2 * np.array(list(radii.values()))
+        for chosen, marker in ((~ghosts, {"color": NODE_COLOR}), (ghosts, _GHOST)):
+            if chosen.any():
+                marker = {**marker, "size": sizes[chosen].tolist(), "opacity": 1}
+                traces.append(_trace(places[chosen], mode="markers", marker=marker))
         if titles:
             middle = shift[0] + box[0] / 2
             text = f"<b>{plain(short_names(titles, 40)[panel])}</b>"
@@ -61,7 +72,9 @@ def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None =
     for name, color in drawings[0].legend.items():
         if color not in used:
             continue
-        key = {"name": plain(name), "line": {"color": color, "width": 4}, "showlegend": True}
+        dash = _dash(next((each for each in STYLES.values() if each.name == name), Style()))
+        stroke = {"color": color, "width": 4 if dash == "solid" else 2, "dash": dash}
+        key = {"name": plain(name), "line": stroke, "showlegend": True}
         traces.append({"type": "scatter", "x": [None], "y": [None], "mode": "lines", **key})
     if remark := drawings[0].remark:
         place = {"x": 1, "y": 0, "xref": "paper", "yref": "paper", "yanchor": "top"}
@@ -80,6 +93,10 @@ def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None =
             "annotations": annotations,
         },
     )
+
+
+def _dash(style: Style) -> str:
+    return ",".join(f"{length}px" for length in style.dashes) or "solid"
 
 
 def _arrow(

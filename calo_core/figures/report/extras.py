@@ -12,7 +12,7 @@ from calo_core.causal.self_check import SelfCheck, self_check
 from calo_core.causal.stability import Stability, link_stability
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
-from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
+from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
 from calo_core.figures.causal.drivers import self_check_figure
 from calo_core.figures.causal.findings import links_in_words
 from calo_core.figures.causal.periods import link_time_figure
@@ -29,14 +29,14 @@ class Extra(NamedTuple):
 
 
 def _stability_section(stability: Stability) -> Section:
-    links, parts = stability.edges(), len(stability.scores)
+    links, parts = stability.links(), len(stability.scores)
     steady = int((links["stability"] == 1).sum())
     return Section(
         "Stability",
         f"{steady:,} of {counted(len(links), 'link')} can be seen in every part of the data",
         [f"The data were cut into {parts} parts. A weak link can miss a part by chance."],
         tables={"Stability of the links": links},
-        code=["print(calo.link_stability(chosen, graph).edges())"],
+        code=["print(calo.link_stability(chosen, graph).links())"],
         worded={"Stability of the links": links_in_words(stability.graph, links)},
     )
 
@@ -55,7 +55,7 @@ def _over_time(data: Dataset, graph: CausalGraph, progress: Progress) -> PeriodG
 
 
 def _time_section(result: PeriodGraphs) -> Section:
-    holds = result.holds()
+    holds = result.drawn()
     always, ever = int(holds.all(axis=0).sum()), int(holds.any(axis=0).sum())
     return Section(
         "Over time",
@@ -75,7 +75,7 @@ def _halves_section(contrast: Contrast) -> Section:
     return Section(
         "First and second half",
         contrast_sentence(contrast),
-        [f"Tested by permuting {contrast.permuted}."],
+        [f"Tested by permuting {contrast.permuted}.", *hidden_sentences(contrast)],
         [contrast_figure(contrast)],
         code=["print(calo.compare_periods(chosen, **graph.settings).table())"],
     )

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from calo_core.causal.diagnosis import diagnose, is_thin
+from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.methods.registry import method_of
-from calo_core.causal.same_step import same_step_pairs
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import check_health, summary
+from calo_core.data.wording import counted
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.record import Settings as TrainingSettings
@@ -19,10 +22,10 @@ from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
     basis,
     hidden_text,
+    kind_sentences,
     link_sentence,
     links_in_words,
     main_finding,
-    same_step_sentences,
     scope_text,
 )
 from calo_core.figures.causal.link import lag_profile_figure, pair_figure
@@ -35,6 +38,7 @@ from calo_core.figures.train import training
 
 _CHANNELS_DRAWN = 10
 _LINKS_TOLD = 8
+_ECHOES = "Set aside as echoes"
 
 
 def call(function: str, *arguments: str, **keywords: Any) -> str:
@@ -86,35 +90,45 @@ def graph_section(
     selection: Mapping[str, Any] | None = None,
 ) -> Section:
     """`data` is what the graph came from: the loaded data after `Dataset.select(**selection)`."""
-    links = graph.edges(threshold)
-    scope = scope_text(data, selection or {})
+    links, knowledge = graph.links(threshold), Knowledge.of(graph.settings.get("knowledge"))
+    scope, told = scope_text(data, selection or {}), links.head(_LINKS_TOLD)
     sentences = list(filter(None, [scope, basis(graph), hidden_text(graph, threshold)]))
+    pairs = list(zip(*(ends.tolist() for ends in graph.pairs_of(told)), strict=True))
     sentences += [
-        f"{link_sentence(graph, link.source, link.target, link.lag)} "
-        f"({weight(link.score)} {graph.unit})."
-        for link in links.head(_LINKS_TOLD).itertuples()
+        f"{link_sentence(graph, pair)} ({weight(score)} {graph.unit})."
+        for pair, score in zip(pairs, told.score, strict=True)
     ]
+    sentences += kind_sentences(graph)
     tables, figures = {"Links": links}, [links_matrix_figure(graph, threshold)]
-    if graph.method == "te":
-        tables["Pairs that move together"] = pairs = same_step_pairs(data, graph)
-        sentences += same_step_sentences(pairs)
-    if len(links):
-        source, target = (int(ends[0]) for ends in graph.pairs(threshold))
-        figures += [
-            ranking_figure(graph, threshold),
-            pair_figure(data, source, target, int(graph.lags[source, target])),
-            lag_profile_figure(graph, source, target),
-        ]
-    caveat = "A link means that the source's past helps to predict the target. A cause that was "
-    caveat += "not measured can draw one too."
+    worded = {"Links": links_in_words(graph, links.head(MOST_ROWS))}
+    if graph.echoes:
+        tables[_ECHOES] = graph.echo_edges()
+        worded[_ECHOES] = links_in_words(graph, tables[_ECHOES].head(MOST_ROWS))
+    if facts := [fact.sentence for fact in facts_of(knowledge)]:
+        sentences.append(f"The graph rests on {counted(len(facts), 'stated fact')}, listed below.")
+        tables["What was stated"] = pd.DataFrame({"fact": facts})
+    if is_thin(graph):
+        sentences += [hint.sentence for hint in diagnose(data, graph)]
+    if graph.holds(threshold).any():
+        figures.append(ranking_figure(graph, threshold))
+    for pair in pairs[:1]:
+        lag = int(graph.lags[pair])
+        figures += [pair_figure(data, *pair, lag), lag_profile_figure(graph, *pair)]
+    caveat = "An arrow means that the source helps to predict the target, given the other "
+    caveat += "channels. A cause that was not measured can draw one too."
     usual = method_of({"method": graph.method}).settings() | {"method": "te"}
     chosen = _changed(graph.settings, usual)
-    code = [
-        f"chosen = {call('data.select', **selection)}" if selection else "chosen = data",
-        f"graph = {call('calo.discover', 'chosen', **chosen)}",
-        f"print({call('graph.edges', **({'threshold': threshold} if threshold else {}))})",
+    code = [f"chosen = {call('data.select', **selection)}" if selection else "chosen = data"]
+    arguments = ["chosen"]
+    if stated := chosen.pop("knowledge", None):
+        code.append(f"knowledge = {call('calo.Knowledge', **stated)}")
+        arguments.append("knowledge=knowledge")
+    code += [
+        f"graph = {call('calo.discover', *arguments, **chosen)}",
+        f"print({call('graph.links', **({'threshold': threshold} if threshold else {}))})",
     ]
     settings = {**graph.settings, "max_lag": graph.max_lag, "threshold": threshold}
+    del settings["knowledge"]
     return Section(
         "Causal graph",
         main_finding(graph),
@@ -123,7 +137,7 @@ def graph_section(
         tables,
         settings,
         code,
-        {"Links": links_in_words(graph, links.head(MOST_ROWS))},
+        worded,
     )
 
 

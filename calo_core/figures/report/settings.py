@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from calo_core.causal.methods.base import ADJUSTMENTS
+from calo_core.causal.methods.registry import METHODS
 from calo_core.data.options import DATE_ORDERS, DECIMALS, ENCODINGS, SEPARATORS
-from calo_core.figures.causal.findings import METHOD_NAMES
 
 _NAMES = {
-    "alpha": "false discovery rate",
+    "alpha": "share of chance links allowed",
     "max_lag": "maximum lag, in steps",
     "history": "target history, in steps",
     "neighbors": "neighbours",
@@ -33,7 +33,7 @@ _NAMES = {
     "modern": "Muon, rate schedule and augmentation",
 }
 _VALUES: dict[str, Mapping[Any, str]] = {
-    "method": METHOD_NAMES,
+    "method": {name: method.label for name, method in METHODS.items()},
     "estimator": {"gaussian": "Gaussian", "ksg": "nearest neighbours (KSG)"},
     "binning": {"frequency": "equal frequency", "width": "equal width"},
     "skip": ADJUSTMENTS,

@@ -18,6 +18,7 @@ def check_tab(analysis: Analysis, graph: CausalGraph) -> None:
     check = analysis.result("check", partial(self_check, analysis.data, graph, _COPIES), _COPIES)
     if check is not None:
         detail = "Each copy keeps every channel's own memory, and breaks the ties between them."
+        detail += " That counts the links due to chance, and not those due to an unmeasured cause."
         if len(check.chance_scores):
             strongest = f"{weight(check.chance_scores.max())} {graph.unit}"
             detail += f" The strongest link that chance drew has {strongest}."

@@ -10,10 +10,11 @@ import pandas as pd
 import streamlit as st
 
 from calo_core.causal.contrast import Contrast, compare_classes, compare_periods
+from calo_core.causal.graph import ARROW
 from calo_core.data.dataset import Dataset
-from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
+from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
 from calo_core.figures.causal.periods import moment_texts
-from calo_core.figures.graph.drawing import q_text, weight
+from calo_core.figures.graph.drawing import STYLES, q_text, timing, weight
 from calo_core.figures.theme import class_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
@@ -43,14 +44,14 @@ def compare_tab(analysis: Analysis, shared_notes: list[str]) -> None:
     contrast = replace(contrast, names=names)
     subhead(
         contrast_sentence(contrast),
-        f"Tested by permuting {contrast.permuted}, at a false discovery rate of "
-        f"{contrast.alpha * 100:g}%. A link seen on one side only need not differ.",
+        f"Tested by permuting {contrast.permuted}, which keeps chance differences to "
+        f"{contrast.alpha * 100:g}% on average. A link seen on one side only need not differ.",
     )
     figure = cached(("contrast figure", analysis.key, sides), lambda: contrast_figure(contrast))
     show(figure.within(scope_of(analysis)), "contrast")
     if len(table := figure.data()):
         _links_table(table, contrast)
-    notes(note for note in contrast.notes if note not in shared_notes)
+    notes([*hidden_sentences(contrast), *(n for n in contrast.notes if n not in shared_notes)])
     if compare is compare_classes and not contrast.differs().any():
         st.caption(
             "Classes can also differ in each channel's own course. See the class means on the Data "
@@ -62,12 +63,16 @@ def _links_table(table: pd.DataFrame, contrast: Contrast) -> None:
     shown = table[["source", "target"]].copy()
     headings = {"source": "Source", "target": "Target", "differs": "Differs", "q_value": "Test"}
     for side, (name, graph) in enumerate(zip(contrast.names, contrast.graphs, strict=True), 1):
-        cells = table[[f"{column}_{side}" for column in ("link", "effect", "delay", "score")]]
+        cells = table[[f"{column}_{side}" for column in ("kind", "effect", "lag", "score")]]
         headings[f"side_{side}"] = name
         shown[f"side_{side}"] = [
-            (f"{effect} after {delay}".strip() if link else "no link")
-            + f" · {weight(score)} {graph.unit}" * bool(delay)
-            for link, effect, delay, score in cells.itertuples(index=False)
+            (
+                f"{effect} {timing(lag, graph)}".strip()
+                if kind == ARROW
+                else (STYLES[kind].name if kind else "no link")
+            )
+            + f" · {weight(score)} {graph.unit}" * bool(np.isfinite(score))
+            for kind, effect, lag, score in cells.itertuples(index=False)
         ]
     shown = shown.assign(differs=table["differs"], q_value=table["q_value"].map(q_text))
     st.dataframe(shown, hide_index=True, column_config=headings)

@@ -7,13 +7,16 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from calo_core.causal.diagnosis import RATES
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.base import ADJUSTMENTS
 from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.dataset import Dataset
 from calo_core.ui.cache import cached
-from calo_core.ui.state import kept
+from calo_core.ui.causal.knowledge import IN_USE, known
+from calo_core.ui.causal.knowledge_panel import knowledge_control
+from calo_core.ui.state import kept, remember
 from calo_core.ui.work import computed
 
 Result = TypeVar("Result")
@@ -21,7 +24,7 @@ _BACKGROUND_SECONDS = 3  # the guess can be short by a factor of three
 _METHODS = {name: METHODS[name].label for name in ("te", "net-te", "var")}
 _ESTIMATORS = {"gaussian": "Gaussian", "binned": "Binned", "ksg": "Nearest neighbours (KSG)"}
 _METHOD_HELP = (
-    "**Tested links** allow for the other channels, find each delay and control false links. "
+    "**Tested links** allow for the other channels, find each delay and limit chance links. "
     "**Net transfer entropy** is the CaLoNet paper's pairwise measure, with no test. "
     "**Granger** is the classical linear test, on the data as they are."
 )
@@ -68,16 +71,31 @@ def analysis_controls(data: Dataset) -> Analysis:
     selection = _selection(data)
     key = "selection", data.digest, repr(selection)
     chosen = cached(key, lambda: data.select(**selection)) if selection else data
+    knowledge_control(data)
     with st.popover("Settings", icon=":material/tune:"):
         st.caption(_METHOD_HELP)
         options = _net_settings() if method == "net-te" else _tested_settings(method)
+    if knowledge := known(chosen):
+        options["knowledge"] = knowledge.as_dict()
     return Analysis(chosen, {"method": method, **options}, selection)
+
+
+def change_settings(keywords: dict[str, Any]) -> None:
+    """Set the controls to those keywords of `discover`, from a callback."""
+    for keyword, value in keywords.items():
+        if keyword == "skip":
+            for name in value:
+                remember(f"graph.adjust.{name}", False)
+        elif keyword == "knowledge":
+            remember(IN_USE, False)
+        else:
+            remember(f"graph.{keyword}", value)
 
 
 def rate_control(name: str, help: str) -> Any:
     return st.select_slider(
-        "False discovery rate",
-        [0.001, 0.01, 0.05, 0.1, 0.2],
+        "Chance links allowed",
+        RATES,
         format_func=lambda rate: f"{rate * 100:g}%",
         help=help,
         **kept(name, 0.05),
@@ -101,7 +119,9 @@ def _selection(data: Dataset) -> dict[str, Any]:
             cases = _cases(data)
     if len(channels) == 1:
         st.caption("Choose a second channel. Until then, all are shown.")
-    names = [name for name in data.channels if name in channels] if len(channels) > 1 else None
+    # A channel by which the steps are chosen has to be there.
+    wanted = {*channels, *(what for what, *_ in known(data).when)}
+    names = [name for name in data.channels if name in wanted] if len(channels) > 1 else None
     return {name: value for name, value in (("channels", names), ("cases", cases)) if value}
 
 
@@ -139,7 +159,7 @@ def _tested_settings(method: str | None) -> dict[str, Any]:
             **kept("graph.max_lag", None),
         ),
         "alpha": rate_control(
-            "graph.alpha", "The share of the links shown that may be false, on average."
+            "graph.alpha", "The test's false discovery rate. It does not cover unmeasured causes."
         ),
     }
     if method == "te":

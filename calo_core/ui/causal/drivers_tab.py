@@ -1,21 +1,17 @@
-"""The main drivers, what drives one channel, and the pairs that have no direction."""
+"""The main drivers, and what drives one channel."""
 
 import streamlit as st
 
 from calo_core.causal.drivers import drivers_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.same_step import same_step_pairs
 from calo_core.data.wording import counted
 from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
-    NAMED_PAIRS,
-    hidden_drivers_text,
     hidden_text,
-    same_step_sentences,
+    other_ties,
+    weak_drivers_text,
 )
 from calo_core.figures.theme import channel_label
-from calo_core.ui.cache import cached
-from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show
 from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, notes, subhead
@@ -23,7 +19,9 @@ from calo_core.ui.text import escaped, notes, subhead
 
 def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: str) -> None:
     if not graph.holds(threshold).any():
-        reason = hidden_text(graph, threshold) or "There is no link."
+        reason = hidden_text(graph, threshold) or (
+            "No link has a direction." if graph.undirected.any() else "There is no link."
+        )
         st.caption(f"{reason} That leaves no drivers to rank.")
         return
     figure = ranking_figure(graph, threshold)
@@ -34,7 +32,9 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: 
         subhead(
             f"{channel_label(first.channel)} is the main driver",
             f"It drives {counted(first.drives, 'channel')} directly, and "
-            f"{first.reaches - first.drives or 'no'} more through those. {figure.note}",
+            f"{first.reaches - first.drives or 'no'} more through those. {figure.note}"
+            + " Links without a direction are not counted."
+            * bool(graph.undirected.any()),
         )
         show(figure.within(scope), "drivers")
     with right:
@@ -43,10 +43,11 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: 
         choice = kept(f"graph.driven.{focus}", default, among=graph.channels)
         channel = st.selectbox("What drives this channel?", graph.channels, **choice)
         drivers = drivers_of(graph, channel, threshold)
-        if hidden := hidden_drivers_text(graph, channel, threshold):
+        if hidden := weak_drivers_text(graph, channel, threshold):
             st.caption(escaped(hidden))
         elif drivers.empty:
             st.caption(f"No other channel is seen to drive {escaped(channel)}.")
+        notes(f"{tie}." for tie in other_ties(graph, graph.channels.index(channel), threshold))
         if drivers.empty:
             return
         st.dataframe(
@@ -61,20 +62,3 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: 
                 "through": "Through",
             },
         )
-
-
-def graph_notes(analysis: Analysis, graph: CausalGraph) -> None:
-    """What was adjusted, and which channels move together within one step."""
-    if graph.method != "te":
-        notes(graph.notes)
-        return
-    pairs = cached(("same step", analysis.key), lambda: same_step_pairs(analysis.data, graph))
-    notes([*graph.notes, *same_step_sentences(pairs)])
-    if len(pairs) > NAMED_PAIRS:
-        with st.expander("All pairs that move together"):
-            correlation = st.column_config.NumberColumn("Correlation", format="%.2f")
-            st.dataframe(
-                pairs.drop(columns="q_value"),
-                hide_index=True,
-                column_config={"first": "Channel", "second": "And", "correlation": correlation},
-            )

@@ -10,13 +10,16 @@ from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import discover
 from calo_core.causal.evidence import link_evidence
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.stability import Stability, link_stability
 from calo_core.figures.causal.findings import link_verdict
 from calo_core.figures.causal.link import lag_profile_figure, pair_figure, response_figure
 from calo_core.figures.figure import Figure
+from calo_core.figures.graph.drawing import joined
 from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
+from calo_core.ui.causal.knowledge import link_actions
 from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember
@@ -34,7 +37,9 @@ def link_panel(
     """Returns the links' stability once that is known."""
     pair, names = (source, target), (graph.channels[source], graph.channels[target])
     lag = int(graph.lags[pair])
-    subhead(" → ".join(map(channel_label, names)), link_verdict(graph, pair))
+    labels = channel_label(names[0]), channel_label(names[1])
+    subhead(joined(labels, graph.kind(pair)), link_verdict(graph, pair))
+    link_actions(graph, pair)
     key, scope = (analysis.key, pair), scope_of(analysis)
     series = cached(("pair", key), lambda: pair_figure(analysis.data, source, target, lag))
     show(series.within(scope), "pair", caption="Both series")
@@ -45,10 +50,8 @@ def link_panel(
         profile = cached(("profile", key), lambda: lag_profile_figure(graph, source, target))
         show(profile.within(scope), "lags", caption="Strength of each lag by itself")
     if graph.method == "te":
-        evidence = cached(("evidence", key), lambda: link_evidence(analysis.data, graph, *names))
-        response = cached(("response", key), lambda: response_figure(evidence, graph.channels))
-        show(response.within(scope), "response", caption=evidence.sentence)
-    if graph.alpha is None or not graph.holds().any():
+        _response(analysis, graph, names)
+    if graph.alpha is None or not graph.drawn().any():
         return None
     stability = _stability(analysis, graph)
     if stability:
@@ -58,17 +61,30 @@ def link_panel(
     return stability
 
 
+def _response(analysis: Analysis, graph: CausalGraph, names: tuple[str, str]) -> None:
+    key = analysis.key, names
+    try:
+        evidence = cached(("evidence", key), lambda: link_evidence(analysis.data, graph, *names))
+    except CaloError as error:  # too few shared steps, which must not end the page
+        st.caption(escaped(error))
+        return
+    response = cached(("response", key), lambda: response_figure(evidence, graph.channels))
+    show(response.within(scope_of(analysis)), "response", caption=evidence.sentence)
+
+
 def _one_way_profile(
     analysis: Analysis, graph: CausalGraph, names: tuple[str, str], lag: int
 ) -> Figure:
     """The paper looks at one lag. More of them show whether that was the right one."""
-    pair = analysis.data.select(channels=names)
+    knowledge = Knowledge.of(graph.settings["knowledge"])
+    conditions = [what for what, *_ in knowledge.when if what in graph.channels]
+    pair = analysis.data.select(channels=list(dict.fromkeys([*names, *conditions])))
     typical = int(np.median([values.shape[1] for _, _, values in pair.stretches()]))
-    settings = dict(graph.settings)
+    settings = graph.settings | {"knowledge": knowledge.among(pair.channels)}
     settings["max_lag"] = max(graph.max_lag, min(_LAGS_SHOWN, typical // 5))
     with progress_bar() as progress:
         wider = discover(pair, progress=progress, **settings)
-    return lag_profile_figure(replace(wider, lags=np.full((2, 2), lag)), 0, 1)
+    return lag_profile_figure(replace(wider, lags=np.full_like(wider.lags, lag)), 0, 1)
 
 
 def _stability(analysis: Analysis, graph: CausalGraph) -> Stability | None:

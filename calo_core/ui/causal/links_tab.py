@@ -5,9 +5,9 @@ import streamlit as st
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.stability import Stability
 from calo_core.data.wording import counted
-from calo_core.figures.causal.findings import link_indices, links_in_words
+from calo_core.figures.causal.findings import links_in_words
 from calo_core.figures.causal.matrix import links_matrix_figure
-from calo_core.figures.figure import Figure
+from calo_core.figures.graph.network import shown_links
 from calo_core.ui.causal.selection import choose_link
 from calo_core.ui.export import show
 
@@ -18,7 +18,6 @@ def links_tab(
     graph: CausalGraph,
     threshold: float,
     focus: int | None,
-    network: Figure,
     stability: Stability | None,
     scope: str,
 ) -> None:
@@ -26,10 +25,14 @@ def links_tab(
     with left:
         matrix = links_matrix_figure(graph, threshold, focus)
         show(matrix.within(scope), "matrix", caption=matrix.title)
+        if graph.echoes:
+            with st.expander(f"Set aside as echoes ({len(graph.echoes):,})"):
+                echoes = graph.echo_edges().head(_MOST_ROWS)[["source", "target", "reason"]]
+                st.dataframe(echoes.rename(columns=str.capitalize), hide_index=True)
     with right:
-        links = network.data()
+        links = shown_links(graph, threshold, focus)
         if links.empty:
-            st.caption("No link is above the threshold." if graph.holds().any() else "No links.")
+            st.caption("No link is above the threshold." if graph.drawn().any() else "No links.")
             return
         cut = f" The strongest {_MOST_ROWS:,} are listed; the graph's CSV has all." * (
             len(links) > _MOST_ROWS
@@ -41,9 +44,9 @@ def links_tab(
             for row, _ in st.session_state["links-table"].selection.cells:
                 choose_link(links.iloc[row][["source", "target"]].tolist())
 
-        table = links_in_words(graph, links)
+        table = links_in_words(graph, links.drop(columns="reason"))
         if stability:
-            table["stability"] = stability.shares[link_indices(graph, links)]
+            table["stability"] = stability.shares[graph.pairs_of(links)]
         strength = st.column_config.ProgressColumn(
             f"Strength ({graph.unit})",
             format="%.2g",
@@ -67,7 +70,7 @@ def links_tab(
                     "Stable", format="percent", help="The share of the data's parts that show it."
                 ),
                 "q_value": st.column_config.TextColumn(
-                    "q-value", help="The false discovery rate at which this link would pass."
+                    "q-value", help="The share of chance links at which this one would pass."
                 ),
             },
         )

@@ -31,16 +31,27 @@ def focus_control(channels: list[str]) -> int | None:
     return None if name is None else channels.index(name)
 
 
-def selected_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | None:
-    """The clicked link; before any click the strongest, or else the nearest miss."""
-    candidates = touching(len(graph.channels), focus) & np.isfinite(graph.scores)
+def clicked_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | None:
+    """None before a click, and once the link is out of focus or ruled out."""
     names = recall("graph.link", [])
-    if names and all(name in graph.channels for name in names):
-        source, target = (graph.channels.index(name) for name in names)
-        if candidates[source, target]:
-            return source, target
-    held = candidates & graph.holds()
-    return next(iter(ranked_pairs(held if held.any() else candidates, graph.scores, 1)), None)
+    if not names or not all(name in graph.channels for name in names):
+        return None
+    source, target = (graph.channels.index(name) for name in names)
+    if np.isnan(graph.scores[source, target]) or focus not in (None, source, target):
+        return None
+    is_line = graph.undirected[source, target]
+    return (min(source, target), max(source, target)) if is_line else (source, target)
+
+
+def selected_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | None:
+    """The clicked link; before any click the headline's, or else the strongest pair."""
+    if link := clicked_link(graph, focus):
+        return link
+    candidates = touching(len(graph.channels), focus) & np.isfinite(graph.scores)
+    for preferred in (graph.holds() & ~graph.assumed, graph.drawn(), candidates):
+        for pair in ranked_pairs(candidates & preferred, graph.as_drawn.scores, 1):
+            return pair
+    return None
 
 
 def choose_link(names: list[str]) -> None:

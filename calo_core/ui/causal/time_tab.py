@@ -34,7 +34,7 @@ def time_tab(analysis: Analysis, graph: CausalGraph) -> None:
     result = analysis.result("periods", task, _RUNS, length)
     if result is None:
         return
-    if not result.holds().any():
+    if not result.drawn().any():
         st.info("No link passed the test in any period. Longer periods find weaker links.")
         return
     key = "scrubber", analysis.key, length

@@ -1,0 +1,182 @@
+"""Why a graph is empty or thin, and what to try next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, chndtrinc
+
+from calo_core.base.errors import CaloError
+from calo_core.base.progress import Progress, silent, within
+from calo_core.causal.discovery import discover
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.methods.registry import method_of
+from calo_core.data.dataset import Dataset, lag_text
+from calo_core.data.wording import counted, listed
+
+RATES = (0.001, 0.01, 0.05, 0.1, 0.2)
+"""The shares of chance links that a user is offered. A miss is near if the last would pass it."""
+_MOST_MISSES = 3
+_POWER = 0.8
+_REFIT_SECONDS = 3.0
+"""For all the refits together, by the method's own estimate."""
+_FIRST_LAGS = 2
+# By the name that `skip` takes: what is done without it, and why that is not the default.
+_LEFT_OUT = {
+    "trends": ("keep the trends", "Shared trends draw links by themselves."),
+    "seasons": ("keep the cycles", "Shared cycles draw links by themselves."),
+    "offsets": ("keep each case's level", "Cases that differ in level draw links by themselves."),
+    "shared_response": ("keep the shared response", "A common stimulus draws links by itself."),
+    "heavy_tails": ("keep extreme values as they are", "A few spikes can then decide a link."),
+    "hidden_drivers": ("look for no hidden driver", "A hidden driver draws links by itself."),
+    "echoes": ("keep the echoes", "Stronger ties can account for those."),
+}
+
+
+@dataclass(frozen=True)
+class Hint:
+    sentence: str
+    action: str = ""
+    """The next step, in a few words."""
+    change: dict[str, Any] = field(default_factory=dict)
+    """The keywords of `discover` that take that step."""
+    pair: tuple[str, str] | None = None
+    """The pair whose evidence to look at, where that is the step."""
+
+
+class _Variant(NamedTuple):
+    action: str
+    change: dict[str, Any]
+    caution: str = ""
+
+
+def is_thin(graph: CausalGraph) -> bool:
+    """Whether a test left at least half of the usable channels without a link."""
+    found, tested = graph.drawn() & ~graph.assumed, np.isfinite(graph.scores)
+    linked, usable = ((mask | mask.T).any(axis=0).sum() for mask in (found, tested))
+    return graph.alpha is not None and 2 * linked <= usable
+
+
+def diagnose(data: Dataset, graph: CausalGraph, progress: Progress = silent) -> list[Hint]:
+    """The settings that kept links out, the nearest misses, and the weakest link that could show.
+
+    Settings are judged by refitting without them, as far as that is quick. Nothing is said of an
+    untested graph.
+    """
+    if graph.alpha is None:
+        return []
+    deciding, others = _refits(data, graph, progress)
+    return [*deciding, *_misses(graph), *_sensitivity(graph), *others]
+
+
+def _pair_text(graph: CausalGraph, source: int, target: int) -> str:
+    either_way = (min(source, target), max(source, target)) in graph.unoriented
+    return f"{graph.channels[source]} {'—' if either_way else '→'} {graph.channels[target]}"
+
+
+def _misses(graph: CausalGraph) -> Iterator[Hint]:
+    missed = np.isfinite(graph.q_values) & ~graph.holds() & ~graph.undirected
+    for pair in graph.echoes:
+        missed[pair] = False
+    # The q-values of distant pairs tie.
+    p_values = graph.q_values if graph.p_values is None else graph.p_values
+    order = np.lexsort((-graph.ranking[missed], p_values[missed]))[: 2 * _MOST_MISSES]
+    seen: dict[frozenset[int], tuple[int, int]] = {}
+    for source, target in np.argwhere(missed)[order].tolist():
+        seen.setdefault(frozenset((source, target)), (source, target))
+    for place, pair in enumerate(list(seen.values())[:_MOST_MISSES]):
+        q, text = graph.q_values[pair], _pair_text(graph, *pair)
+        if q <= RATES[-1]:
+            rate = f"{np.ceil(100 * q):.0f}%"
+            sentence = f"{text} just missed: it would pass if {rate} of links could be chance."
+        elif place == 0:
+            sentence = f"There is no near miss: chance often gives as much as the closest, {text}."
+        else:
+            return
+        names = graph.channels[pair[0]], graph.channels[pair[1]]
+        yield Hint(sentence, "See its evidence", pair=names)
+
+
+def weakest_findable(graph: CausalGraph) -> float:
+    """The partial correlation of a lone link that the typical pair's test finds 4 times in 5.
+
+    For a VAR, from the noncentral chi-squared of its joint test of all lags. NaN where unknown.
+    """
+    tested = np.isfinite(graph.scores)
+    if graph.alpha is None or not tested.any():
+        return np.nan
+    if graph.detectable is not None:
+        nats = np.median(graph.detectable[tested]) * np.log(2)
+    elif graph.method == "var":
+        limit = chdtri(graph.max_lag, graph.alpha / tested.sum())
+        nats = np.log1p(chndtrinc(limit, graph.max_lag, 1 - _POWER) / graph.n_samples) / 2
+    else:
+        return np.nan
+    return float(np.sqrt(-np.expm1(-2 * nats)))
+
+
+def _sensitivity(graph: CausalGraph) -> Iterator[Hint]:
+    if np.isnan(r := weakest_findable(graph)):
+        return
+    share = f"{float(f'{100 * r**2:.2g}'):g}%"
+    sentence = (
+        f"These {counted(graph.n_samples, 'step')} would usually show a prompt link that explains "
+        f"{share} of what is otherwise unpredictable in its target (a correlation of {r:.2g}). "
+        "Weaker links need a longer recording."
+    )
+    assert graph.alpha is not None
+    waiting = graph.q_values[graph.q_values > graph.alpha]
+    rates = [rate for rate in RATES if rate >= waiting.min(initial=1)]
+    if rates:
+        yield Hint(sentence, f"Allow {rates[0] * 100:g}% chance links", {"alpha": rates[0]})
+    else:
+        yield Hint(sentence)
+
+
+def _variants(data: Dataset, graph: CausalGraph) -> Iterator[_Variant]:
+    """The settings that may have decided the matter, the likeliest first."""
+    if graph.settings.get("knowledge"):
+        yield _Variant("set aside what you stated", {"knowledge": None})
+    made = [*graph.adjustments, *["hidden_drivers"] * bool(graph.hidden_drivers)]
+    made += ["echoes"] * bool(graph.echoes)
+    for name, (action, caution) in _LEFT_OUT.items():
+        if name in made and "skip" in graph.settings:
+            yield _Variant(action, {"skip": (*graph.settings["skip"], name)}, caution)
+    length = int(np.median([values.shape[1] for _, _, values in data.stretches()]))
+    longer = min(max(4 * graph.max_lag, 25), length // 3)
+    if longer > graph.max_lag:
+        yield _Variant(f"search delays up to {lag_text(longer, graph.step)}", {"max_lag": longer})
+    if graph.max_lag > 2 * _FIRST_LAGS:
+        action = f"search only delays up to {lag_text(_FIRST_LAGS, graph.step)}"
+        caution = "A late link that is left out can pass for another."
+        yield _Variant(action, {"max_lag": _FIRST_LAGS}, caution)
+
+
+def _refits(data: Dataset, graph: CausalGraph, progress: Progress) -> tuple[list[Hint], list[Hint]]:
+    """The hints of the settings that kept a link out; and those of the rest."""
+    variants, before = list(_variants(data, graph)), graph.holds() | graph.undirected
+    deciding, untried, idle, left = [], [], [], _REFIT_SECONDS
+    for done, (action, change, caution) in enumerate(variants):
+        settings, button = graph.settings | change, action[0].upper() + action[1:]
+        seconds = method_of(settings).seconds(data)
+        if seconds > left:
+            untried.append(Hint(f"Not tried, as it takes a while: to {action}.", button, change))
+            continue
+        left -= seconds
+        share = within(progress, done / len(variants), (done + 1) / len(variants))
+        try:
+            other = discover(data, progress=share, **settings)
+        except CaloError:  # The data cannot carry this setting, so it is no way forward.
+            continue
+        gained = other.drawn() & ~before & ~(before.T & other.undirected)
+        if count := int(gained.sum()):
+            best = np.argwhere(gained)[other.as_drawn.scores[gained].argmax()]
+            links = f"{count:,} more links pass, such as" if count > 1 else "one more link passes:"
+            sentence = f"If you {action}, {links} {_pair_text(other, *best)}. {caution}"
+            deciding.append(Hint(sentence.strip(), button, change))
+        else:
+            idle.append(action)
+    if idle:
+        untried.insert(0, Hint(f"These were tried and add no link: to {listed(idle, len(idle))}."))
+    return deciding, untried
