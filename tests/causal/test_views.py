@@ -67,6 +67,7 @@ def test_every_link_of_the_example_gets_its_sign(river):
     pairs = map(tuple, river[1].edges()[["source", "target"]].to_numpy())
     shapes = {pair: link_evidence(*river, *pair).shape for pair in pairs}
     assert shapes.pop(("Air temperature", "Soil moisture")) == "negative"
+    assert shapes.pop(("Town flow", "Salinity")) == "negative"
     assert set(shapes.values()) == {"positive"}
 
 
@@ -87,12 +88,13 @@ def test_same_step_neighbours_are_paired_without_a_link():
 
 
 def test_a_lagged_link_is_no_same_step_pair(river):
-    assert same_step_pairs(*river).empty
+    pairs = same_step_pairs(*river)[["first", "second"]]
+    assert pairs.to_numpy().tolist() == [["Town flow", "Salinity"]]
 
 
 def test_the_main_driver_comes_first(river):
     first = driver_ranking(river[1]).iloc[0]
-    assert (first.channel, first.drives, first.driven_by, first.reaches) == ("Rain", 3, 0, 7)
+    assert (first.channel, first.drives, first.driven_by, first.reaches) == ("Rain", 3, 0, 8)
 
 
 def test_drivers_come_with_their_delays_also_through_others(river):
@@ -111,7 +113,7 @@ def test_a_link_that_rests_on_one_part_is_unstable():
 
 def test_decoupled_copies_show_few_links_with_the_tested_graph_and_many_without(river):
     check = self_check(*river, copies=10)
-    assert check.found == 13 and check.chance_counts.sum() <= 2
+    assert check.found == 14 and check.chance_counts.sum() <= 2
     assert check.chance_scores.max(initial=0) < river[1].edges().score.median()
     untested = self_check(river[0], calo.discover(river[0], method="net-te"), copies=2)
     assert untested.chance_counts.min() > 30

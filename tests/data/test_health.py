@@ -37,7 +37,7 @@ def test_copies_among_many_channels_and_of_rare_events():
 def test_the_example_is_healthy_and_knows_its_links():
     data = load("River catchment")
     assert check_health(data).findings == []
-    assert summary(data).startswith("10 channels over 2,400 steps of 1 h, from 2024-03-01")
+    assert summary(data).startswith("11 channels over 2,400 steps of 1 h, from 2024-03-01")
     assert data.select(channels=["Rain", "Upper flow"]).truth.to_numpy().tolist() == [
         ["Rain", "Upper flow", 3]
     ]

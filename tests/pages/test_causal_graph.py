@@ -59,7 +59,7 @@ def test_a_copy_points_from_a_to_b_with_every_method(method, tab):
 
 @pytest.mark.parametrize("tab", TABS)
 def test_an_empty_graph_is_said_in_words(tab):
-    assert "That is a normal result" in words(opened(noise(300), tab=tab))
+    assert "Why no links?" in words(opened(noise(300), tab=tab))
 
 
 @pytest.mark.parametrize("page", ["causal_graph", "report"])
