@@ -1,30 +1,37 @@
-"""Reading CSV files beside pandas.read_csv, and drawing a long recording.
+"""Reading each format beside its usual library, and drawing a long recording.
 
-Each reading runs in a fresh process, after its imports. Memory is the rise of that process's peak.
+Each CSV reading runs in a fresh process, after its imports. Memory is the rise of its peak.
 With --data FOLDER, the files of FOLDER/files are checked against its EXPECTED.tsv, and the sets of
 FOLDER/uea are read beside aeon.
 """
 
 import argparse
 import csv
+import json
 import multiprocessing
 import shutil
-import sys
 import tempfile
 import threading
 import time
 from pathlib import Path
 
+import edfio
+import h5py
+import netCDF4
+import nptdms
 import numpy as np
 import pandas as pd
 import plotly.io as pio
 import psutil
 import pyarrow as pa
 import pyarrow.csv
+import scipy.io.arff
 
 from calo_core.data.loading import load
 from calo_core.figures.data.series import case_figure
+from tests.instruments import WRITERS
 
+CHANNELS = 16
 # Name: rows, channels, decimals, and pandas' keywords for reading it back.
 TABLES = {
     "clean, a tenth": (77_000, 12, 6, {}),
@@ -95,6 +102,54 @@ def tables(names, repeats):
             )
 
 
+def library_reads(path):
+    """The same numbers as one matrix of floats, by the format's own library."""
+    match path.suffix:
+        case ".edf" | ".bdf":
+            read = edfio.read_edf if path.suffix == ".edf" else edfio.read_bdf
+            return np.array([signal.data for signal in read(path).signals])
+        case ".mat" if "old" in path.name:
+            return np.ascontiguousarray(scipy.io.loadmat(path)["x"].T)
+        case ".mat" | ".h5":
+            with h5py.File(path) as file:
+                return file["x"][()] if "x" in file else np.array([file[n][()] for n in file])
+        case ".nc":
+            with netCDF4.Dataset(path) as file:
+                return np.array([variable[:] for variable in file.variables.values()])
+        case ".tdms":
+            return np.array([channel[:] for channel in nptdms.TdmsFile(path)["rig"].channels()])
+        case ".jsonl":
+            return pd.read_json(path, lines=True, convert_dates=["time"])
+        case ".json":
+            frame = pd.DataFrame(json.loads(path.read_bytes())["fast"])
+            return frame.assign(time=pd.to_datetime(frame["time"]))
+        case ".arff":
+            return scipy.io.arff.loadarff(path)
+    from aeon.datasets import load_from_ts_file
+
+    return load_from_ts_file(str(path))
+
+
+def formats(repeats):
+    print("\n| File | MB | calo, s | Library, s | Ratio of CPU time |\n|---|---|---|---|---|")
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, write in WRITERS.items():
+            steps = {"ts": 10_000, "arff": 10_000, "json": 100_000, "jsonl": 100_000}
+            shape = CHANNELS, steps.get(name.partition(".")[2], 800_000)
+            write(path := Path(folder) / name, rng.normal(size=shape).round(4))
+            ours, peer = (
+                np.min([measure(reader, path, {}) for _ in range(repeats + 1)], axis=0)
+                for reader in (load, library_reads)
+            )
+            print(
+                f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours[0]:.2f} | {peer[0]:.2f} | "
+                f"{ours[1] / peer[1]:.2f} |",
+                flush=True,
+            )
+            path.unlink()
+
+
 def drawing():
     data = load(np.random.default_rng(0).normal(size=(10, 1_000_000)).cumsum(axis=1))
     for _ in range(2):  # The first call imports Plotly's validators.
@@ -108,7 +163,6 @@ def drawing_in_browser():
     """From a click on the Series tab until Chromium holds all ten lines."""
     from playwright.sync_api import sync_playwright
 
-    sys.path.insert(0, str(Path(__file__).parents[1]))
     from tests.browser.driver import Server, Tab
 
     noise = np.random.default_rng(0).normal(size=(2, 1_000_000, 10))
@@ -140,11 +194,13 @@ def real_files(folder):
             checked, roles = checked[~np.isnan(checked)], data.reading.roles
             found = {
                 "time_steps": values.shape[1],
-                "channels": "|".join(data.channels),
+                "channels": "|".join(c for c in data.channels if c not in data.states),
                 "time_columns": "|".join(data.reading.settings["time"]),
                 "label_column": data.reading.settings["label"] or "",
                 "other_columns": "|".join(
-                    c for c in roles if roles[c] not in ("channel", "time", "label")
+                    c
+                    for c in roles
+                    if roles[c] not in ("channel", "time", "label") or c in data.states
                 ),
                 "missing_in_channels": np.isnan(values).sum(),
                 "valid_in_check_channel": len(checked),
@@ -175,8 +231,11 @@ if __name__ == "__main__":
     parser.add_argument("--tables", nargs="*", choices=TABLES, default=list(TABLES))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--browser", action="store_true", help="also time drawing in Chromium")
+    parser.add_argument("--no-formats", action="store_true", help="time only CSV files")
     arguments = parser.parse_args()
     tables(arguments.tables, arguments.repeats)
+    if not arguments.no_formats:
+        formats(arguments.repeats)
     drawing()
     if arguments.browser:
         drawing_in_browser()

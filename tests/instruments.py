@@ -1,4 +1,4 @@
-"""Two channels at 10 Hz, written in each format by its own library."""
+"""Channels at 10 Hz, written in each format by its own library."""
 
 import json
 from datetime import datetime
@@ -10,11 +10,19 @@ import pandas as pd
 NAMES, UNITS, START = ["pump", "flow"], ["kW", "m3/s"], datetime(2024, 3, 1, 12)
 
 
+def _names(values):
+    return [*NAMES, *(f"sensor {n}" for n in range(2, len(values)))]
+
+
+def _units(values):
+    return [*UNITS, *["V"] * (len(values) - 2)]
+
+
 def _times(values):
     return pd.date_range(START, periods=len(values[0]), freq="100ms").astype(str)
 
 
-def write_edf(path, values, rates=(10, 10), marks=()):
+def write_edf(path, values, rates=None, marks=()):
     import edfio
 
     wide = path.suffix == ".bdf"
@@ -22,7 +30,9 @@ def write_edf(path, values, rates=(10, 10), marks=()):
     file(
         [
             signal(row, rate, label=name, physical_dimension=unit)
-            for row, rate, name, unit in zip(values, rates, NAMES, UNITS, strict=True)
+            for row, rate, name, unit in zip(
+                values, rates or [10] * len(values), _names(values), _units(values), strict=True
+            )
         ],
         recording=edfio.Recording(startdate=START.date()),
         starttime=START.time(),
@@ -61,7 +71,7 @@ def write_new_mat(path, content):
 def write_mat(path, values):
     from scipy.io import savemat
 
-    texts = {"names": np.array(NAMES, object), "units": np.array(UNITS, object)}
+    texts = {"names": np.array(_names(values), object), "units": np.array(_units(values), object)}
     write = write_new_mat if "new" in path.name else partial(savemat, do_compression=True)
     write(path, {"fs": 10, **texts, "x": values.T})
 
@@ -72,7 +82,7 @@ def write_hdf5(path, values):
     with h5py.File(path, "w") as file:
         file["time"] = np.arange(values.shape[1]) / 10
         file["time"].attrs["units"] = f"seconds since {START}"
-        for name, unit, row in zip(NAMES, UNITS, values, strict=True):
+        for name, unit, row in zip(_names(values), _units(values), values, strict=True):
             file[name] = row
             file[name].attrs["units"] = unit
 
@@ -86,7 +96,10 @@ def write_netcdf(path, values):
         file.createDimension("time", values.shape[1])
         rows = (np.arange(values.shape[1]) / 10, *values)
         for name, unit, row in zip(
-            ["time", *NAMES], [f"seconds since {START}", *UNITS], rows, strict=True
+            ["time", *_names(values)],
+            [f"seconds since {START}", *_units(values)],
+            rows,
+            strict=True,
         ):
             file.createVariable(name, "f8", "time")[:] = row
             file[name].units = unit
@@ -100,17 +113,20 @@ def write_tdms(path, values):
         file.write_segment(
             [
                 ChannelObject("rig", name, row, clock | {"unit_string": unit})
-                for name, unit, row in zip(NAMES, UNITS, values, strict=True)
+                for name, unit, row in zip(_names(values), _units(values), values, strict=True)
             ]
         )
 
 
 def write_json(path, values):
-    columns = {"time": list(_times(values)), **dict(zip(NAMES, values.tolist(), strict=True))}
+    columns = {
+        "time": list(_times(values)),
+        **dict(zip(_names(values), values.tolist(), strict=True)),
+    }
     if path.suffix == ".jsonl":
         pd.DataFrame(columns).to_json(path, orient="records", lines=True)
     else:
-        units = dict(zip(NAMES, UNITS, strict=True))
+        units = dict(zip(_names(values), _units(values), strict=True))
         path.write_text(json.dumps({"site": "A", "fast_units": units, "fast": columns}))
 
 

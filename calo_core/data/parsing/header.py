@@ -52,12 +52,15 @@ def find_body(rows: list[Row]) -> Body | None:
     if not last:
         return None
     width = Counter(map(len, last)).most_common(1)[0][0]
-    kinds = {}
+    kinds, mixed = {}, []
     for column in range(min(width, _PROFILED_COLUMNS)):
         seen = Counter(kind(row[column]) for row in last if column < len(row))
         commonest = max(VALUES, key=seen.__getitem__)
         if seen[commonest] > seen[Kind.TEXT]:
             kinds[column] = commonest
+            mixed += [column] * (seen[Kind.TEXT] >= 0.15 * _PROFILED_ROWS)
+    # The values of long form may be words in some rows, and so tell no row from a header.
+    kinds = {column: own for column, own in kinds.items() if column not in mixed} or kinds
 
     filled = [index for index, row in enumerate(rows) if any(row)]
     for place, index in enumerate(filled):
@@ -277,7 +280,7 @@ def _full_names(block: dict[int, Row], chosen: int) -> Row:
     """The chosen row, completed from its neighbours where names are blank or repeated."""
     typed = list(block[chosen])
     for index, row in block.items():
-        if index > chosen and _used(row) == 1:
+        if index > chosen and _used(row) == 1 and not (typed[0] and names.is_unit(row[0])):
             typed[:1] = row[:1]  # pandas puts the name of its index on a row of its own.
     for index in sorted(block, key=lambda index: abs(index - chosen))[1:]:
         row = [*block[index], *[""] * len(typed)][: len(typed)]

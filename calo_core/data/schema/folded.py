@@ -82,8 +82,10 @@ def _numbered_run(table: Table) -> tuple[str, list[str], np.ndarray]:
     numbers = np.array([number for _, (_, number) in run])
     if prefix == ":" and len(numbers) > 1 and numbers[-1] == 0:
         numbers[-1] = 24 * 60
-    if prefix == "month" and len(numbers) == 12:  # A water year begins in the October before.
-        numbers = np.where(numbers > numbers[-1], numbers - 12, numbers)
+    if prefix == "month" and sorted(numbers) == [*range(1, 13)]:
+        if (np.diff(numbers) % 12 == 1).all():  # A water year begins in the October before.
+            numbers = np.where(numbers > numbers[-1], numbers - 12, numbers)
+        run, numbers = [run[place] for place in numbers.argsort()], np.sort(numbers)
     steps = set(np.diff(numbers))
     even = steps == {1} or (len(steps) == 1 and min(steps) > 0 and prefix in (":", *_STEP_NAMES))
     return prefix, [column for column, _ in run] if even else [], numbers
