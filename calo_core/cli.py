@@ -10,16 +10,20 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import DASHBOARD
 from calo_core.base.parallel import rest_idle_threads
 from calo_core.commands.bench import bench
+from calo_core.commands.effects import effects
 from calo_core.commands.explain import explain
 from calo_core.commands.graph import graph
 from calo_core.commands.inspect import inspect
 from calo_core.commands.predict import predict
 from calo_core.commands.report import report
+from calo_core.commands.spectra import spectra
 from calo_core.commands.train import train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(inspect)
 app.command()(graph)
+app.command()(effects)
+app.command()(spectra)
 app.command()(train)
 app.command()(predict)
 app.command()(explain)

@@ -13,10 +13,12 @@ from calo_core.figures.causal.findings import (
     kind_sentences,
     main_finding,
 )
+from calo_core.ui.causal.answers import with_model
 from calo_core.ui.causal.check_tab import check_tab
 from calo_core.ui.causal.compare_tab import compare_tab
 from calo_core.ui.causal.controls import analysis_controls
 from calo_core.ui.causal.drivers_tab import drivers_tab
+from calo_core.ui.causal.frequency_tab import frequency_tab
 from calo_core.ui.causal.hints import hints_panel
 from calo_core.ui.causal.knowledge import knowledge_notes, node_action
 from calo_core.ui.causal.link_panel import link_panel
@@ -30,6 +32,7 @@ from calo_core.ui.causal.selection import (
     selected_link,
 )
 from calo_core.ui.causal.time_tab import time_tab
+from calo_core.ui.causal.what_if_tab import what_if_tab
 from calo_core.ui.data.upload import open_question, upload_control
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import current_data, open_tab
@@ -86,18 +89,23 @@ with picture:
 with evidence, st.container(key="evidence"):
     if focus is not None:
         node_action(graph.channels[focus])
-    stability = link_panel(analysis, graph, *link) if link else None
+    clicked = bool(clicked_link(graph, focus))
+    stability = link_panel(analysis, graph, *link, clicked) if link else None
     reveal_after_click("evidence")
 if is_thin(graph):
     with evidence if why_first else picture:
         hints_panel(analysis, graph)
 
-label, tab = open_tab("graph.tab", ["Links", "Drivers", "Over time", "Compare", "Self-check"])
+tabs = ["Links", "Drivers", "What if", "Frequency", "Over time", "Compare", "Self-check"]
+label, tab = open_tab("graph.tab", tabs)
 with tab, problems_shown():
     if label == "Links":
         links_tab(graph, view.threshold, focus, stability, scope)
     elif label == "Drivers":
         drivers_tab(graph, view.threshold, focus, scope)
+    elif label in ("What if", "Frequency"):
+        if fitted := with_model(analysis, graph):
+            (what_if_tab if label == "What if" else frequency_tab)(analysis, fitted)
     elif label == "Over time":
         time_tab(analysis, graph)
     elif label == "Compare":

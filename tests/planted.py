@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import iirpeak, lfilter
 
 
 def planted_csv(folder, names=("rain", "flow", "silt", "wind"), file="river.csv", rows=1500):
@@ -21,3 +22,18 @@ def flipping_table():
     values[1000:, 1] -= 0.6 * values[995:-5, 0]
     clock = pd.date_range("2024-01-01", periods=2000, freq="15min", name="time")
     return pd.DataFrame(values, clock, ["ads", "sales", "price"]).round(4).reset_index()
+
+
+def rhythmic_trials(cases=24, steps=512, seed=0):
+    """At 128 Hz. O1 drives Pz at 10 Hz, thrice as strongly with the eyes closed; C3 drives Fz at
+    22 Hz in both classes."""
+    rng, tables = np.random.default_rng(seed), []
+    for case in range(cases):
+        values = rng.normal(size=(4, steps + 50))
+        for source, hertz, gain in ((0, 10.5, 1 + 2 * (case % 2)), (2, 22, 1.5)):
+            passed = lfilter(*iirpeak(hertz, hertz / 4, fs=128), values[source])
+            values[source + 1, 1:] += gain * passed[:-1]
+        table = pd.DataFrame(values[:, 50:].T.round(4), columns=["O1", "Pz", "C3", "Fz"])
+        label = "closed" if case % 2 else "open"
+        tables.append(table.assign(trial=case, label=label, seconds=np.arange(steps) / 128))
+    return pd.concat(tables, ignore_index=True)

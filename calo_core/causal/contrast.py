@@ -86,16 +86,9 @@ def compare_classes(
     `discover`.
     """
     data = load(data)
-    if data.labels is None:
-        raise CaloError(f"{data.name} has no classes to compare. Compare two periods instead.")
-    labels, names = data.labels.astype(str), (str(first), str(second))
-    for name in names:
-        if name not in labels:
-            raise CaloError(f"{data.name} has no class named {name!r}.")
-    if names[0] == names[1]:
-        raise CaloError("Choose two different classes.")
-    cases = np.flatnonzero(np.isin(labels, names))
-    data, sides = data.select(cases=cases.tolist()), (labels[cases] == names[1]).astype(int)
+    names, sides = class_sides(data, first, second)
+    cases = np.flatnonzero(sides >= 0)
+    data, sides = data.select(cases=cases.tolist()), sides[cases]
     analysis = Parts(data, method_of(keywords))
     if data.subjects is None:
         persons, permuted = np.arange(len(cases)), "cases"
@@ -104,6 +97,19 @@ def compare_classes(
     case = analysis.series.case
     units = Units.of(persons[case], sides[case])
     return _contrast(analysis, units, names, permuted, permutations, progress)
+
+
+def class_sides(data: Dataset, first: Any, second: Any) -> tuple[tuple[str, str], np.ndarray]:
+    """The two names, and each case's side: 0, 1, or -1 for another class."""
+    if data.labels is None:
+        raise CaloError(f"{data.name} has no classes to compare. Compare two periods instead.")
+    labels, names = data.labels.astype(str), (str(first), str(second))
+    for name in names:
+        if name not in labels:
+            raise CaloError(f"{data.name} has no class named {name!r}.")
+    if names[0] == names[1]:
+        raise CaloError("Choose two different classes.")
+    return names, np.select([labels == name for name in names], [0, 1], -1)
 
 
 def compare_periods(

@@ -12,15 +12,26 @@ from calo_core.causal.regression.basis import (
     FORM,
     KERNELS,
     LAG,
+    LINE,
     SOURCE,
     SUM,
     TARGET,
+    distinct,
     owners,
     reach,
     run_forward,
     spans,
+    terms_of,
 )  # fmt: skip
-from calo_core.causal.regression.least_squares import centred_gram, residuals_of, usable_rows
+from calo_core.causal.regression.least_squares import (
+    blocks,
+    centred_gram,
+    residuals_of,
+    usable_rows,
+)
+
+BATCHES, SHORTEST_BATCH = 80, 25
+"""Enough batches for their variance to be steady, each long enough to hold a misfit."""
 
 
 class Equation(NamedTuple):
@@ -50,7 +61,18 @@ class Model:
     series: Series
     terms: np.ndarray
     """As in `regression.basis`, sorted by target."""
+    within: np.ndarray | None = None
+    """(N,) mask of the steps to fit on, if not all."""
     _equations: dict[int, Equation] = field(default_factory=dict, init=False, repr=False)
+    _uncertainties: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def with_terms(self, terms: np.ndarray) -> "Model":
+        """Other terms, in any order. The equations that stay as they are aren't fitted again."""
+        other = Model(self.series, distinct(terms), self.within)
+        for target, equation in list(self._equations.items()):
+            if np.array_equal(other.of(target), equation.terms):
+                other._equations[target] = equation
+        return other
 
     def of(self, target: int, without: int | None = None) -> np.ndarray:
         """One target's terms, less those that read the signal `without`."""
@@ -62,9 +84,57 @@ class Model:
         return [row for row, each in enumerate(self.series.signals) if each.channel == channel]
 
     def equation(self, target: int) -> Equation:
-        if target not in self._equations:
-            self._equations[target] = fit_equation(self.series, target, self.of(target))
+        if target not in self._equations and self.is_full:
+            self._equations.update(enumerate(_fit_together(self.series, self.of(0), self.within)))
+        elif target not in self._equations:
+            terms = self.of(target)
+            self._equations[target] = fit_equation(self.series, target, terms, self.within)
         return self._equations[target]
+
+    @cached_property
+    def is_full(self) -> bool:
+        """Whether every equation has the same regressors on the same steps, as in a plain VAR."""
+        first, series = self.of(0)[:, FORM:], self.series
+        return (
+            not series.any_missing
+            and series.detrending_bias is None
+            and np.array_equal(self.terms[:, FORM:], np.tile(first, (len(self._rows), 1)))
+        )
+
+    def uncertainty(self, target: int) -> np.ndarray:
+        """The covariance of one equation's coefficients, whether or not its noise is even.
+
+        It is the sandwich HC3 (MacKinnon and White 1985), scaled up where sums over batches of
+        steps vary more than it allows: the mark of a misfit that lasts.
+        """
+        if target not in self._uncertainties:
+            self._uncertainties[target] = self._sandwich(target)
+        return self._uncertainties[target]
+
+    def draws(self, target: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(count, terms) coefficients of one equation that the data allow, in mirrored pairs."""
+        sizes, axes = np.linalg.eigh(self.uncertainty(target))
+        errors = rng.normal(size=(count // 2, len(sizes))) * np.sqrt(sizes.clip(0)) @ axes.T
+        return self.equation(target).coefficients + np.vstack([errors, -errors])
+
+    def _sandwich(self, target: int) -> np.ndarray:
+        terms, _, _, inverse, rows, residuals = self.equation(target)
+        used = max(np.count_nonzero(rows), 1)
+        means = sum(
+            table[:-1].sum(axis=1) for *_, table in blocks(self.series, target, terms, rows)
+        )
+        sandwich, batched = np.zeros(inverse.shape), np.zeros(len(terms))
+        batch = max(len(rows) // BATCHES, SHORTEST_BATCH)
+        for steps, weights, table in blocks(self.series, target, terms, rows):
+            centred = table[:-1] - np.outer(means / used, weights)
+            influence = inverse @ centred
+            leverage = np.einsum("kt,kt->t", influence, centred)
+            influence *= residuals[steps] / np.maximum(1 - leverage, 0.05)
+            sandwich += influence @ influence.T
+            sums = np.add.reduceat(influence, np.arange(0, len(weights), batch), axis=1)
+            batched += np.vecdot(sums, sums)
+        lasting = (batched / (sandwich.diagonal() + 1e-300)).sum() / max(len(terms), 1)
+        return sandwich * max(lasting, 1) / self.series.independent_share
 
     @cached_property
     def coefficients(self) -> np.ndarray:
@@ -160,3 +230,21 @@ def fit_equation(
     intercept = float(means[-1] - coefficients @ means[:-1])
     residuals = residuals_of(series, target, terms, coefficients, rows)
     return Equation(terms, coefficients, intercept, inverse, rows, residuals)
+
+
+def _fit_together(series: Series, terms: np.ndarray, within: np.ndarray | None) -> list[Equation]:
+    """Every signal on the same terms, from one Gram matrix."""
+    size, targets = len(terms), np.arange(len(series.signals))
+    rows = usable_rows(series, 0, terms) & (True if within is None else within)
+    both = np.vstack([terms, terms_of(0, LINE, targets, 0)])
+    gram, means = centred_gram(series, 0, both, rows)
+    inverse = np.linalg.pinv(gram[:size, :size], rcond=1e-13, hermitian=True)
+    slopes = gram[size:-1, :size] @ inverse
+    intercepts, residuals = means[size:-1] - slopes @ means[:size], np.zeros(series.values.shape)
+    for steps, used, table in blocks(series, 0, both, rows):
+        residuals[:, steps] = table[size:-1] - slopes @ table[:size] - np.outer(intercepts, used)
+    own = (np.column_stack([np.full(size, target), terms[:, FORM:]]) for target in targets)
+    return [
+        Equation(each, slopes[row], float(intercepts[row]), inverse, rows, residuals[row])
+        for row, each in enumerate(own)
+    ]

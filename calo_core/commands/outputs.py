@@ -2,8 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from calo_core.base.errors import CaloError
+
+FigureFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        help="Write .csv or .html; with Kaleido also .png, .svg or .pdf. Repeatable.",
+    ),
+]
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:

@@ -26,7 +26,8 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Also run stability, self-check, over-time, halves or lags. Repeatable.",
+            help="Also run what-if, frequency, stability, self-check, over-time, halves or lags. "
+            "Repeatable.",
         ),
     ] = None,
     run: Annotated[

@@ -17,7 +17,9 @@ from calo_core.runs.saved import load_run, saved_runs
 from calo_core.runs.uploads import given_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
+from calo_core.ui.causal.frequency_tab import last_band
 from calo_core.ui.causal.selection import scope_of
+from calo_core.ui.causal.what_if_tab import last_asked
 from calo_core.ui.export import zip_control
 from calo_core.ui.network import graph_as_left
 from calo_core.ui.state import kept, workspace
@@ -57,14 +59,16 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
         )
     )
     waiting = False
+    questions = {"what-if": last_asked(graph), "frequency": {"band": last_band(graph)}}
     for name in extras:
         extra = EXTRAS[name]
         with problems_shown():
-            task = partial(extra.compute, analysis.data, graph)
-            result = analysis.result(f"report-{name}", task, extra.runs)
+            asked = questions.get(name, {})
+            task = partial(extra.compute, analysis.data, graph, **asked)
+            result = analysis.result(f"report-{name}", task, extra.runs, repr(asked))
             waiting |= result is None
             if result is not None:
-                key = "report extra", name, repr(analysis.key)
+                key = "report extra", name, repr((analysis.key, asked))
                 parts.append(cached(key, partial(extra.section, result)).within(scope))
     return None if waiting else parts + run
 

@@ -16,6 +16,7 @@ from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence
 from calo_core.figures.causal.drivers import self_check_figure
 from calo_core.figures.causal.findings import links_in_words
 from calo_core.figures.causal.periods import link_time_figure
+from calo_core.figures.report.answers import effects_section, spectra_and_band, spectra_section
 from calo_core.figures.report.document import Section
 
 
@@ -94,7 +95,13 @@ def _attention_section(sat: Any) -> Section:
     return lags_section(sat)
 
 
+def _as_it_is(section: Section) -> Section:
+    return section
+
+
 EXTRAS = {
+    "what-if": Extra("What if", 3, effects_section, _as_it_is),
+    "frequency": Extra("Frequency", 1, spectra_and_band, spectra_section),
     "stability": Extra("Stability", 2, link_stability, _stability_section),
     "self-check": Extra("Self-check", 20, self_check, _check_section),
     "over-time": Extra("Over time", 8, _over_time, _time_section),

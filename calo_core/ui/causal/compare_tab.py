@@ -1,6 +1,6 @@
 """Which links differ between two classes or two periods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,7 +33,7 @@ def compare_tab(analysis: Analysis, shared_notes: list[str]) -> None:
     compare: Callable[..., Contrast]
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         if len(classes) > 1 and _by_class():
-            compare, sides = compare_classes, _classes(classes)
+            compare, sides = compare_classes, class_controls(classes)
             names = class_name(sides[0]), class_name(sides[1])
         else:
             compare, (sides, names) = compare_periods, _periods(data)
@@ -41,22 +41,29 @@ def compare_tab(analysis: Analysis, shared_notes: list[str]) -> None:
     contrast = analysis.result("contrast", task, _RUNS, sides)
     if contrast is None:
         return
-    contrast = replace(contrast, names=names)
-    subhead(
-        contrast_sentence(contrast),
-        f"Tested by permuting {contrast.permuted}, which keeps chance differences to "
-        f"{contrast.alpha * 100:g}% on average. A link seen on one side only need not differ.",
-    )
-    figure = cached(("contrast figure", analysis.key, sides), lambda: contrast_figure(contrast))
-    show(figure.within(scope_of(analysis)), "contrast")
-    if len(table := figure.data()):
-        _links_table(table, contrast)
-    notes([*hidden_sentences(contrast), *(n for n in contrast.notes if n not in shared_notes)])
+    show_contrast(analysis, replace(contrast, names=names), sides, shared_notes)
     if compare is compare_classes and not contrast.differs().any():
         st.caption(
             "Classes can also differ in each channel's own course. See the class means on the Data "
             "page, and the class averages on the Explain page."
         )
+
+
+def show_contrast(
+    analysis: Analysis, contrast: Contrast, key: Hashable, shared_notes: list[str], where: str = ""
+) -> None:
+    """`where` names the band, if the comparison is of one."""
+    subhead(
+        f"{contrast_sentence(contrast)} {where}".strip(),
+        f"Tested by permuting {contrast.permuted}, which keeps chance differences to "
+        f"{contrast.alpha * 100:g}% on average. A link seen on one side only need not differ.",
+    )
+    figure = cached(("contrast figure", analysis.key, key), lambda: contrast_figure(contrast))
+    figure = replace(figure, title=f"{figure.title} {where}".strip())
+    show(figure.within(scope_of(analysis)), "contrast")
+    if len(table := figure.data()):
+        _links_table(table, contrast)
+    notes([*hidden_sentences(contrast), *(n for n in contrast.notes if n not in shared_notes)])
 
 
 def _links_table(table: pd.DataFrame, contrast: Contrast) -> None:
@@ -86,7 +93,7 @@ def _by_class() -> bool:
     )
 
 
-def _classes(classes: list[str]) -> tuple[Any, Any]:
+def class_controls(classes: list[str]) -> tuple[Any, Any]:
     first = st.selectbox("First class", classes, **kept("compare.first", classes[0], among=classes))
     others = [name for name in classes if name != first]
     choice = kept("compare.second", others[0], among=others)

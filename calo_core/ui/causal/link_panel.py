@@ -18,6 +18,7 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import joined
 from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
+from calo_core.ui.causal.answers import link_effect, link_spectrum
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.causal.knowledge import link_actions
 from calo_core.ui.causal.selection import scope_of
@@ -32,13 +33,18 @@ _UNASKED_SECONDS = 1.0
 
 
 def link_panel(
-    analysis: Analysis, graph: CausalGraph, source: int, target: int
+    analysis: Analysis, graph: CausalGraph, source: int, target: int, clicked: bool = False
 ) -> Stability | None:
-    """Returns the links' stability once that is known."""
+    """Returns the links' stability once that is known. A click adds effect and spectrum."""
     pair, names = (source, target), (graph.channels[source], graph.channels[target])
     lag = int(graph.lags[pair])
     labels = channel_label(names[0]), channel_label(names[1])
     subhead(joined(labels, graph.kind(pair)), link_verdict(graph, pair))
+    answering = (
+        clicked and graph.model is not None and bool(graph.holds()[pair] or graph.undirected[pair])
+    )
+    if answering:
+        link_effect(analysis, graph, *names)
     link_actions(graph, pair)
     key, scope = (analysis.key, pair), scope_of(analysis)
     series = cached(("pair", key), lambda: pair_figure(analysis.data, source, target, lag))
@@ -51,6 +57,8 @@ def link_panel(
         show(profile.within(scope), "lags", caption="Strength of each lag by itself")
     if graph.method == "te":
         _response(analysis, graph, names)
+    if answering:
+        link_spectrum(analysis, graph, *names)
     if graph.alpha is None or not graph.drawn().any():
         return None
     stability = _stability(analysis, graph)

@@ -1,0 +1,307 @@
+"""`effects`: what a push on one channel does to the others, in their own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from numbers import Real
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from calo_core.base.errors import CaloError, require_count
+from calo_core.base.parallel import one_blas_thread
+from calo_core.base.progress import Progress, silent
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.model import Model
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.regression.basis import TARGET, owners
+from calo_core.causal.responses import variants
+from calo_core.causal.responses.dynamics import LONGEST_RUN, SHORTEST_RUN, longest_run
+from calo_core.causal.responses.push import Push
+from calo_core.data.dataset import Dataset, Step
+from calo_core.data.loading import load
+from calo_core.data.wording import absent, listed
+
+DIRECT, REST = "direct", "loops and other paths"
+_FADED = 0.03
+"""The share of its peak under which a response has run its course."""
+_MOST_PATHS = 6
+_TOGETHER = 0.2
+"""A correlation of residuals at which a VAR's silence on one step is worth saying."""
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Arrays are (targets, horizon + 1), each row in its target's own unit."""
+
+    source: str
+    size: float
+    lasting: bool
+    targets: list[str]
+    """The channels, the source among them. One with states in words has a target for each."""
+    effect: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    extremes: np.ndarray
+    """(2, ...): the least and the most effect, by which way the undirected links point."""
+    units: dict[str, str]
+    step: Step | None
+    notes: list[str]
+    pushes: list[Push] = field(repr=False)
+    """The push on each variant of the model that `effect` is the mean of."""
+
+    @property
+    def horizon(self) -> int:
+        return self.effect.shape[1] - 1
+
+    def table(self) -> pd.DataFrame:
+        """Columns: target, step (from 0), effect, and low and high, its 95% interval."""
+        steps = np.arange(self.horizon + 1)
+        return pd.DataFrame(
+            {
+                "target": np.repeat(np.array(self.targets, object), len(steps)),
+                "step": np.tile(steps, len(self.targets)),
+                **{name: getattr(self, name).ravel() for name in ("effect", "low", "high")},
+            }
+        )
+
+    def peaks(self) -> pd.DataFrame:
+        """A row for each other channel that a path leads to, the most clearly moved first.
+
+        It is the row of `table` at which the effect is largest among the steps whose interval
+        leaves out zero (`clear`), or else among all. For a lasting push it is the last step.
+        `open` marks an effect that depends on which way an undirected link points.
+        """
+        clear, rows = (self.low > 0) | (self.high < 0), np.arange(len(self.targets))
+        spread = np.ptp(self.extremes, axis=0)
+        is_open = spread > (self.high - self.low) / 3
+        telling = clear | is_open
+        steps = (np.abs(self.effect) * (telling | ~telling.any(axis=1, keepdims=True))).argmax(1)
+        at = rows, np.full(len(rows), self.horizon) if self.lasting else steps
+        peaks = self.table().iloc[rows * (self.horizon + 1) + at[1]]
+        peaks = peaks.assign(clear=clear[at], open=is_open[at])
+        moved = np.abs(self.effect[at]) / _spreads(self.pushes[0].series)[rows]
+        order = np.lexsort((-moved, ~telling[at]))
+        wanted = self.effect.any(axis=1) & (np.array(self.targets) != self.source)
+        return peaks.iloc[order[wanted[order]]].reset_index(drop=True)
+
+    def paths(self, target: str) -> pd.DataFrame:
+        """The effect on one target, split by the way that it takes. Columns: path, step, effect.
+
+        A path's part is the response with all other links cut. The parts add up to the effect.
+        """
+        row = signal_named(self.pushes[0].series, target)
+        parts: dict[str, np.ndarray] = {}
+        for push in self.pushes:
+            for path, part in _by_path(push, row, self._strengths()).items():
+                name = "through " + " → ".join(self.targets[signal] for signal in path[1:-1])
+                name = name if len(path) > 2 else DIRECT
+                parts[name] = parts.get(name, 0) + part / len(self.pushes)
+        order = sorted(parts, key=lambda name: (name != DIRECT, -np.abs(parts[name]).sum()))
+        parts = {name: parts[name] for name in order[:_MOST_PATHS]}
+        rest = self.effect[row] - sum(parts.values())
+        if np.abs(rest).max() > 1e-9 * np.abs(self.effect[row]).max():
+            parts[REST] = rest
+        table = pd.DataFrame(parts, dtype=float).rename_axis("step").reset_index()
+        return table.melt("step", var_name="path", value_name="effect")[["path", "step", "effect"]]
+
+    def _strengths(self) -> np.ndarray:
+        """(D, D): each link's largest weight, between standardised signals."""
+        strengths = np.zeros((len(self.pushes[0].series.signals),) * 2)
+        for dynamics in (push.dynamics for push in self.pushes):
+            for side in owners(dynamics.terms).T:
+                cells = side[side >= 0], dynamics.terms[side >= 0, TARGET]
+                np.maximum.at(strengths, cells, np.abs(dynamics.coefficients[side >= 0]))
+        return strengths
+
+
+def effects(
+    data: Any,
+    graph: CausalGraph,
+    source: str,
+    horizon: int | None = None,
+    *,
+    size: float = 1.0,
+    lasting: bool = False,
+    order: Sequence[str] | None = None,
+    progress: Progress = silent,
+) -> Effects:
+    """What a push on `source` does to each channel, through all paths, with 95% intervals.
+
+    Args:
+        data: What `graph` was found from.
+        source: A channel or, for one with states in words, a state such as "wind = NW".
+        horizon: The last step. None follows the response until it has run its course.
+        size: Of the push, in the source's unit.
+        lasting: Whether the source is held that much higher from step 0 on. Otherwise it is
+            pushed once, and then follows its own dynamics.
+        order: All channels, such that within one step none moves an earlier one. It settles the
+            undirected links and, for "var", gives the responses of a Cholesky ordering.
+    """
+    data = load(data)
+    if not isinstance(size, Real) or not np.isfinite(size) or size == 0:
+        raise CaloError(f"The size of a push must be a number other than 0, not {size!r}.")
+    if horizon is not None:
+        require_count("horizon", horizon, 0)
+        if horizon > LONGEST_RUN:
+            raise CaloError(f"The horizon can be {LONGEST_RUN:,} steps at most.")
+    with one_blas_thread():
+        graph, model, notes = variants.modelled(data, graph)
+        row = signal_named(model.series, source, data.channels)
+        progress(0, "Following the push")
+        models = models_for(graph, model, row, order)
+        last = _horizon(models[0], row, size, lasting) if horizon is None else horizon
+        textbook = graph.method == "var"
+        pushes = [Push(each, row, size, lasting, last + 1, textbook) for each in models]
+        doubted = [] if textbook else [variants.with_doubts(each, graph) for each in models]
+        wider = [*pushes, *(Push(each, row, size, lasting, last + 1) for each in doubted)]
+        rng, bounds = np.random.default_rng(graph.seed), []
+        for push in wider:
+            progress((len(bounds) + 1) / (len(wider) + 1), "Working out the intervals")
+            exact = textbook and push.is_plain and push.dynamics.model.is_full
+            bounds.append(push.asymptotic_interval() if exact else push.interval(rng))
+    series, seen = model.series, ~model.series.hidden
+    responses = np.array([push.response()[seen] for push in pushes])
+    ends = np.concatenate(bounds)[:, seen]
+    targets = [signal.name for signal in series.signals if signal.channel]
+    notes += _notes(data, graph, pushes, order is not None)
+    return Effects(
+        series.channels[row], float(size), lasting, targets,
+        responses.mean(axis=0), ends.min(axis=0), ends.max(axis=0),
+        np.array([responses.min(axis=0), responses.max(axis=0)]),
+        {name: data.units[name] for name in targets if name in data.units},
+        data.step, notes, pushes,
+    )  # fmt: skip
+
+
+def signal_named(series: Series, name: str, channels: Sequence[str] = ()) -> int:
+    names = [signal.name for signal in series.signals if signal.channel]
+    if name in names:
+        return names.index(name)
+    if states := [repr(signal.name) for signal in series.signals if signal.channel == name]:
+        raise CaloError(f"{name} has states in words. Choose one: {listed(states, 8)}.")
+    if name in channels:
+        raise CaloError(f"{name} was set aside, so the model cannot say what it does.")
+    raise absent("The model", "channel", name, names)
+
+
+def usual_pushes(data: Dataset, graph: CausalGraph) -> dict[str, float]:
+    """A round push of the size by which each channel varies; the furthest-reaching first."""
+    graph, model, _ = variants.modelled(data, graph)
+    series, pushes, arrows = model.series, {}, graph.to_networkx()
+    reach = {
+        name: (len(nx.descendants(arrows, name)), arrows.out_degree(name, weight="score"))
+        for name in arrows
+    }
+    for signal, raw, spread in zip(series.signals, series.raw, _spreads(series), strict=True):
+        if signal.channel:
+            power = 10 ** np.floor(np.log10(spread))
+            size = max(m for m in (1, 2, 5) if m <= spread / power + 1e-9) * power
+            switch = signal.on_off or signal.name != signal.channel
+            size = np.nanmax(raw) - np.nanmin(raw) if switch else size
+            pushes[signal.name] = reach[signal.channel], float(f"{size:.6g}")
+    order = sorted(pushes, key=lambda name: pushes[name][0], reverse=True)
+    return {name: pushes[name][1] for name in order}
+
+
+def models_for(
+    graph: CausalGraph, model: Model, source: int, order: Sequence[str] | None = None
+) -> list[Model]:
+    """The model to push or, where undirected links lie in the way, one for each extreme."""
+    series = model.series
+    lines = variants.by_signal(series, graph, graph.undirected)
+    if graph.method != "var":
+        model = variants.loosened(model)
+        widest = variants.both_ways(model, lines, source)[0]
+        moved = [row for row in variants.reached(widest, source) if row != source]
+        model = variants.on_best_scale(model, moved or [source])
+    if order is None:
+        return variants.both_ways(model, lines, source)
+    if isinstance(order, str) or sorted(order) != sorted(graph.channels):
+        raise CaloError(f"order must name each channel once: {listed(graph.channels, 12)}.")
+    ranks = [order.index(signal.channel) if signal.channel else -1 for signal in series.signals]
+    return [variants.oriented(model, ~series.siblings if graph.method == "var" else lines, ranks)]
+
+
+def _spreads(series: Series) -> np.ndarray:
+    """(D,) in the user's units: each signal's deviation, without trends where that is known."""
+    return np.array(
+        [
+            np.nanstd(raw) if signal.warp.log or signal.warp.rounds else scale
+            for signal, raw, scale in zip(series.signals, series.raw, series.scales, strict=True)
+        ]
+    )
+
+
+def _horizon(model: Model, source: int, size: float, lasting: bool) -> int:
+    """Where every response that matters has faded or, for a lasting push, settled."""
+    longest = longest_run(model)
+    push = Push(model, source, size, lasting, longest + 1, states=32)
+    course = push.response() / _spreads(model.series)[:, None]
+    course = np.abs(np.diff(course, prepend=0) if lasting else course)
+    peaks = course.max(axis=1, keepdims=True)
+    largest = np.delete(peaks, source).max(initial=0)
+    alive = (course > _FADED * np.maximum(peaks, 0.1 * largest)).any(axis=0)
+    return int(np.clip(np.flatnonzero(alive).max(initial=0) + 2, SHORTEST_RUN, longest))
+
+
+def _by_path(push: Push, target: int, strengths: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:
+    terms = push.dynamics.terms
+    if target == push.source or target not in push.signals:
+        return {}
+    strongest = nx.shortest_simple_paths(
+        variants.wiring(terms, len(strengths)),
+        push.source,
+        target,
+        weight=lambda start, end, _: np.log1p(1 / (strengths[start, end] + 1e-12)),
+    )
+    paths, read = list(islice(strongest, _MOST_PATHS)), owners(terms)
+    kept = np.tile((read < 0).all(axis=1), (len(paths), 1))
+    for mask, path in zip(kept, paths, strict=True):
+        for start, end in pairwise(path):
+            mask |= (terms[:, TARGET] == end) & (read == start).any(axis=1)
+    parts = push.response((kept * push.dynamics.coefficients).T)[target]
+    return dict(zip(map(tuple, paths), parts.T, strict=True))
+
+
+def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool) -> list[str]:
+    push, notes = pushes[0], []
+    series, row = push.series, push.source
+    source, moved = series.signals[row].channel, {series.signals[r].channel for r in push.signals}
+    if len(pushes) > 1:
+        lines = graph.undirected_edges()
+        lines = lines[lines["first"].isin(moved) | lines["second"].isin(moved)]
+        pairs = listed(lines["first"] + " – " + lines["second"], 3)
+        notes.append(
+            f"The data can't say which way {pairs} {'points' if len(lines) == 1 else 'point'}. "
+            "The intervals span both ways, and the estimate lies midway."
+        )
+    if graph.method == "var" and not ordered:
+        covariance = push.dynamics.model.covariance
+        together = (
+            covariance[row] ** 2 > _TOGETHER**2 * covariance[row, row] * covariance.diagonal()
+        )
+        if (together := together & ~series.siblings[row]).any():
+            notes.append(
+                f"{source} moves together with {series.named(together)} within one step. A VAR "
+                "takes none of that as its effect, unless the channels are given an order."
+            )
+    for group in graph.hidden_drivers:
+        if shared := [name for name in group if name in moved]:
+            notes.append(
+                f"Something unmeasured also moves {listed(shared, 4)}. It is allowed for by an "
+                "estimate, whose error the intervals leave out."
+            )
+    if not push.is_plain:
+        notes.append(
+            "The response depends on the state of the system. This is its mean over the "
+            "recording, and a push of another size need not act in proportion."
+        )
+    if abs(push.size) > np.nanmax(series.raw[row]) - np.nanmin(series.raw[row]):
+        notes.append(f"The push is larger than the whole range of {source} in the data.")
+    transforms = (graph.settings.get("knowledge") or {}).get("transforms", {})
+    if changes := [name for name in data.channels if transforms.get(name) == "change"]:
+        notes.append(f"For {listed(changes, 4)}, the figures are changes from step to step.")
+    return notes

@@ -1,0 +1,1 @@
+"""How a push travels through the fitted model, and how well that is known."""

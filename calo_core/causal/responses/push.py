@@ -1,0 +1,167 @@
+"""One push on one model: the response in the user's units, and its 95% interval."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from calo_core.base.errors import CaloError
+from calo_core.causal.model import Model
+from calo_core.causal.regression.basis import LAG, SOURCE
+from calo_core.causal.responses.dynamics import Dynamics
+from calo_core.causal.responses.variants import reached
+
+_Z = ndtri(0.975)
+_DRAWS = 1000
+"""An end of the interval is then off by about 4% of its distance from the estimate."""
+_DRAWS_FROM_STATES, _STATES_A_DRAW, _STATES = 200, 16, 1024
+_CELLS = 4_000_000
+"""Of the paths that are run at once."""
+_USUAL = (0.01, 0.99)
+"""The states of a compressed signal lie between these quantiles: a glitch is no state."""
+
+
+class Push:
+    """Results are (D, steps), over all the model's signals."""
+
+    def __init__(
+        self,
+        model: Model,
+        source: int,
+        size: float,
+        lasting: bool,
+        steps: int,
+        textbook: bool = False,
+        states: int = _STATES,
+    ) -> None:
+        self.dynamics = Dynamics(model, reached(model, source), textbook)
+        self.series, self.signals = model.series, self.dynamics.signals
+        self.source, self.size, self.steps = source, size, steps
+        self.held = source if lasting else None
+        warps = [self.series.signals[row].warp for row in self.signals]
+        self.is_plain = self.dynamics.is_linear and not any(w.log or w.rounds for w in warps)
+        usable, signal = self.series.observed[source], self.series.signals[source]
+        if signal.warp.log:
+            usable = usable & (self.series.raw[source] + size > 0)
+        self.states = self.dynamics.states(1 if self.is_plain else states, steps, usable)
+        if not self.states.size:
+            raise CaloError(f"A push of {size:g} takes {signal.name} below 0. Use a smaller one.")
+
+    def response(self, coefficients: np.ndarray | None = None) -> np.ndarray:
+        """The mean over the data's states; with (terms, n) coefficients, (D, steps, n)."""
+        if coefficients is None:
+            return self._estimate[0]
+        return self._mean(coefficients, self.states)
+
+    def interval(self, rng: np.random.Generator) -> np.ndarray:
+        """(2, D, steps): the percentiles of the response over draws of the coefficients.
+
+        Where it depends on the state, the draws run from a few states only, and give the distances
+        from the estimate. To those is added the error of averaging over a sample of states.
+        """
+        draws = self.dynamics.draws(_DRAWS if self.is_plain else _DRAWS_FROM_STATES, rng)
+        few = self.states[:, :: -(-self.states.shape[1] // _STATES_A_DRAW)]
+        responses = self._mean(np.column_stack([self.dynamics.coefficients, draws]), few)
+        ends = np.quantile(responses[..., 1:], [0.025, 0.975], axis=2) - responses[..., 0]
+        estimate, error = self._estimate
+        return estimate + np.hypot(ends, _Z * error) * np.array([-1, 1])[:, None, None]
+
+    def asymptotic_interval(self) -> np.ndarray:
+        """For a full VAR, by the delta method (Lütkepohl 2005, section 3.7).
+
+        The coefficients have the covariance S x V. With u(t) the regressors along the response and
+        R(t) the responses to all shocks, the variance at step h is the sum over t and t' of
+        u(t)' V u(t') times R(h - t) S R(h - t')'.
+        """
+        dynamics, count, steps = self.dynamics, len(self.signals), self.steps
+        model, estimate = dynamics.model, self.response()
+        shocks = np.zeros((count, steps, count))
+        shocks[:, 0] = np.diag(np.arange(count) != self.held)
+        every = dynamics.run(
+            shocks, dynamics.coefficients[:, None], self.states.repeat(count, axis=1), self.held
+        )
+        noise = every @ model.covariance @ every.mT
+        path = np.pad(estimate / self.series.scales[:, None], ((0, 0), (dynamics.depth, 0)))
+        terms, _, _, inverse, *_ = model.equation(0)
+        along = path[
+            terms[:, SOURCE, None], dynamics.depth + np.arange(steps) - terms[:, LAG, None]
+        ]
+        weights = along.T @ inverse @ along
+        variances = [
+            np.einsum("ab,iab->i", weights[h::-1, h::-1], noise[:, : h + 1, : h + 1])
+            for h in range(steps)
+        ]
+        margin = _Z * np.sqrt(np.transpose(variances).clip(0)) * self.series.scales[:, None]
+        return np.array([estimate - margin, estimate + margin])
+
+    @cached_property
+    def _estimate(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean over the states, and its standard error."""
+        count = self.states.shape[1]
+        sums = np.zeros((2, len(self.series.signals), self.steps))
+        for states in np.array_split(self.states, self._parts(count), axis=1):
+            each = self._run(self.dynamics.coefficients[:, None], states)
+            sums[:, self.signals] += each.sum(axis=2), np.vecdot(each, each)
+        mean, squares = sums / count
+        return mean, np.sqrt((squares - mean**2).clip(0) / count) * (count > 1)
+
+    def _mean(self, coefficients: np.ndarray, states: np.ndarray) -> np.ndarray:
+        sets, count = coefficients.shape[1], states.shape[1]
+        means = np.zeros((len(self.series.signals), self.steps, sets))
+        for part in np.array_split(np.arange(sets), min(self._parts(sets * count), sets)):
+            each = self._run(coefficients[:, part].repeat(count, 1), np.tile(states, len(part)))
+            each = each.reshape(len(each), self.steps, len(part), count)
+            means[self.signals, :, part[0] : part[-1] + 1] = each.mean(axis=3)
+        return means
+
+    def _parts(self, paths: int) -> int:
+        each = len(self.signals) * (self.steps + self.dynamics.depth) + len(self.dynamics.terms)
+        return min(paths * each // _CELLS + 1, paths)
+
+    def _run(self, coefficients: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """(reached signals, steps, paths), in the user's units."""
+        series, source = self.series, self.source
+        pushed = states[: 1 if self.held is None else None]
+        push, warp = self.size, series.signals[source].warp
+        if source in self._levels:
+            level = self._levels[source][pushed]
+            # A lasting push may meet a level that it would take below 0, which has no logarithm.
+            floor = 0.01 * level if warp.log and self.held is not None else -np.inf
+            push = warp.apply(np.maximum(level + self.size, floor)) - warp.apply(level)
+        pushes = np.zeros((len(self.signals), *states.shape))
+        pushes[self.signals.index(source), : len(pushed)] = push / series.scales[source]
+        changes = self.dynamics.run(pushes, coefficients, states, self.held)
+        changes *= series.scales[self.signals, None, None]
+        for row, change in zip(self.signals, changes, strict=True):
+            if row in self._levels:
+                warp, level = series.signals[row].warp, self._levels[row][states]
+                moved = (self._warped[row][states] + change).clip(*self._bounds[row])
+                change[:] = np.where(change == 0, 0, warp.undo(moved) - level)
+        return changes
+
+    @cached_property
+    def _levels(self) -> dict[int, np.ndarray]:
+        """Of each warped signal, its (N,) states in the user's units."""
+        levels = {}
+        for row in self.signals:
+            warp, raw = self.series.signals[row].warp, self.series.raw[row]
+            if warp.log or warp.rounds:
+                usual = np.nanquantile(raw, _USUAL if warp.rounds else (0, 1))
+                levels[row] = np.nan_to_num(raw, nan=np.nanmedian(raw)).clip(*usual)
+        return levels
+
+    @cached_property
+    def _warped(self) -> dict[int, np.ndarray]:
+        return {row: self.series.signals[row].warp.apply(x) for row, x in self._levels.items()}
+
+    @cached_property
+    def _bounds(self) -> dict[int, np.ndarray]:
+        """Undoing a compression grows faster than any power, so it ends where the data do."""
+        bounds = {}
+        for row in self._levels:
+            warp, raw = self.series.signals[row].warp, self.series.raw[row]
+            low, high, push = np.nanmin(raw), np.nanmax(raw), self.size * (row == self.source)
+            ends = np.array([max(low + min(push, 0), 1e-300 if warp.log else -np.inf), high])
+            ends[1] += max(push, 0)
+            bounds[row] = warp.apply(ends) if warp.rounds else np.array([-np.inf, np.inf])
+        return bounds

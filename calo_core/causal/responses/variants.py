@@ -1,0 +1,194 @@
+"""Variants of the fitted model, for questions of how much.
+
+Discovery keeps the fewest terms that show a link, and a term that it left out is small, not zero.
+An interval from those terms alone would claim to know more than the data do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+
+from calo_core.base.progress import Progress, silent
+from calo_core.causal.discovery import discover, model_of
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.model import Model
+from calo_core.causal.preprocessing.deterministic import Curves, remove_curves
+from calo_core.causal.preprocessing.series import Series, Warp
+from calo_core.causal.regression.basis import (
+    FORM,
+    KERNELS,
+    LAG,
+    LINE,
+    PARTNER,
+    PARTNER_LAG,
+    SOURCE,
+    SUM,
+    TARGET,
+    WIDTHS,
+    terms_of,
+)
+from calo_core.data.dataset import Dataset
+
+NEAR_MISS = 0.1
+"""The p-value under which a pair that was not drawn still widens the intervals."""
+
+
+def modelled(
+    data: Dataset, graph: CausalGraph, progress: Progress = silent
+) -> tuple[CausalGraph, Model, list[str]]:
+    """The graph whose model answers, that model, and a note if the graph is not the given one."""
+    if graph.model or graph.channels != data.channels:
+        return graph, model_of(data, graph), []
+    # An untested method's longest lag is the paper's, and not the user's.
+    max_lag = graph.settings.get("max_lag") if graph.alpha else None
+    knowledge = graph.settings.get("knowledge")
+    tested = discover(data, max_lag=max_lag, knowledge=knowledge, progress=progress)
+    note = "This graph has no coefficients, so the answer rests on the tested links instead."
+    return tested, model_of(data, tested), [note]
+
+
+def is_curve(terms: np.ndarray) -> np.ndarray:
+    return (terms[:, FORM] >= len(KERNELS)) & (terms[:, FORM] != SUM)
+
+
+def lags_read(terms: np.ndarray) -> np.ndarray:
+    """A straight line for each signal and lag that the terms read. Sums stay as they are."""
+    sums, terms = terms[terms[:, FORM] == SUM], terms[terms[:, FORM] != SUM]
+    places, extra = np.nonzero(np.arange(WIDTHS.max()) < WIDTHS[terms[:, FORM], None])
+    each, products = terms[places], terms[terms[:, PARTNER] >= 0]
+    return np.vstack(
+        [
+            terms_of(each[:, TARGET], LINE, each[:, SOURCE], each[:, LAG] + extra),
+            terms_of(products[:, TARGET], LINE, products[:, PARTNER], products[:, PARTNER_LAG]),
+            sums,
+        ]
+    )
+
+
+def loosened(model: Model) -> Model:
+    """The same links, with a weight of its own for each lag read and for the lag after it."""
+    series, lines = model.series, lags_read(model.terms)
+    signals = np.arange(len(series.signals))
+    lines = np.vstack([lines, terms_of(signals, LINE, signals, 1)])
+    # A slower signal is held between its readings, so its next lag is no new information.
+    padded = lines[(lines[:, FORM] == LINE) & (series.periods[lines[:, SOURCE]] == 1)]
+    after = terms_of(padded[:, TARGET], LINE, padded[:, SOURCE], padded[:, LAG] + 1)
+    after = after[after[:, LAG] <= series.typical_length() // 3]
+    return model.with_terms(np.vstack([lines, model.terms[is_curve(model.terms)], after]))
+
+
+def wiring(terms: np.ndarray, count: int) -> nx.DiGraph:
+    """Which signals' equations read which."""
+    reads = np.zeros((count + 1, count), bool)
+    for side in (SOURCE, PARTNER):
+        reads[terms[:, side], terms[:, TARGET]] = True
+    return nx.from_numpy_array(reads[:-1] & ~np.eye(count, dtype=bool), create_using=nx.DiGraph)
+
+
+def reached(model: Model, source: int) -> list[int]:
+    """The source, and the signals that some path leads to from it."""
+    return sorted({source, *nx.descendants(wiring(model.terms, len(model.series.signals)), source)})
+
+
+def by_signal(series: Series, graph: CausalGraph, mask: np.ndarray) -> np.ndarray:
+    """A (channel, channel) matrix spread over the signals, and zero for hidden drivers."""
+    numbers = {name: number for number, name in enumerate(graph.channels)}
+    channels = [numbers.get(signal.channel or "", -1) for signal in series.signals]
+    return np.pad(mask, (0, 1))[np.ix_(channels, channels)]
+
+
+def oriented(model: Model, lines: np.ndarray, ranks: Sequence[float]) -> Model:
+    """With each of the (D, D) `lines` acting within one step, from its end of lower rank.
+
+    One that would close a loop within the step points the other way.
+    """
+    present = wiring(model.terms[model.terms[:, LAG] == 0], len(lines))
+    added = []
+    for pair in np.argwhere(np.triu(lines)).tolist():
+        source, target = sorted(pair, key=lambda end: ranks[end])
+        if nx.has_path(present, target, source):
+            source, target = target, source
+        present.add_edge(source, target)
+        added.append(terms_of(target, LINE, source, 0))
+    return model.with_terms(np.vstack([model.terms, *added]))
+
+
+def both_ways(model: Model, lines: np.ndarray, source: int) -> list[Model]:
+    """The undirected links pointing away from the source, and then towards it."""
+    links = wiring(model.terms, len(lines))
+    links.add_edges_from(np.argwhere(lines).tolist())
+    distances = nx.single_source_shortest_path_length(links, source)
+    if not lines[list(distances)].any():
+        return [model]
+    ranks = [distances.get(signal, len(lines)) + signal / len(lines) for signal in links]
+    return [oriented(model, lines, [sign * rank for rank in ranks]) for sign in (1, -1)]
+
+
+def with_doubts(model: Model, graph: CausalGraph) -> Model:
+    """With what discovery may have missed: the links that nearly passed or were taken for echoes,
+    an earlier start of each link, and a trend too weak to show."""
+    series, terms = model.series, model.terms
+    near = (
+        np.zeros(graph.scores.shape, bool) if graph.p_values is None else graph.p_values < NEAR_MISS
+    )
+    for pair in graph.echoes:
+        near[pair] = True
+    near &= ~graph.holds() & ~graph.undirected
+    sources, targets = np.nonzero(by_signal(series, graph, near))
+    lags = by_signal(series, graph, graph.lags.astype(int))[sources, targets]
+    links = terms[(terms[:, FORM] == LINE) & (terms[:, SOURCE] != terms[:, TARGET])]
+    earlier = links[(links[:, LAG] > 1) & (series.periods[links[:, SOURCE]] == 1)]
+    earlier[:, LAG] -= 1
+    missed = terms_of(targets, LINE, sources, np.maximum(lags, 1))
+    if series.curves is None and "trends" not in graph.settings.get("skip", ()):
+        model = Model(remove_curves(series, Curves(1)), terms) if series.age[1:].all() else model
+    return model.with_terms(np.vstack([terms, missed, earlier]))
+
+
+def on_best_scale(model: Model, targets: Sequence[int] = ()) -> Model:
+    """The model, or the same on uncompressed values if that predicts as well.
+
+    Extreme values are compressed to keep tests valid, which says nothing of how a link works. If
+    it is proportional in the user's units, the compressed model bends it. `targets` are the
+    signals whose errors count, by default all.
+    """
+    series, terms = model.series, model.terms
+    warped = np.array([signal.warp.rounds > 0 for signal in series.signals] + [False])
+    touching = warped[terms[:, [TARGET, SOURCE, PARTNER]]].any(axis=1)
+    affected = np.unique(terms[touching, TARGET]).tolist()
+    if not (targets := [row for row in affected if row in targets or not targets]):
+        return model
+    curved = Model(_uncompressed(series), terms)
+    straight = curved.with_terms(terms[~(touching & is_curve(terms))])
+    candidates = straight, curved, model
+    errors = [np.mean([np.log(_error(each, row)) for row in targets]) for each in candidates]
+    # The plainer model wins unless it is worse by more than the noise in such an error.
+    errors[0] -= 1 / np.sqrt(len(series.age))
+    return candidates[int(np.argmin(errors))]
+
+
+def _uncompressed(series: Series) -> Series:
+    values, scales, signals = series.values.copy(), series.scales.copy(), list(series.signals)
+    for row, signal in enumerate(series.signals):
+        if signal.warp.rounds:
+            plain, raw = Warp(signal.warp.log), series.raw[row]
+            baseline = signal.warp.undo(signal.warp.apply(raw) - values[row] * scales[row])
+            values[row], scales[row] = plain.apply(raw) - plain.apply(baseline), 1
+            signals[row] = signal._replace(warp=plain)
+    # The detrending bias was worked out for the compressed values.
+    plainer = replace(series, signals=signals, scales=scales, detrending_bias=None)
+    return plainer.with_values(np.nan_to_num(values))
+
+
+def _error(model: Model, target: int) -> float:
+    """The mean absolute error of one equation, in the user's units."""
+    series, equation = model.series, model.equation(target)
+    warp, raw = series.signals[target].warp, series.raw[target, equation.rows]
+    residuals = equation.residuals[equation.rows] * series.scales[target]
+    if not len(raw):
+        return np.inf
+    with np.errstate(over="ignore"):
+        fitted = warp.undo(warp.apply(raw) - residuals + np.median(residuals))
+    return float(np.abs(raw - fitted).mean()) + 1e-300

@@ -1,0 +1,235 @@
+"""What a push does: in a sentence, over time, and by the path that it takes."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from calo_core.base.names import short_names
+from calo_core.causal.effects import DIRECT, REST, Effects
+from calo_core.data.dataset import lag_text
+from calo_core.data.parsing.names import unit_in
+from calo_core.data.wording import counted
+from calo_core.figures.causal.link import lag_axis
+from calo_core.figures.figure import Figure
+from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, channel_label, faded, plain
+
+_MOST_PANELS, _PANEL_HEIGHT = 12, 170
+
+
+def amounts(*values: float) -> list[str]:
+    """To the digit at which they differ, and to at least two and at most four digits."""
+    largest = max(map(abs, values))
+    if largest == 0:
+        return ["0"] * len(values)
+    first = int(np.floor(np.log10(largest)))
+    last = int(np.clip(np.floor(np.log10((np.ptp(values) or largest) / 3)), first - 3, first - 1))
+    plain_digits = -5 < first < 12
+    return [
+        f"{round(value, -last):z,.{max(-last, 0)}f}"
+        if plain_digits
+        else f"{value:.{first - last}e}"
+        for value in values
+    ]
+
+
+def _name(effects: Effects, channel: str) -> str:
+    """For a sentence that gives the unit beside the number: "Rain" for "Rain (mm)"."""
+    ending = f" ({effects.units.get(channel)})"
+    bare = channel.removesuffix(ending)
+    alone = sum(name.startswith(f"{bare} (") or name == bare for name in effects.targets) == 1
+    return channel_label(bare if alone else channel)
+
+
+def push_text(effects: Effects) -> str:
+    """Such as "10 mm more Rain", or "A lasting rise of 2 in Price"."""
+    name, unit = _name(effects, effects.source), effects.units.get(effects.source)
+    size, lasting = f"{abs(effects.size):,.10g}", "lasting " * effects.lasting
+    if unit and not lasting:
+        return f"{size} {unit} {'more' if effects.size > 0 else 'less'} {name}"
+    change = "rise" if effects.size > 0 else "fall"
+    return f"A {lasting}{change} of {size}{f' {unit}' * bool(unit)} in {name}"
+
+
+def effect_sentence(effects: Effects, target: str | None = None) -> str:
+    """About one target, by default the one that is moved most."""
+    peaks, push = effects.peaks(), push_text(effects)
+    peaks = peaks if target is None else peaks[peaks["target"] == target]
+    if peaks.empty:
+        reached = "another channel" if target is None else channel_label(target)
+        return (
+            f"{push} is not seen to move {reached} within {lag_text(effects.horizon, effects.step)}"
+        )
+    peak = peaks.iloc[0]
+    name, unit = _name(effects, peak.target), f" {effects.units.get(peak.target, '')}".rstrip()
+    when = f"after {lag_text(peak.step, effects.step)}" if peak.step else "at once"
+    if peak.clear:
+        sign = np.sign(peak.effect)
+        size, low, high = amounts(abs(peak.effect), *sorted([sign * peak.low, sign * peak.high]))
+        when = f" {when}" if effects.lasting or not effects.horizon else f", most {when}"
+        verb = "raises" if sign > 0 else "lowers"
+        return f"{push} {verb} {name} by {size}{unit} ({low} to {high}){when}"
+    low, high = amounts(peak.low, peak.high)
+    if peak.open:
+        return f"{push} moves {name} by {low} to {high}{unit} {when}, by which way a link points"
+    return f"{push} has no clear effect on {name}: {low} to {high}{unit} {when}"
+
+
+def effect_basis(effects: Effects) -> str:
+    """What was pushed, and what the numbers are."""
+    name, moved = channel_label(effects.source), len(effects.peaks())
+    how = (
+        f"{name} is held there from the start."
+        if effects.lasting
+        else f"{name} is pushed for {lag_text(1, effects.step)}, and then takes its own course."
+    )
+    if not moved:
+        return (
+            f"{how} No link of the graph carries it further in that time. A weak one may be missed."
+        )
+    return f"{how} It reaches {counted(moved, 'other channel')}. Intervals are 95%."
+
+
+def with_unit(name: str, units: dict[str, str], label: str = "") -> str:
+    unit = units.get(name, "")
+    return (label or channel_label(name)) + f" ({unit})" * bool(unit and not unit_in(name))
+
+
+def in_units(table: pd.DataFrame, effects: Effects, target: str | None = None) -> pd.DataFrame:
+    """Rows that have a step, with its delay in words and the unit of the effect."""
+    delays = {step: lag_text(step, effects.step) for step in range(effects.horizon + 1)}
+    names = table["target"] if target is None else [target] * len(table)
+    units = [effects.units.get(name, "") for name in names]
+    return table.assign(delay=table["step"].map(delays), unit=units)
+
+
+def responses_figure(effects: Effects, columns: int = 4) -> Figure:
+    """A panel for the source and for each channel that it moves, each in its own unit."""
+    moved = [effects.source, *effects.peaks()["target"]]
+    shown = moved[:_MOST_PANELS]
+    x, title = _delays(effects)
+    columns = min(columns, len(shown))
+    rows = -(-len(shown) // columns)
+    height = max(rows * _PANEL_HEIGHT, 220)
+    labels = short_names(map(channel_label, shown), 24)
+    traces, layout, headings = [], {}, []
+    for place, (name, label) in enumerate(zip(shown, labels, strict=True)):
+        row, column = divmod(place, columns)
+        suffix, at = str(place + 1) * bool(place), effects.targets.index(name)
+        color, axes = BLUE if place else ORANGE, {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+        traces += interval_traces(x, effects.low[at], effects.high[at], color, **axes)
+        if np.ptp(effects.extremes[:, at], axis=0).any():
+            dotted = {"line": {"color": color, "width": 1, "dash": "dot"}, "hoverinfo": "skip"}
+            ends = effects.extremes[:, at]
+            traces += [go.Scatter(x=x, y=end, mode="lines", **dotted, **axes) for end in ends]
+        traces.append(
+            go.Scatter(
+                x=x,
+                y=effects.effect[at],
+                customdata=np.column_stack([effects.low[at], effects.high[at]]),
+                mode="lines" if effects.horizon else "markers",
+                line={"color": color, "width": 2},
+                hovertemplate="%{x}: %{y:.3g} (%{customdata[0]:.3g} to %{customdata[1]:.3g})"
+                "<extra></extra>",
+                **axes,
+            )
+        )
+        left, top = column / columns, 1 - row / rows
+        lowest = place + columns >= len(shown)
+        layout[f"xaxis{suffix}"] = {
+            "domain": [left + 0.04, left + 1 / columns - 0.015],
+            "anchor": f"y{suffix}",
+            "title": {"text": plain(title) * lowest, "standoff": 4},
+        }
+        layout[f"yaxis{suffix}"] = {
+            "domain": [top - 1 / rows + 34 / height, top - 28 / height],
+            "anchor": f"x{suffix}",
+            "rangemode": "tozero",
+            "nticks": 4,
+        }
+        where = {"x": left + 0.04, "y": top - 26 / height, "xanchor": "left", "yanchor": "bottom"}
+        text = plain(with_unit(name, effects.units, label))
+        headings.append(
+            {"text": text, "xref": "paper", "yref": "paper", "showarrow": False, **where}
+        )
+    layout |= {"height": height + 20, "showlegend": False, "annotations": headings}
+    hidden = f"Only the {len(shown) - 1} channels moved most are drawn." * (len(shown) < len(moved))
+    return Figure(
+        f"{push_text(effects)}: each channel's response",
+        go.Figure(traces, {**layout, "margin": {"l": 0, "r": 0, "t": 0, "b": 20}}),
+        in_units(effects.table(), effects),
+        note=" ".join(filter(None, [effect_basis(effects), hidden, *effects.notes])),
+    )
+
+
+def interval_traces(
+    x: np.ndarray, low: np.ndarray, high: np.ndarray, color: str, **axes: str
+) -> list[go.Scatter]:
+    edge = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False, **axes}
+    fill = {"fill": "tonexty", "fillcolor": faded(color, 0.22)}
+    return [go.Scatter(x=x, y=low, **edge), go.Scatter(x=x, y=high, **fill, **edge)]
+
+
+def paths_sentence(paths: pd.DataFrame) -> str:
+    """For the table of `Effects.paths`."""
+    sizes = paths["effect"].abs().groupby(paths["path"], sort=False).sum()
+    ways = sizes.drop(REST, errors="ignore")
+    if not ways.any():
+        return "No single path carries it"
+    main = str(ways.idxmax())
+    how = "is direct" if main == DIRECT else f"goes {main}"
+    if len(sizes) == 1:
+        return f"All of it {how}"
+    return f"{ways.max() / sizes.sum():.0%} of it {how}"
+
+
+def direct_sentence(effects: Effects, target: str) -> str:
+    """What the link itself carries, where other paths carry some too; else ""."""
+    paths, peak = effects.paths(target), effects.peaks().query("target == @target")
+    if paths["path"].nunique() < 2 or DIRECT not in set(paths["path"]) or not peak["clear"].any():
+        return ""
+    then = paths[(paths["path"] == DIRECT) & (paths["step"] == peak["step"].iloc[0])]
+    (size,) = amounts(then["effect"].iloc[0] * np.sign(peak["effect"].iloc[0]))
+    return f"The direct part is {size} {effects.units.get(target, '')}".strip() + "."
+
+
+def paths_figure(effects: Effects, target: str, height: int = 300) -> Figure:
+    """The parts as stacked bars, under the whole effect."""
+    paths, at = effects.paths(target), effects.targets.index(target)
+    x, title = _delays(effects)
+    parts = dict(list(paths.groupby("path", sort=False)["effect"]))
+    labels = short_names(map(str, parts), 60)
+    traces = [
+        go.Bar(
+            x=x,
+            y=part,
+            name=plain(label[0].upper() + label[1:]),
+            marker={"color": faded(GREY, 0.6) if name == REST else color, "line": {"width": 0}},
+            hovertemplate="%{y:.3g}",
+        )
+        for (name, part), label, color in zip(parts.items(), labels, PALETTE, strict=False)
+    ]
+    whole = {"mode": "lines", "line": {"color": GREY, "width": 2}, "hovertemplate": "%{y:.3g}"}
+    if len(traces) > 1:
+        traces.append(go.Scatter(x=x, y=effects.effect[at], name="In all", **whole))
+    layout = {
+        "height": height,
+        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
+        "barmode": "relative",
+        "bargap": 0.15 if len(x) < 40 else 0,
+        "hovermode": "x unified",
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": plain(title)}},
+        "yaxis": {"title": {"text": plain(with_unit(target, effects.units), 40)}},
+    }
+    return Figure(
+        f"The paths from {effects.source} to {target}",
+        go.Figure(traces, layout),
+        in_units(paths, effects, target),
+        note=f"{effect_sentence(effects, target)}. {paths_sentence(paths)}.",
+    )
+
+
+def _delays(effects: Effects) -> tuple[np.ndarray, str]:
+    x, title = lag_axis(np.arange(effects.horizon + 1), effects.step)
+    return x, title.replace("Lag", "Time since the push", 1)

@@ -1,0 +1,107 @@
+"""How well the model forecasts one channel, and what it puts that channel's variation down to."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from calo_core.causal.forecasts import Forecasts
+from calo_core.figures.causal.effects import with_unit
+from calo_core.figures.figure import Figure
+from calo_core.figures.theme import BLUE, GREY, ORANGE, channel_label, faded, named_axis, plain
+
+_STEPS_DRAWN, _MOST_BARS = 200, 7
+_MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
+_NEGLIGIBLE = 0.005
+
+
+def percent(share: float) -> str:
+    """Never 100% for less than all, nor less than none."""
+    return f"{min(share, 0.999):.1%}" if share >= 0.95 else f"{max(share, 0):.0%}"
+
+
+def forecast_sentence(forecasts: Forecasts, channel: str) -> str:
+    row, name = forecasts.channels.index(channel), channel_label(channel)
+    explained, alone = forecasts.explained[row], forecasts.explained_alone[row]
+    if np.isnan(explained):
+        return f"{name} has too few changes in the last fifth of the steps to test forecasts on."
+    if explained <= 0:
+        return f"On held-out steps, the model forecasts {name} no better than its mean."
+    return (
+        f"One step ahead, the model forecasts {percent(explained)} of the variation of {name} on "
+        f"held-out steps. Its own past alone gives {percent(alone)}."
+    )
+
+
+def forecast_figure(
+    forecasts: Forecasts, channel: str, units: dict[str, str], height: int = 220
+) -> Figure:
+    row = forecasts.channels.index(channel)
+    table = pd.DataFrame({"actual": forecasts.actual[row], "forecast": forecasts.forecast[row]})
+    table.insert(0, "held_out_step", np.arange(1, len(table) + 1))
+    shown = table.head(_STEPS_DRAWN)
+    traces = [
+        go.Scatter(
+            x=shown["held_out_step"],
+            y=shown[column],
+            name=column.capitalize(),
+            mode="lines",
+            line={"color": color, "width": width},
+            hovertemplate="%{y:.4g}",
+        )
+        for column, color, width in (("actual", BLUE, 2), ("forecast", ORANGE, 1.3))
+    ]
+    layout = {
+        "height": height,
+        "margin": _MARGIN,
+        "hovermode": "x unified",
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": "Held-out step"}},
+        "yaxis": {"title": {"text": plain(with_unit(channel, units), 30)}, "zeroline": False},
+    }
+    cut = f" The first {len(shown)} of {len(table):,} steps are drawn." * (len(shown) < len(table))
+    note = forecast_sentence(forecasts, channel) + cut
+    return Figure(f"Forecasts of {channel}", go.Figure(traces, layout), table, note=note)
+
+
+def shares_sentence(shares: pd.DataFrame, target: str) -> str:
+    """For the table of `variance_shares`."""
+    own = shares[shares["target"] == target].set_index("source")["share"]
+    others, name = own.drop(target, errors="ignore"), channel_label(target)
+    if others.max() < _NEGLIGIBLE:
+        return f"No other channel is seen to account for the variation of {name}."
+    return (
+        f"{channel_label(str(others.idxmax()))} accounts for {percent(others.max())} of the "
+        f"variation of {name}, and the other channels for {percent(others.sum() - others.max())}."
+    )
+
+
+def shares_figure(shares: pd.DataFrame, target: str, height: int = 220) -> Figure:
+    table = shares[shares["target"] == target].sort_values("share", ascending=False)
+    shown = table[table["share"] >= _NEGLIGIBLE].head(_MOST_BARS)
+    names = ["Its own noise" if name == target else channel_label(name) for name in shown["source"]]
+    bars = go.Bar(
+        x=shown["share"],
+        y=np.arange(len(shown)),
+        orientation="h",
+        text=shown["share"].map(percent),
+        textposition="outside",
+        cliponaxis=False,
+        hoverinfo="skip",
+        marker={"color": np.where(shown["source"] == target, faded(GREY, 0.6), BLUE)},
+    )
+    layout = {
+        "height": height,
+        "margin": _MARGIN,
+        "xaxis": {
+            "tickformat": ".0%",
+            "range": [0, 1.1],
+            "title": {"text": "Share of the variance"},
+        },
+        "yaxis": {**named_axis(names, ""), "range": [max(len(shown), 4) - 0.5, -0.5]},
+    }
+    return Figure(
+        f"What accounts for the variation of {target}",
+        go.Figure(bars, layout),
+        table,
+        note=f"{shares_sentence(shares, target)} Trends and seasons that were removed don't count.",
+    )

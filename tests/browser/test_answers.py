@@ -1,0 +1,101 @@
+"""From a file to how much, and to at which rhythm."""
+
+import html
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from playwright.sync_api import expect
+
+from tests.browser.graph import LiveGraph
+from tests.browser.test_causal_graph import upload
+from tests.planted import planted_csv, rhythmic_trials
+
+
+def open_view(tab, name):
+    tab.page.get_by_role("tab", name=name).click()
+    return tab.settle().page.get_by_role("tabpanel").locator(".calo-subhead:visible")
+
+
+def exported(tab, key):
+    return pd.read_csv(io.BytesIO(tab.export(key, "CSV")))
+
+
+def reported(tab, section):
+    """The report's text with that section, and the variables that its code leaves."""
+    tab.switch_to("Report").page.get_by_text(section, exact=True).click()
+    expect(tab.page.get_by_text(f"{section} · ")).to_be_visible()
+    with tab.settle().page.expect_download() as download:
+        tab.page.get_by_role("button", name="Download the report").click()
+    page, variables = html.unescape(Path(download.value.path()).read_text("utf-8")), {}
+    exec(re.search(r'<pre id="code">(.*?)</pre>', page, re.S)[1], variables)
+    return page, variables
+
+
+def test_from_a_click_to_a_lasting_push_and_its_report(open_tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tab = open_tab()
+    upload(tab, planted_csv(tmp_path)).click_link(1, 2)
+    evidence = tab.page.locator(".st-key-evidence")
+    expect(evidence).to_contain_text(re.compile(r"rise of 1 in flow lowers silt by 0\.\d+ \("))
+    assert len(exported(tab.settle(), "spectrum")) == 256
+
+    finding = open_view(tab, "What if")
+    expect(finding).to_contain_text(re.compile(r"in rain raises flow by .*, most after 3 h"))
+    tab.page.get_by_role("spinbutton", name="By").fill("-10")
+    tab.page.keyboard.press("Enter")
+    tab.settle().page.get_by_role("radio", name="Lasting").click()
+    tab.settle().choose("Look at", "silt")
+    expect(finding).to_contain_text("A lasting fall of 10 in rain raises silt by")
+    sentence, last = (
+        finding.inner_text(),
+        exported(tab, "responses").query("target == 'silt'").iloc[-1],
+    )
+    assert last.low < 3.6 < last.high and f"after {last.delay}" in sentence
+    assert set(exported(tab, "paths")["path"]) == {"through flow"}
+    assert exported(tab, "shares")["share"].sum() == pytest.approx(1)
+    assert len(exported(tab, "forecasts")) == 300
+    assert tab.export("responses", "PNG").startswith(b"\x89PNG") and tab.clipped() == []
+
+    page, variables = reported(tab.refresh(), "What if")
+    assert sentence in page
+    assert variables["effects"].effect[2, -1] == pytest.approx(last.effect)
+
+
+def test_an_economist_gets_responses_without_leaving_the_page(open_tab, tmp_path):
+    sm.datasets.macrodata.load_pandas().data.to_csv(tmp_path / "macro.csv", index=False)
+    tab = open_tab()
+    upload(tab, tmp_path / "macro.csv", re.compile("real|infl|unemp|cpi|tbilrate"))
+    expect(open_view(tab, "What if")).to_contain_text("A rise of")
+    tab.page.get_by_role("radio", name="Granger (VAR)").click()
+    tab.settle().choose("Push", "tbilrate")
+    expect(tab.page.get_by_text("It reaches 11 other channels")).to_be_visible()
+    responses = exported(tab.settle(), "responses").query("target == 'unemp' and step == 4")
+    assert responses["delay"].item() == "4 quarters"
+    assert responses["low"].item() < responses["effect"].item() < responses["high"].item()
+
+
+def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rhythmic_trials().to_csv("eeg.csv", index=False)
+    tab = open_tab()
+    upload(tab, tmp_path / "eeg.csv", re.compile("O1 drives Pz"))
+    finding, graph = open_view(tab, "Frequency"), LiveGraph(tab.page, "band")
+    assert set(graph.links()) == {("O1", "Pz"), ("C3", "Fz")}
+    for band, link in (("Beta", ("C3", "Fz")), ("Alpha", ("O1", "Pz"))):
+        tab.page.get_by_role("radio", name=band).click()
+        expect(finding).to_contain_text(
+            f"{' → '.join(link)} is the only link in the {band.lower()}"
+        )
+        assert exported(tab.settle(), "band")[["source", "target"]].to_numpy().tolist() == [[*link]]
+        assert list(graph.links()) == [link]
+    assert set(exported(tab, "spectra")["frequency_unit"]) == {"Hz"}
+    tab.page.get_by_text("Compare classes in this band").click()
+    expect(finding.last).to_contain_text("1 link differs between closed and open in the alpha band")
+    assert exported(tab.settle(), "contrast").query("differs")["source"].tolist() == ["O1"]
+
+    page, variables = reported(tab, "Frequency")
+    assert "O1 → Pz is the only link at 8 to 13 Hz" in page and len(variables["spectra"].pairs) == 2
