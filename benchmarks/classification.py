@@ -1,56 +1,122 @@
-"""Accuracy and time on UEA sets: both presets beside MultiRocket-Hydra and published figures.
+"""Accuracy and time of CaLoNet beside its peers.
+
+python -m benchmarks.classification uea --data FOLDER_OF_UEA_SETS
+python -m benchmarks.classification uea --data FOLDER_OF_UEA_SETS --resampled --seeds 1 2 3 4 5
+python -m benchmarks.classification links --methods default no-graph
 
 A set's methods run one after the other in this process, on the same number of threads.
-With --store, finished cells are kept in that folder and skipped on the next start.
+With --store, finished cells are kept in that file and skipped on the next start.
 """
 
 import argparse
+import json
 import tempfile
+import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 import calo_core as calo
-from calo_core.commands.console import progress_line
+from calo_core.evaluate.classification import score_classifier
+from tests.coupled import SYSTEMS, coupled
 
-PEER = "multirocket-hydra"
+
+def resampled(data, seed):
+    """The archive's cases dealt anew, with as many of each class on each side as before."""
+    random, splits = np.random.default_rng(seed), data.splits.copy()
+    for label in np.unique(data.labels):
+        splits[data.labels == label] = random.permutation(splits[data.labels == label])
+    return replace(data, splits=splits)
 
 
-def show(title, table, digits):
-    print(f"{title}\n{table.round(digits).to_string(na_rep='')}\n")
+def uea_sets(options):
+    for name in options.sets or sorted(p.name for p in options.data.iterdir() if p.is_dir()):
+        data = calo.load(options.data / name)
+        for seed in options.seeds:
+            yield name, seed, resampled(data, seed) if options.resampled else data
+
+
+def linked_sets(options):
+    """100 training and 200 test cases whose classes differ only in one link."""
+    for name in options.sets or SYSTEMS:
+        for seed in options.seeds:
+            found = coupled(300, seed, **SYSTEMS[name])
+            splits = np.where(np.arange(300) < 100, "train", "test")
+            yield name, seed, replace(calo.load(found.cases, labels=found.labels), splits=splits)
+
+
+def tangent_space(data):
+    """pyRiemann's usual pipeline for EEG: shrunk covariances, then logistic regression."""
+    from pyriemann.estimation import Covariances
+    from pyriemann.tangentspace import TangentSpace
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    X, train = np.array(data.cases), data.splits == "train"
+    model = make_pipeline(Covariances("oas"), TangentSpace(), LogisticRegression(max_iter=1000))
+    return model.fit(X[train], data.labels[train]).score(X[~train], data.labels[~train])
+
+
+def measured(data, method, seed, options):
+    started, cpu = time.perf_counter(), time.process_time()
+    if method == "tangent-space":
+        accuracy, seconds = tangent_space(data), time.perf_counter() - started
+    else:
+        outcome = score_classifier(
+            data, method, seed, threads=options.threads, device=options.device
+        )
+        accuracy, seconds = outcome.accuracy, outcome.seconds
+    return {"accuracy": accuracy, "seconds": seconds, "cpu_seconds": time.process_time() - cpu}
+
+
+def cells(sets, store, options):
+    stored = store.read_text().splitlines() if store.exists() else []
+    done = {(row["data"], row["method"], row["seed"]): row for row in map(json.loads, stored)}
+    compiled = set()
+    for name, seed, data in sets:
+        for method in options.methods:
+            if (name, method, seed) not in done:
+                if method not in compiled:
+                    measured(calo.load("BasicMotions"), method, 0, options)
+                    compiled.add(method)
+                try:
+                    row = {"data": name, "method": method, "seed": seed}
+                    done[name, method, seed] = row | measured(data, method, seed, options)
+                except calo.CaloError as refusal:
+                    print(refusal)
+                    continue
+                with store.open("a") as file:
+                    print(json.dumps(done[name, method, seed]), file=file)
+            yield done[name, method, seed]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder with a folder per set")
+    parser.add_argument("part", choices=["uea", "links"])
+    parser.add_argument("--data", type=Path, help="a folder with a folder per set")
     parser.add_argument("--sets", nargs="+", help="default: all")
-    parser.add_argument("--methods", nargs="+", default=["default", "paper", PEER])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--methods", nargs="+", default=["default", "multirocket-hydra"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--resampled", action="store_true", help="each seed deals its own split")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--store", type=Path)
     options = parser.parse_args()
+    if options.part == "uea" and options.data is None:
+        parser.error("uea needs --data")
     warnings.filterwarnings("ignore", ".*very little variation")
 
-    with tempfile.TemporaryDirectory() as scratch, progress_line() as progress:
-        grid = calo.bench(
-            [options.data / name for name in options.sets] if options.sets else options.data,
-            options.methods,
-            options.seeds,
-            timed=1,
-            store=options.store or scratch,
-            progress=progress,
-            threads=options.threads,
-            device=options.device,
-        )
-    accuracy = grid.table("accuracy")
-    accuracy.loc["Mean"] = accuracy.mean(skipna=False)
-    show("Accuracy", accuracy, 3)
-    show("Mean accuracy by seed", grid.cells.pivot_table("accuracy", "seed", "method"), 4)
-    for measure, title in (("seconds", "Seconds"), ("cpu_seconds", "CPU seconds")):
-        seconds = grid.table(measure)
-        seconds.loc["Sum where all ran"] = seconds.dropna().sum()
-        show(f"{title} for fit plus predict", seconds, 1)
-    print(*grid.failures["error"].unique(), sep="\n")
+    sets = (uea_sets if options.part == "uea" else linked_sets)(options)
+    with tempfile.TemporaryDirectory() as scratch:
+        found = pd.DataFrame(cells(sets, options.store or Path(scratch, "cells"), options))
+    for measure, total in (("accuracy", "mean"), ("seconds", "sum"), ("cpu_seconds", "sum")):
+        table = found.pivot_table(measure, "data", "method")
+        table.loc[f"{total} where all ran"] = table.dropna().agg(total)
+        print(f"{measure}\n{table.round(3).to_string(na_rep='')}\n")
+    print(found.pivot_table("accuracy", "seed", "method").round(4))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import DASHBOARD
 from calo_core.base.parallel import rest_idle_threads
 from calo_core.commands.bench import bench
+from calo_core.commands.check_gpu import check_gpu
 from calo_core.commands.effects import effects
 from calo_core.commands.explain import explain
 from calo_core.commands.graph import graph
@@ -29,6 +30,7 @@ app.command()(predict)
 app.command()(explain)
 app.command()(report)
 app.command()(bench)
+app.command()(check_gpu)
 
 
 @app.callback(invoke_without_command=True)

@@ -5,14 +5,14 @@ from contextlib import suppress
 import streamlit as st
 
 from calo_core.figures.explain.explained import basis, finding, remarks
-from calo_core.figures.explain.explanations import explained_view
+from calo_core.figures.explain.explanations import explained_view, sought_for
 from calo_core.runs.saved import saved_runs
 from calo_core.ui.explain import comparing, runs, tabs
 from calo_core.ui.explain.options import frame_options, method_options
 from calo_core.ui.explain.subject import Pending, open_subject
 from calo_core.ui.export import show
 from calo_core.ui.state import current_data, kept, open_tab
-from calo_core.ui.text import headline, notes, problems_shown
+from calo_core.ui.text import headline, notes, problems_shown, subhead
 from calo_core.ui.train.starter import is_for, is_training
 from calo_core.ui.work import has_stopped
 
@@ -79,7 +79,12 @@ with heading:
 with st.container():
     caption = f"{view.detail} Drag to zoom all; double-click to reset."
     show(view.figure, "comparison", caption=caption)
-    notes(remarks(view.panels))
+    sought = sought_for(subject, view.panels)
+    notes(remarks(view.panels) + (sought.sentences if sought else []))
+    on_show = {panel.about["predicted"] for panel in view.panels}
+    if sought and not on_show >= {panel.about["predicted"] for panel in sought.panels}:
+        subhead(sought.figure.title, "Typical cases of the other classes, on a scale of their own.")
+        show(sought.figure, "sought")
 
 within = {
     "Local correlations": tabs.local_tab,

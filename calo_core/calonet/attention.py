@@ -3,12 +3,17 @@
 Only tokens that share a window are compared, so time and memory are linear in the length.
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from calo_core.calonet.layers import CBAM
 from calo_core.calonet.presets import Design
+
+_AT_ONCE = 32
+"""So few tokens are cheaper to mask in one piece than to pad, roll and cut into windows."""
 
 
 def log_sparse_mask(positions: Tensor, *, causal: bool) -> Tensor:
@@ -24,6 +29,21 @@ def log_sparse_mask(positions: Tensor, *, causal: bool) -> Tensor:
     return unwrapped & (distance >= 0) & (distance & (distance - 1) == 0)
 
 
+@lru_cache(64)
+def _layout(
+    n_tokens: int, window: int, shift: int, causal: bool, device: torch.device
+) -> tuple[Tensor, Tensor, int]:
+    """The tokens of each window, who sees whom in it, and how far the tokens are rolled."""
+    window = min(window, n_tokens)
+    positions = torch.arange(n_tokens + -n_tokens % window).roll(-shift).view(-1, window)
+    allowed = log_sparse_mask(positions, causal=causal)
+    if n_tokens <= _AT_ONCE:
+        whole = torch.zeros(1, positions.numel(), positions.numel(), dtype=torch.bool)
+        whole[0, positions[:, :, None], positions[:, None]] = allowed
+        positions, allowed, shift = torch.arange(n_tokens)[None], whole[:, :n_tokens, :n_tokens], 0
+    return positions.to(device), allowed.contiguous().to(device), shift
+
+
 class SparseAttention(nn.Module):
     def __init__(self, design: Design, *, shifted: bool) -> None:
         super().__init__()
@@ -34,41 +54,44 @@ class SparseAttention(nn.Module):
         self.merge = nn.Linear(inner, design.width)
 
     def forward(self, tokens: Tensor, valid: Tensor | None) -> Tensor:
-        (query, key, value), allowed, positions = self._windows(tokens, valid)
+        (query, key, value), allowed, positions, shift = self._windows(tokens, valid)
         # The CPU's bfloat16 attention kernel is ten times slower on windows this small.
         with torch.autocast("cpu", enabled=False):
             mixed = functional.scaled_dot_product_attention(query, key, value, allowed)
         mixed = mixed.transpose(1, 2).reshape(len(tokens), positions.numel(), -1)
-        if shift := self._shift(tokens.shape[1]):
+        if shift:
             mixed = mixed.roll(shift, 1)
-        return self.merge(mixed)[:, : tokens.shape[1]]
+        return self.merge(
+            mixed if mixed.shape[1] == tokens.shape[1] else mixed[:, : tokens.shape[1]]
+        )
 
     def weights(self, tokens: Tensor, valid: Tensor | None) -> Tensor:
         """(n_cases, query, key), averaged over the heads. For display: this one is quadratic."""
-        (query, key, _), allowed, positions = self._windows(tokens, valid)
+        (query, key, _), allowed, positions, _ = self._windows(tokens, valid)
         scores = (query @ key.mT / query.shape[-1] ** 0.5).masked_fill(~allowed, -torch.inf)
         windows = scores.softmax(-1).mean(1).unflatten(0, (len(tokens), -1))
         whole = windows.new_zeros(len(tokens), positions.numel(), positions.numel())
         whole[:, positions[:, :, None], positions[:, None, :]] = windows
         return whole[:, : tokens.shape[1], : tokens.shape[1]]
 
-    def _shift(self, n_tokens: int) -> int:
-        half = self.window // 2
-        return half if self.shifted and n_tokens > half else 0
-
-    def _windows(self, tokens: Tensor, valid: Tensor | None) -> tuple[list[Tensor], Tensor, Tensor]:
-        n_cases, n_tokens, _ = tokens.shape
-        # Tokens that all fit in one window need no more room than they take.
-        window, shift = min(self.window, n_tokens), self._shift(n_tokens)
-        spare = -n_tokens % window
-        positions = torch.arange(n_tokens + spare, device=tokens.device)
-        positions = positions.roll(-shift).view(-1, window)
-        if valid is None:
+    def _windows(
+        self, tokens: Tensor, valid: Tensor | None
+    ) -> tuple[list[Tensor], Tensor, Tensor, int]:
+        (n_cases, n_tokens, _), half = tokens.shape, self.window // 2
+        shift = half if self.shifted and n_tokens > half else 0
+        positions, allowed, shift = _layout(
+            n_tokens, self.window, shift, self.causal, tokens.device
+        )
+        window, spare = positions.shape[1], positions.numel() - n_tokens
+        if valid is None and spare:
             valid = tokens.new_ones(n_cases, n_tokens, dtype=torch.bool)
-        seen = functional.pad(valid, (0, spare))[:, positions]
-        # Padding looks at itself, because a softmax over nothing is NaN.
-        itself = torch.eye(window, dtype=torch.bool, device=tokens.device)
-        allowed = log_sparse_mask(positions, causal=self.causal) & seen[:, :, None] | itself
+        if valid is not None:
+            seen = functional.pad(valid, (0, spare))[:, positions]
+            # Padding looks at itself, because a softmax over nothing is NaN.
+            itself = torch.eye(window, dtype=torch.bool, device=tokens.device)
+            allowed = allowed & seen[:, :, None] | itself
+        elif len(positions) > 1:
+            allowed = allowed.repeat(n_cases, 1, 1)
 
         if spare:
             tokens = functional.pad(tokens, (0, 0, 0, spare))
@@ -76,11 +99,8 @@ class SparseAttention(nn.Module):
         if projected.device.type == "cpu":
             projected = projected.float()
         heads = projected.view(n_cases * len(positions), window, 3, self.heads, -1)
-        return (
-            [part.transpose(1, 2) for part in heads.unbind(2)],
-            allowed.view(-1, 1, window, window),
-            positions,
-        )
+        parts = list(heads.permute(2, 0, 3, 1, 4).unbind())
+        return parts, allowed.view(-1, 1, window, window), positions, shift
 
 
 class Block(nn.Module):

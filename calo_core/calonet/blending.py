@@ -1,6 +1,7 @@
 """Fitting the linear paths, and weighing all paths by how they do on cases they have not seen."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,66 +10,117 @@ from scipy.special import log_softmax
 from torch import Tensor
 from torch.nn import functional
 
-from calo_core.base.progress import Progress
-from calo_core.calonet.inputs import CaseStore
+from calo_core.base.progress import Progress, within
+from calo_core.calonet.inputs import CaseStore, by_length
 from calo_core.calonet.layers import phases, segment_weights
-from calo_core.calonet.network import AttentionPath, CaLoNet, LinearPath
+from calo_core.calonet.link_path import fit_links, telling_pairs
+from calo_core.calonet.network import AttentionPath, CaLoNet, Edges, LinearPath
 from calo_core.calonet.ridge import Ridge, fit_ridge
 from calo_core.calonet.stems import FilterBank
+from calo_core.calonet.workers import Workers
+
+_LINK_GAIN = 4
+"""A clear link has a sixteenth of a bit, whose root this brings to 1."""
+_STEP = "Fitting the linear paths"
 
 
-@torch.no_grad()
-def fit_linear_paths(
-    network: CaLoNet,
-    store: CaseStore,
-    labels: np.ndarray,
-    fitting: np.ndarray,
-    validation: np.ndarray,
-    progress: Progress,
-) -> dict[str, Tensor]:
-    """Fit to all cases. Return each path's logits for `validation` from a fit to `fitting`."""
-    paths = {name: path for name, path in network.linear.items() if isinstance(path, LinearPath)}
-    if not paths:
-        return {}
-    everything = np.arange(len(store))
-    at_once = network.cases_at_once(store.lengths.max())
-    for stem in network.stems():
-        if isinstance(stem, FilterBank):
-            sample = torch.randperm(len(store))[: min(max(at_once, 8), 64)].numpy()
-            batch = next(store.batches(sample, len(sample)))
-            stem.calibrate(batch.values, network.valid_tokens(batch.mask))
+@dataclass(eq=False)
+class LinearFitting:
+    """`begin` does what the deep path has to wait for. `finish` may run while that trains.
 
-    features: dict[str, list[Tensor]] = {name: [] for name in paths}
-    for step, batch in enumerate(store.batches(everything, at_once)):
-        progress(step * at_once / len(store), "Fitting the linear paths")
-        for name, path in paths.items():
-            features[name].append(path.features(batch.values, network.valid_tokens(batch.mask)))
+    The small solves run on the CPU: Apple's GPUs have no eigendecomposition.
+    """
 
-    # The small solves run on the CPU: Apple's GPUs have no eigendecomposition.
-    indicators = functional.one_hot(torch.from_numpy(labels), network.design.n_classes).float()
-    unseen = np.setdiff1d(everything, np.concatenate([fitting, validation]))
-    held = torch.from_numpy(np.concatenate([validation, unseen]))
-    fits, focuses = zip(
-        *(
-            (_fit_levels if path.n_segments > 1 else _fit_filters)(
-                torch.cat(features.pop(name)).cpu(), indicators, held
-            )
-            for name, path in paths.items()
-        ),
-        strict=True,
-    )
-    assert isinstance(network.deep, AttentionPath)
-    # A head start among many idle channels. The floor keeps those that count only in concert.
-    best = min(range(len(fits)), key=lambda index: fits[index].error)
-    network.deep.channel_gains.copy_(focuses[best].clamp(min=0.25))
-    gains, offsets = _calibrate(np.stack([fit.left_out for fit in fits]), indicators.numpy())
-    held_out = {}
-    for (name, path), fit, gain in zip(paths.items(), fits, gains, strict=True):
-        offset = offsets / len(paths)
-        path.weight.copy_(gain * fit.weight)
-        path.bias.copy_(gain * fit.bias + offset)
-        held_out[name] = gain * fit.held_out[: len(validation)] + offset
-    return held_out
+    network: CaLoNet
+    store: CaseStore
+    labels: np.ndarray
+    fitting: np.ndarray
+    validation: np.ndarray
+
+    @cached_property
+    def _indicators(self) -> Tensor:
+        classes = self.network.design.n_classes
+        return functional.one_hot(torch.from_numpy(self.labels), classes).float()
+
+    @cached_property
+    def _held(self) -> Tensor:
+        unseen = np.setdiff1d(np.arange(len(self.store)), np.r_[self.fitting, self.validation])
+        return torch.from_numpy(np.r_[self.validation, unseen])
+
+    @torch.no_grad()
+    def begin(self, workers: Workers, progress: Progress) -> None:
+        """Set the thresholds, and point the deep path at the channels and pairs that tell."""
+        network, store, self._fits = self.network, self.store, {}
+        if not isinstance(network.deep, AttentionPath):
+            return
+        usual = np.flatnonzero(store.lengths <= network.design.length)
+        count = min(max(2**12 // network.design.length, 8), 64)
+        batch = store.batch(usual[torch.randperm(len(usual))[:count].numpy()])
+        for stem in network.stems():
+            if isinstance(stem, FilterBank):
+                stem.calibrate(batch.values, network.valid_tokens(batch.mask))
+        if hasattr(network.deep, "edges"):
+            self._watch_pairs(network.deep.edges)
+        if network.linear:
+            found = self._fit(["peaks", "levels"], workers, progress)
+            # A head start among many idle channels. The floor keeps those that count in concert.
+            focus = min(found, key=lambda pair: pair[0].error)[1]
+            network.deep.channel_gains.copy_(focus.clamp(min=0.25))
+
+    def _watch_pairs(self, edges: Edges) -> None:
+        graphs = self.store.graphs
+        if self.network.design.link_lags:
+            fitting = torch.from_numpy(self.fitting)
+            pairs, telling = telling_pairs(graphs, self._indicators, fitting, len(edges.pairs))
+            edges.pairs.copy_(pairs)
+            edges.gains.copy_(_LINK_GAIN * telling)
+        else:
+            # A channel then hears about as much from the others as from itself.
+            heard = np.mean([float(part.float().sum(1).mean()) for part in graphs.split(16)])
+            edges.gains.fill_(1 / heard if heard > 0 else 1)
+
+    @torch.no_grad()
+    def finish(self, workers: Workers, progress: Progress) -> dict[str, Tensor]:
+        """Fit to all cases. Return each path's logits for `validation` from a fit to `fitting`."""
+        network, paths = self.network, dict(self.network.linear.items())
+        if not paths:
+            return {}
+        self._fit([name for name in paths if name not in self._fits], workers, progress)
+        if network.links is not None:
+            self._fits["links"], terms = fit_links(self.store.graphs, self._indicators, self._held)
+            network.links.terms.copy_(terms)
+            paths["links"] = network.links
+        scores = np.stack([self._fits[name].left_out for name in paths])
+        gains, offsets = _calibrate(scores, self._indicators.numpy())
+        held_out, offset = {}, offsets / len(paths)
+        for (name, path), gain in zip(paths.items(), gains, strict=True):
+            fit = self._fits[name]
+            path.get_buffer("weight").copy_(gain * fit.weight)
+            path.get_buffer("bias").copy_(gain * fit.bias + offset)
+            held_out[name] = gain * fit.held_out[: len(self.validation)] + offset
+        return held_out
+
+    def _fit(
+        self, names: list[str], workers: Workers, progress: Progress
+    ) -> list[tuple[Ridge, Tensor]]:
+        network, store = self.network, self.store
+        paths = [path for name in names if isinstance(path := network.linear[name], LinearPath)]
+        parts = by_length(store.lengths, network.cases_at_once)
+        places = np.concatenate(parts).argsort()
+
+        def features_of(part: np.ndarray) -> list[Tensor]:
+            values, mask, _ = store.batch(part)
+            return [path.features(values, network.valid_tokens(mask)).cpu() for path in paths]
+
+        def fit(place: int) -> tuple[Ridge, Tensor]:
+            features = torch.cat([found[place] for found in by_part])[places]
+            solve = _fit_levels if paths[place].n_segments > 1 else _fit_filters
+            return solve(features, self._indicators, self._held)
+
+        by_part = workers.map(features_of, parts, within(progress, 0, 0.7), _STEP)
+        found = workers.map(fit, range(len(paths)), within(progress, 0.7, 1), _STEP)
+        self._fits |= {name: ridge for name, (ridge, _) in zip(names, found, strict=True)}
+        return found
 
 
 def _fit_filters(features: Tensor, indicators: Tensor, held: Tensor) -> tuple[Ridge, Tensor]:
@@ -122,7 +174,8 @@ def channel_relevance(features: Tensor, indicators: Tensor) -> Tensor:
     def separation(order: Tensor) -> Tensor:
         return (contrasts[order].T @ centred).square().sum(0).view(n_channels, -1).sum(1)
 
-    chance = torch.stack([separation(torch.randperm(n_cases)) for _ in range(30)])
+    own = torch.Generator().manual_seed(0)
+    chance = torch.stack([separation(torch.randperm(n_cases, generator=own)) for _ in range(30)])
     bar = chance.mean(0) + (1 + (2 * np.log(n_channels)) ** 0.5) * chance.std(0)
     excess = (separation(torch.arange(n_cases)) - bar).relu()
     if excess.max() == 0:
@@ -154,8 +207,9 @@ def weigh_paths(
 ) -> dict[str, float]:
     """Weigh the deep path against the linear ones on validation logits. Return each one's say.
 
-    A few dozen cases pin no optimum down, so this is a posterior mean: an even blend unless
-    the cases clearly favour one side.
+    A few dozen cases pin no optimum down, so this is a posterior mean: the deep path has a
+    third of the say, Beta(2, 4), unless the cases clearly favour one side. By itself it is the
+    weaker side, most of all on few cases and long series.
     """
     if not linear:
         return {"deep": 1.0}
@@ -166,13 +220,13 @@ def weigh_paths(
     sides = torch.stack([deep, torch.stack(list(linear.values())).sum(0)])
     logs = torch.einsum("sg,snk->gnk", weights, sides).log_softmax(2)
     likelihood = logs[:, torch.arange(len(labels)), torch.from_numpy(labels)].sum(1)
-    prior = (share * (1 - share)).log() - 2 * sharpness.log().square()
+    prior = (share * (1 - share) ** 3).log() - 2 * sharpness.log().square()
     deep_weight, linear_weight = weights @ (likelihood + prior).softmax(0)
 
     network.deep_weight.fill_(deep_weight)
-    for path in network.linear.values():
-        for tensor in path.buffers(recurse=False):
-            tensor *= float(linear_weight)
+    for path in filter(None, [*network.linear.values(), network.links]):
+        for name in ("weight", "bias"):
+            path.get_buffer(name).mul_(float(linear_weight))
     if len(labels) < 2:
         return {}
     logits = {"deep": deep_weight * deep} | {k: linear_weight * v for k, v in linear.items()}

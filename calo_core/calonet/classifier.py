@@ -1,6 +1,6 @@
 """CaLoNet as an aeon classifier."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -10,27 +10,27 @@ import torch
 from aeon.classification.base import BaseClassifier
 from sklearn.utils import check_random_state
 
-from calo_core.base.devices import choose_device, is_out_of_memory, threads_for, torch_threads
+from calo_core.base.devices import OutOfMemory, choose_device, holding
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.calonet.inputs import Batch, CaseStore, Scaling, case_graphs
-from calo_core.calonet.network import AttentionPath, CaLoNet
+from calo_core.calonet.graphs import case_graphs
+from calo_core.calonet.inputs import CaseStore, Scaling
+from calo_core.calonet.network import CaLoNet
+from calo_core.calonet.predictor import SMALLER, Cases, Predictor, checked
 from calo_core.calonet.presets import (
     ABLATIONS,
     PRESETS,
-    Design,
     Epoch,
     Recipe,
     design_for,
     recipe_for,
 )
 from calo_core.calonet.training import train_network
+from calo_core.calonet.workers import working_on
 from calo_core.data.splits import stratified_sample
 
-Cases = np.ndarray | Sequence[np.ndarray]
 
-
-class CaLoNetClassifier(BaseClassifier):
+class CaLoNetClassifier(BaseClassifier, Predictor):
     """Classify multivariate series by their local correlations and their causal graph.
 
     Cases may differ in length and may have missing cells (NaN).
@@ -44,7 +44,7 @@ class CaLoNetClassifier(BaseClassifier):
     random_state : int, RandomState or None
         On one CPU, with one number of threads, a seed gives the same weights bit for bit.
     threshold : float
-        The paper's c: the net transfer entropy, in bits, that a link must exceed.
+        The paper's c: the transfer entropy, in bits, that a link must exceed.
     ablation : None, "local-only", "causal-only", "no-graph" or "shuffled-graph"
     epochs, batch_size, learning_rate, validation_share : optional
         None takes the preset's value for data of this size.
@@ -118,7 +118,7 @@ class CaLoNetClassifier(BaseClassifier):
         progress: Progress = silent,
         on_epoch: Callable[[Epoch], None] | None = None,
     ) -> "CaLoNetClassifier":
-        cases = _checked(X, len(X[0]))
+        cases = checked(X, len(X[0]))
         self.recipe_ = self._recipe(len(cases))
         device = torch.device(choose_device(self.device).name)
         seed = int(check_random_state(self.random_state).randint(2**31))
@@ -134,10 +134,12 @@ class CaLoNetClassifier(BaseClassifier):
         design = design_for(
             self.preset, self.ablation, len(cases), len(cases[0]), length, self.n_classes_
         )
-        threads = threads_for(self.recipe_.batch_size * design.n_channels * length)
-        with torch_threads(threads):
-            graphs = self._graphs(cases, within(progress, 0, 0.05))
-        self.scaling_ = Scaling.learn(cases, tame_tails=self.preset == "default")
+        values = self.recipe_.batch_size * design.n_channels * length
+        with holding("cpu", SMALLER) as cpu, working_on(cpu, values) as workers:
+            self.scaling_ = Scaling.learn(cases, tame_tails=self.preset == "default")
+            scaled = list(map(self.scaling_.apply, cases))
+            measuring = within(progress, 0, 0.05)
+            graphs = case_graphs(cases, scaled, design, self.threshold, workers, measuring)
         self.notes_: list[str] = []
 
         def record(epoch: Epoch) -> None:
@@ -150,38 +152,32 @@ class CaLoNetClassifier(BaseClassifier):
             try:
                 gpus = [] if device.type == "cpu" else [device]
                 with (
-                    torch_threads(threads),
+                    holding(device, SMALLER),
+                    working_on(device, values) as workers,
                     torch.random.fork_rng(gpus, device_type=device.type),
                     torch.enable_grad(),
                 ):
                     torch.manual_seed(seed)
-                    self.network_ = _new_network(design, graphs).to(device)
+                    self.network_ = CaLoNet(design).to(device)
                     self.path_shares_ = train_network(
                         self.network_,
-                        CaseStore(cases, self.scaling_, graphs, device),
+                        CaseStore(scaled, graphs, device),
                         labels,
                         fitting,
                         validation,
                         self.recipe_,
+                        workers,
                         within(progress, 0.05, 1),
                         record,
                     )
                 return self
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
+            except OutOfMemory:
+                if self.recipe_.batch_size < 4:
                     raise
-            self._halve_batch(device)
-
-    def _halve_batch(self, device: torch.device) -> None:
-        size = self.recipe_.batch_size // 2
-        if size < 2:
-            elsewhere = "" if device.type == "cpu" else ', or train with device "cpu"'
-            raise CaloError(
-                f"The {device.type} device ran out of memory, even two cases at a time. "
-                f"Choose fewer channels, cut the cases into shorter windows{elsewhere}."
-            )
-        self.recipe_ = replace(self.recipe_, batch_size=size)
-        self.notes_ = [f"Memory ran out, so the batch was lowered to {size} cases."]
+            self.recipe_ = replace(self.recipe_, batch_size=self.recipe_.batch_size // 2)
+            self.notes_ = [
+                f"Memory ran out, so the batch was lowered to {self.recipe_.batch_size} cases."
+            ]
 
     def _recipe(self, n_cases: int) -> Recipe:
         require_choice("preset", self.preset, PRESETS)
@@ -201,42 +197,6 @@ class CaLoNetClassifier(BaseClassifier):
         chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         return replace(recipe, **chosen)
 
-    def _graphs(self, cases: list[np.ndarray], progress: Progress = silent) -> torch.Tensor:
-        return case_graphs(cases, self.preset, self.threshold, self.ablation, progress)
-
-    def batch(self, X: Cases) -> Batch:
-        """The network's input for these cases, on its device: `network_(*batch)` gives logits."""
-        self._check_is_fitted()
-        cases = _checked(X, self.network_.design.n_channels)
-        device = self.network_.deep_weight.device
-        store = CaseStore(cases, self.scaling_, self._graphs(cases), device)
-        values, mask, graph = next(store.batches(np.arange(len(cases)), len(cases)))
-        if mask is None:
-            mask = torch.ones_like(values[:, 0], dtype=torch.bool)
-        return Batch(values.contiguous(), mask, graph)
-
-    def batches(self, X: Cases, size: int | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
-        """Cases of like length, a memory-friendly number at a time, each with its indices in X."""
-        self._check_is_fitted()
-        cases = _checked(X, self.network_.design.n_channels)
-        order = np.argsort([-case.shape[1] for case in cases], kind="stable")
-        while len(order):
-            count = size or self.network_.cases_at_once(cases[order[0]].shape[1])
-            index, order = order[:count], order[count:]
-            yield index, self.batch([cases[i] for i in index])
-
-    def probabilities(self, X: Cases, progress: Progress = silent) -> np.ndarray:
-        """`predict_proba`, with progress."""
-        self._check_is_fitted()
-        found, done = np.empty((len(X), self.n_classes_)), 0
-        design = self.network_.design
-        with torch.no_grad(), torch_threads(threads_for(32 * design.n_channels * design.length)):
-            for index, batch in self.batches(X):
-                found[index] = self.network_(*batch).cpu().double().softmax(1).numpy()
-                done += len(index)
-                progress(done / len(X), "Predicting")
-        return found
-
     def _predict_proba(self, X: Cases) -> np.ndarray:
         return self.probabilities(X)
 
@@ -246,25 +206,3 @@ class CaLoNetClassifier(BaseClassifier):
     @classmethod
     def _get_test_params(cls, parameter_set: str = "default") -> dict[str, Any]:
         return {"epochs": 1}
-
-
-def _new_network(design: Design, graphs: torch.Tensor) -> CaLoNet:
-    network = CaLoNet(design)
-    if isinstance(network.deep, AttentionPath):
-        # A channel then hears about as much from the others as from itself.
-        incoming = np.mean([float(part.float().sum(1).mean()) for part in graphs.split(16)])
-        network.deep.link_scale.fill_(1 / incoming if incoming > 0 else 1)
-    return network
-
-
-def _checked(X: Cases, n_channels: int) -> list[np.ndarray]:
-    cases = [np.asarray(case) for case in X]
-    for number, case in enumerate(cases, 1):
-        if case.ndim != 2 or len(case) != n_channels or case.shape[1] == 0:
-            raise CaloError(
-                f"Case {number} has the shape {case.shape}, but the model needs {n_channels} "
-                "channels by at least one time point."
-            )
-        if np.isinf(case).any():
-            raise CaloError(f"Case {number} holds an infinite value. Use NaN for a missing cell.")
-    return cases

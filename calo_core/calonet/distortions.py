@@ -5,11 +5,11 @@ from torch.nn import functional
 
 from calo_core.calonet.inputs import Batch
 
-_PACE, _ENDS, _GAIN, _LOST_SOURCES = 0.3, 0.05, 0.1, 0.3
+_PACE, _ENDS, _GAIN = 0.3, 0.05, 0.1
 
 
 def distort(batch: Batch) -> Batch:
-    """Vary each case's pace, its two ends and its channels' gains, and drop some of its links."""
+    """Vary each case's pace, its two ends and its channels' gains."""
     values, mask, graph = batch
     n_cases, n_channels, length = values.shape
 
@@ -33,6 +33,4 @@ def distort(batch: Batch) -> Batch:
         rows[cases, before], rows[cases, last.minimum(before + 1)], (at - before)[..., None]
     ).mT
     warped = warped * (1 + _GAIN * noise(n_cases, n_channels, 1))
-    # A short case's graph is mostly noise, by which the network could recognise the case.
-    sources = functional.dropout(graph.new_ones(n_cases, n_channels, 1), _LOST_SOURCES)
-    return Batch(warped if mask is None else warped * mask[:, None], mask, graph * sources)
+    return Batch(warped if mask is None else warped * mask[:, None], mask, graph)

@@ -1,7 +1,6 @@
 """From users' cases to the network's input: scaled values, a padding mask and a graph each."""
 
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from calo_core.base.errors import CaloError
-from calo_core.base.progress import Progress, silent
-from calo_core.entropy.net import net_transfer_entropy
-from calo_core.entropy.transfer import transfer_entropy
-
-MOST_GRAPH_CELLS = 2**31
-"""Cases times channels squared: 4 GB of graphs."""
 _HEAVY_TAILS = 20
 """The kurtosis above which a channel is compressed. A Gaussian's is 3."""
-_SHORTEST_FOR_GRAPH = 4
 
 
 class Batch(NamedTuple):
@@ -29,7 +20,7 @@ class Batch(NamedTuple):
     mask: Tensor | None
     """(n_cases, n_timepoints), False over padding. None may stand for all True."""
     graph: Tensor
-    """(n_cases, source, target) net transfer entropy in bits."""
+    """(n_cases, source, target, edge feature): see `graphs.case_graphs`."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +48,7 @@ class Scaling:
             at = np.flatnonzero(known[channel])
             steps = np.arange(scaled.shape[1])
             scaled[channel] = np.interp(steps, at, scaled[channel, at]) if len(at) else 0
-        return scaled
+        return scaled.astype(np.float32)
 
 
 def _learn_channel(values: np.ndarray, tame_tails: bool) -> tuple[float, float, float, float]:
@@ -81,60 +72,26 @@ def _learn_channel(values: np.ndarray, tame_tails: bool) -> tuple[float, float, 
     return centre, knee, bent.mean(), bent.std()
 
 
-def case_graphs(
-    cases: Sequence[np.ndarray],
-    preset: str,
-    threshold: float,
-    ablation: str | None,
-    progress: Progress = silent,
-) -> Tensor:
-    """Equations 3-4 for each case: (n_cases, source, target), in half precision to save memory."""
-    n_channels = len(cases[0])
-    if len(cases) * n_channels**2 > MOST_GRAPH_CELLS:
-        raise CaloError(
-            f"The graphs of {len(cases):,} cases with {n_channels:,} channels need more than "
-            "4 GB. Choose fewer channels or fewer cases."
-        )
-    graphs = torch.zeros(len(cases), n_channels, n_channels, dtype=torch.float16)
-    if n_channels == 1 or ablation in ("local-only", "no-graph"):
-        return graphs
-    usable = [index for index, case in enumerate(cases) if case.shape[1] >= _SHORTEST_FOR_GRAPH]
-    bins, binning = (50, "width") if preset == "paper" else (4, "frequency")
-    at_once = max(1, 2**22 // (n_channels * max(n_channels, cases[0].shape[1])))
-    for start in range(0, len(usable), at_once):
-        progress(start / len(usable), "Measuring each case's causal graph")
-        chosen = usable[start : start + at_once]
-        entropy = transfer_entropy([cases[i] for i in chosen], bins=bins, binning=binning)
-        net = np.nan_to_num(net_transfer_entropy(entropy, threshold), copy=False)
-        net = net.reshape(len(chosen), n_channels, n_channels)
-        if ablation == "shuffled-graph":
-            _shuffle_links(net)
-        graphs[chosen] = torch.from_numpy(net).half()
-    return graphs
-
-
-def _shuffle_links(graphs: np.ndarray) -> None:
-    """Each graph seeds its own shuffle, so that no case's result depends on the other cases."""
-    links = ~np.eye(graphs.shape[1], dtype=bool)
-    for graph in graphs:
-        seed = zlib.crc32(graph.astype(np.float16).tobytes())
-        graph[links] = np.random.default_rng(seed).permutation(graph[links])
+def by_length(lengths: np.ndarray, at_once: Callable[[int], float]) -> list[np.ndarray]:
+    """Indices in batches of `at_once(longest)`, in which no case is mostly padding."""
+    order, parts = np.argsort(-lengths, kind="stable"), []
+    while len(order):
+        part = order[: max(1, int(at_once(lengths[order[0]])))]
+        parts.append(part[2 * lengths[part] >= lengths[part[0]]])
+        order = order[len(parts[-1]) :]
+    return parts
 
 
 class CaseStore:
     """Scaled cases, end to end on the device, so that one long case pads only its own batch."""
 
-    def __init__(
-        self, cases: Sequence[np.ndarray], scaling: Scaling, graphs: Tensor, device: torch.device
-    ) -> None:
-        self.device = device
-        self.lengths = np.array([case.shape[1] for case in cases])
+    def __init__(self, scaled: Sequence[np.ndarray], graphs: Tensor, device: torch.device) -> None:
+        self.device, self.graphs = device, graphs
+        self.lengths = np.array([case.shape[1] for case in scaled])
         self.ragged = bool(np.ptp(self.lengths))
         starts = np.cumsum(self.lengths) - self.lengths
-        values = np.empty((self.lengths.sum(), len(cases[0])), np.float32)
-        for start, case in zip(starts, cases, strict=True):
-            values[start : start + case.shape[1]] = scaling.apply(case).T
-        self._values = torch.from_numpy(values).to(device)
+        values = np.concatenate([case.T for case in scaled], dtype=np.float32)
+        self._values = torch.from_numpy(np.ascontiguousarray(values)).to(device)
         self._spans = torch.from_numpy(np.stack([starts, self.lengths])).to(device)
         self._graphs = graphs.to(device)
 
@@ -143,16 +100,14 @@ class CaseStore:
 
     def take(self, index: Tensor, longest: int) -> Batch:
         """The caller knows `longest` already: asking the device for it would stall a GPU."""
+        graph = self._graphs.index_select(0, index)
+        if not self.ragged:
+            cases = self._values.view(len(self), longest, -1)
+            return Batch(cases.index_select(0, index).mT, None, graph)
         starts, lengths = self._spans[:, index, None]
         steps = torch.arange(longest, device=self.device)
         mask = steps < lengths
-        values = self._values[starts + steps * mask].mT
-        graph = self._graphs[index].float()
-        if self.ragged:
-            return Batch(values * mask[:, None], mask, graph)
-        return Batch(values, None, graph)
+        return Batch(self._values[starts + steps * mask].mT * mask[:, None], mask, graph)
 
-    def batches(self, index: np.ndarray, size: int) -> Iterator[Batch]:
-        for start in range(0, len(index), size):
-            chosen = index[start : start + size]
-            yield self.take(torch.from_numpy(chosen).to(self.device), self.lengths[chosen].max())
+    def batch(self, index: np.ndarray) -> Batch:
+        return self.take(torch.from_numpy(index).to(self.device), self.lengths[index].max())

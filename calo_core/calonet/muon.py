@@ -22,19 +22,22 @@ class Muon:
             groups[_wide(weight).shape].append(weight)
         self.groups = list(groups.values())
         self.momenta = [group[0].new_zeros(len(group), *shape) for shape, group in groups.items()]
+        self.matrices = [[_wide(weight.detach()) for weight in group] for group in self.groups]
         self.weight_decay = weight_decay
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        for group, momentum in zip(self.groups, self.momenta, strict=True):
+        for group, matrices, momentum in zip(self.groups, self.matrices, self.momenta, strict=True):
             gradients = torch.stack([_wide(w.grad) for w in group if w.grad is not None])
             momentum.lerp_(gradients, 1 - _MOMENTUM)
             with mixed_precision(momentum.device):
                 updates = orthogonalise(gradients.lerp_(momentum, _MOMENTUM))
             # This scale gives an update the size of Adam's, so that one rate serves both.
-            size = 0.2 * rate * momentum.shape[2] ** 0.5
-            for weight, update in zip(group, updates, strict=True):
-                _wide(weight).mul_(1 - rate * self.weight_decay).sub_(update, alpha=size)
+            size = 0.2 * momentum.shape[2] ** 0.5
+            # Weight decay and the step, in one operation a matrix.
+            goals = updates.float() * (-size / self.weight_decay)
+            for matrix, goal in zip(matrices, goals, strict=True):
+                matrix.lerp_(goal, rate * self.weight_decay)
 
 
 def _wide(weight: Tensor) -> Tensor:

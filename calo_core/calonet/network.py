@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch_geometric.nn import DenseGINConv
 
+from calo_core.base.devices import free_memory
 from calo_core.calonet.attention import Block, SparseAttention
 from calo_core.calonet.inputs import Batch
 from calo_core.calonet.layers import (
@@ -18,8 +20,15 @@ from calo_core.calonet.layers import (
     segment_weights,
     zero_padding,
 )
+from calo_core.calonet.link_path import LinkPath
 from calo_core.calonet.presets import Design
 from calo_core.calonet.stems import FilterBank, LearnedFilters, Patches, PeakBank, Stem
+
+_WATCHED_PAIRS = 32
+_CACHED_CELLS = 2**22
+"""What a batch may hold and stay in a processor's cache."""
+_BYTES_A_CELL = 256
+"""On a GPU: 4 bytes, up to 16 looks a token, their gradients, and as much again to spare."""
 
 
 class GraphLayer(nn.Module):
@@ -35,6 +44,35 @@ class GraphLayer(nn.Module):
     def forward(self, nodes: Tensor, graph: Tensor) -> Tensor:
         # PyG's dense layers read [target, source].
         return self.gin(nodes, graph.mT)
+
+
+class Edges(nn.Module):
+    """From the watched pairs' edge features: each message's weight, and what each target hears."""
+
+    pairs: Tensor
+    """Places in a flattened [source, target] matrix."""
+    gains: Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        count = design.n_channels**2
+        count = min(count, _WATCHED_PAIRS) if design.link_lags else count
+        self.register_buffer("pairs", torch.arange(count))
+        self.register_buffer("gains", torch.ones(count))
+        self.strength = nn.Parameter(torch.ones(design.edge_features) / design.edge_features**0.5)
+        self.describe = nn.Linear(design.edge_features, design.node_width, bias=False)
+
+    def forward(self, graph: Tensor) -> tuple[Tensor, Tensor]:
+        """(n_cases, source, target) and (n_cases, target, node feature)."""
+        n_cases, n_channels = graph.shape[:2]
+        # A short case's graph is partly noise, by which the network could recognise the case.
+        gains = functional.dropout(self.gains.expand(n_cases, -1), 0.3, self.training)
+        edges = graph.flatten(1, 2).index_select(1, self.pairs) * gains[..., None]
+        weights = (edges.abs() * self.strength).sum(2)
+        weights = weights.new_zeros(n_cases, n_channels**2).index_add(1, self.pairs, weights)
+        heard = edges.new_zeros(n_cases, n_channels, edges.shape[2])
+        heard = heard.index_add(1, self.pairs % n_channels, edges)
+        return weights.view(n_cases, n_channels, -1), self.describe(heard)
 
 
 class LocalCorrelations(nn.ModuleList):
@@ -94,14 +132,13 @@ class PaperPath(Path):
         nodes = tokens.unflatten(2, (design.n_channels, -1)).transpose(1, 2).flatten(2)
         if design.ablation == "local-only":
             return self.head(self.nodes(nodes).flatten(1))
-        graph = graph + torch.eye(design.n_channels, device=graph.device)
+        graph = graph[..., 0] + torch.eye(design.n_channels, device=graph.device)
         return self.head(self.graph_layer(nodes, graph / graph.sum(1, keepdim=True)).flatten(1))
 
 
 class AttentionPath(Path):
     """The same parts, behind per-channel filters and pooled over time, to learn from few cases."""
 
-    link_scale: Tensor
     channel_gains: Tensor
 
     def __init__(self, design: Design) -> None:
@@ -121,9 +158,9 @@ class AttentionPath(Path):
             self.describe = nn.Linear(2 * self.stem.n_features, design.node_width)
             # A GIN cannot tell its nodes apart, but here it matters which channel drives which.
             self.identity = nn.Parameter(0.5 * torch.randn(design.n_channels, design.node_width))
+            self.edges = Edges(design)
             self.graph_layer = GraphLayer(design.node_width, design.node_width)
             pooled += design.n_channels * design.node_width
-        self.register_buffer("link_scale", torch.ones(()))
         self.register_buffer("channel_gains", torch.ones(design.n_channels))
         self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(pooled, design.n_classes))
         self.head.get_parameter("1.weight").data *= 0.1
@@ -142,7 +179,8 @@ class AttentionPath(Path):
                 [mean_over_time(features, valid), max_over_time(features, valid) / 2], 2
             )
             nodes = self.describe(summary.view(len(features), self.design.n_channels, -1))
-            nodes = self.graph_layer(nodes + self.identity, graph * self.link_scale)
+            weights, heard = self.edges(graph)
+            nodes = self.graph_layer(nodes + self.identity + heard, weights)
             pooled.append(nodes.flatten(1))
         return self.head(torch.cat(pooled, 1))
 
@@ -172,7 +210,14 @@ class LinearPath(Path):
 
     def features(self, values: Tensor, valid: Tensor | None) -> Tensor:
         """(n_cases, n_channels, n_segments, n_features): maxima of peaks, else means."""
-        return self._pooled(self.stem(values).mT, valid)
+        if not isinstance(self.stem, FilterBank):
+            return self._pooled(self.stem(values).mT, valid)
+        if valid is None:
+            valid = torch.ones_like(values[:, 0, :: self.stem.patch])
+        return self.stem.pooled(values, valid)
+
+    def forward(self, values: Tensor, valid: Tensor | None, graph: Tensor) -> Tensor:
+        return self.features(values, valid).flatten(1) @ self.weight + self.bias
 
     def _pooled(self, tokens: Tensor, valid: Tensor | None) -> Tensor:
         if self.n_segments > 1:
@@ -217,9 +262,21 @@ class CaLoNet(nn.Module):
             self.linear["patterns"] = LinearPath(design, FilterBank(design), 1)
             self.linear["peaks"] = LinearPath(design, PeakBank(design), 1)
             self.linear["levels"] = LinearPath(design, Patches(design, 1), design.tokens)
+            if design.changes:
+                self.linear["changes"] = LinearPath(design, FilterBank(design, changes=True), 1)
+        self.links = None
+        if design.link_lags and design.ablation not in ("local-only", "causal-only"):
+            self.links = LinkPath(design)
+
+    @property
+    def device(self) -> torch.device:
+        return self.deep_weight.device
 
     def forward(self, values: Tensor, mask: Tensor | None, graph: Tensor) -> Tensor:
-        return self.read_out(self.stem_outputs(values, mask), mask, graph)
+        if mask is not None:
+            values = values * mask[:, None]
+        valid = self.valid_tokens(mask)
+        return self._logits([path(values, valid, graph) for path in self._paths()], graph)
 
     def stem_outputs(self, values: Tensor, mask: Tensor | None) -> tuple[Tensor, ...]:
         """In the order of `stems()`. The network sees the values through these alone."""
@@ -229,10 +286,11 @@ class CaLoNet(nn.Module):
 
     def read_out(self, outputs: Sequence[Tensor], mask: Tensor | None, graph: Tensor) -> Tensor:
         valid = self.valid_tokens(mask)
-        deep, *linear = (
-            path.read_out(output, valid, graph)
-            for path, output in zip(self._paths(), outputs, strict=True)
-        )
+        paths = zip(self._paths(), outputs, strict=True)
+        return self._logits([path.read_out(one, valid, graph) for path, one in paths], graph)
+
+    def _logits(self, by_path: list[Tensor], graph: Tensor) -> Tensor:
+        deep, *linear = by_path if self.links is None else [*by_path, self.links(graph)]
         return sum(linear, self.deep_weight * deep)
 
     def _paths(self) -> list[Path]:
@@ -246,11 +304,14 @@ class CaLoNet(nn.Module):
         return [path.stem for path in self._paths()]
 
     def cases_at_once(self, length: int) -> int:
-        """How many cases of this length to predict together, to stay in the processor's cache."""
+        """How many cases of this length to predict together. A GPU takes what its memory holds."""
         design = self.design
         per_token = design.n_channels * (design.patch + sum(s.n_features for s in self.stems()))
-        cells = (length // design.patch + 1) * (per_token + 8 * design.width) + design.n_channels**2
-        return min(max(1, 2**22 // cells), 512)
+        cells = (length // design.patch + 1) * (per_token + 8 * design.width)
+        cells += design.n_channels**2 * design.edge_features
+        if self.device.type == "cpu":
+            return min(max(1, _CACHED_CELLS // cells), 512)
+        return min(max(1, free_memory(self.device) // _BYTES_A_CELL // cells), 4096)
 
     @torch.no_grad()
     def attention_weights(self, batch: Batch) -> AttentionWeights:

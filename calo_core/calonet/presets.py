@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from calo_core.entropy.lagged import FORMS
+
 VALIDATED_SHARE = 0.7
 """The share of the epochs after which the validation cases join the training."""
 PRESETS = ("default", "paper")
@@ -12,6 +14,11 @@ ABLATIONS = {
     "no-graph": "the whole network, given a graph with no links",
     "shuffled-graph": "the whole network, given each case's links between random channels",
 }
+_FEW_CASES = 512
+"""Up to here, half the tokens and 70% of the updates were as accurate, in half the time."""
+_MOST_LAGS = 32
+_GRAPH_CELLS = 2**28
+"""Half a gigabyte for the training cases' graphs. Larger data gets fewer lags."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +44,28 @@ class Design:
     bank_filters: int = 0
     """Fixed filters per channel and scale."""
     bank_scales: tuple[int, ...] = ()
+    changes: bool = False
+    """Whether a second bank of filters reads each channel's changes."""
+    link_lags: int = 0
+    """The longest lag in a case's graph. 0 stands for the paper's net transfer entropy."""
 
     def __post_init__(self) -> None:
         sizes = self.patch, self.heads, self.window, *self.bank_scales
-        if min(sizes) < 1 or max(sizes) > max(self.length, 64) or self.length < 1:
+        if (
+            min(sizes) < 1
+            or max(sizes) > max(self.length, 64)
+            or self.length < 1
+            or self.link_lags not in range(_MOST_LAGS + 1)
+        ):
             raise ValueError("the network's sizes do not fit its cases' length")
 
     @property
     def tokens(self) -> int:
         return math.ceil(self.length / self.patch)
+
+    @property
+    def edge_features(self) -> int:
+        return len(FORMS) * (self.link_lags + 1) if self.link_lags else 1
 
 
 @dataclass(frozen=True)
@@ -90,13 +110,16 @@ def design_for(
             node_width=64,
         )
 
-    patch = math.ceil(length / min(max(24, 1.25 * math.sqrt(length)), 96))
+    fewest = 12 if n_cases <= _FEW_CASES else 24
+    patch = math.ceil(length / min(max(fewest, 1.25 * math.sqrt(length)), 96))
     tokens = math.ceil(length / patch)
     widest = max(1, (length - 1) / 8)
     count = int(1.5 * math.log2(widest))
     scales = sorted({int(widest ** (step / max(count, 1))) for step in range(count + 1)})
     # Ridge regression costs the cube of the fewer of cases and features.
     features = 4096 if n_cases <= 1024 else 1024
+    room = _GRAPH_CELLS // (n_cases * n_channels**2 * len(FORMS)) - 1
+    lags = max(0, min(math.ceil(length / 6), _MOST_LAGS, room)) if n_channels > 1 else 0
     return Design(
         *shape,
         patch=patch,
@@ -109,6 +132,8 @@ def design_for(
         stem_filters=2 * min(max(1, 32 // n_channels), 4),
         bank_filters=max(4, features // (n_channels * len(scales))),
         bank_scales=tuple(scales),
+        changes=True,
+        link_lags=lags,
     )
 
 
@@ -116,9 +141,9 @@ def recipe_for(preset: str, n_cases: int) -> Recipe:
     if preset == "paper":
         return Recipe(50, 16, 1e-3, validation_share=0.0, modern=False)
     # More cases need more updates, but far from proportionally more.
-    cases_seen = 420 * math.sqrt(n_cases)
+    cases_seen = (300 if n_cases <= _FEW_CASES else 420) * math.sqrt(n_cases)
     return Recipe(
-        epochs=min(max(5, round(cases_seen / n_cases)), 50),
+        epochs=min(max(5, round(cases_seen / n_cases)), 36),
         batch_size=16 if n_cases < 64 else 32 if n_cases <= 1024 else 64,
         learning_rate=1e-2,
         validation_share=min(0.2, 400 / n_cases),

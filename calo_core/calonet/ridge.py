@@ -27,7 +27,7 @@ def fit_ridge(features: Tensor, indicators: Tensor, held: Tensor) -> Ridge:
     centred, targets = features - mean, indicators - indicators.mean(0)
     wide = n_cases <= centred.shape[1]
     spectrum, basis = torch.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    real = spectrum > max(float(spectrum[-1]) * 1e-6, 1e-10)
+    real = spectrum > (spectrum[-1:] * 1e-6).clamp(min=1e-10)
     spectrum, basis = spectrum[real], basis[:, real]
     if not wide:
         basis = centred @ (basis / spectrum.sqrt())

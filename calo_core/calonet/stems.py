@@ -6,7 +6,8 @@ what lets Grad-CAM place evidence in a channel as well as in time.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,8 @@ class Stem(nn.Module):
     scales: Sequence[int] = ()
     parts = 0
     """How many of the first features are plain means. The rest are filters, scale by scale."""
+    changes = False
+    """Whether a filter's taps are differences over a scale, and not means."""
 
     def __init__(self, design: Design, n_features: int) -> None:
         super().__init__()
@@ -42,9 +45,7 @@ class Stem(nn.Module):
         """(n_cases, n_channels, count, n_tokens): the means of `count` parts of each patch."""
         patches = self._whole_patches(values).unflatten(2, (-1, self.patch))
         if count < self.patch:
-            part = torch.arange(self.patch, device=values.device) * count // self.patch
-            member = functional.one_hot(part, count).float()
-            patches = patches @ (member / member.sum(0))
+            patches = patches @ _part_means(self.patch, count, values.device)
         return patches.mT
 
     def _windows(self, values: Tensor, scale: int, looks: int) -> Tensor:
@@ -53,15 +54,15 @@ class Stem(nn.Module):
         Each tap is the mean of `scale` time points. Plain dilation would alias noise into it.
         """
         values = self._whole_patches(values).transpose(0, 1)
-        span, device = _TAPS * scale, values.device
-        smooth = functional.pad(values, (span // 2, span // 2))
-        if scale > 1:
-            totals = functional.pad(smooth, (1, 0)).cumsum(2)
+        half = _TAPS * scale // 2
+        smooth = functional.pad(values, (half + (self.changes or scale > 1), half))
+        if self.changes:
+            smooth = smooth[..., scale:] - smooth[..., :-scale]
+        elif scale > 1:
+            totals = smooth.cumsum(2)
             smooth = (totals[..., scale:] - totals[..., :-scale]) / scale
-        within = (2 * torch.arange(looks, device=device) + 1) * self.patch // (2 * looks)
-        centres = torch.arange(0, values.shape[2], self.patch, device=device) + within[:, None]
-        taps = centres[..., None] + torch.arange(0, span, scale, device=device)
-        picked = smooth.flatten(0, 1).index_select(1, taps.flatten())
+        taps = _taps(values.shape[2], self.patch, scale, looks, values.device)
+        picked = smooth.flatten(0, 1).index_select(1, taps)
         return picked.view(len(values), -1, _TAPS)
 
     @staticmethod
@@ -72,6 +73,19 @@ class Stem(nn.Module):
         """
         n_channels, _, n_filters = responses.shape
         return responses.view(n_channels, n_cases, looks, -1, n_filters).transpose(0, 1)
+
+
+@lru_cache(64)
+def _part_means(patch: int, count: int, device: torch.device) -> Tensor:
+    member = functional.one_hot(torch.arange(patch) * count // patch, count).float()
+    return (member / member.sum(0)).to(device)
+
+
+@lru_cache(64)
+def _taps(length: int, patch: int, scale: int, looks: int, device: torch.device) -> Tensor:
+    within = (2 * torch.arange(looks) + 1) * patch // (2 * looks)
+    centres = torch.arange(0, length, patch) + within[:, None]
+    return (centres[..., None] + torch.arange(0, _TAPS * scale, scale)).flatten().to(device)
 
 
 def _random_filters(*shape: int) -> Tensor:
@@ -122,8 +136,9 @@ class FilterBank(Stem):
     filters: Tensor
     thresholds: Tensor
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, *, changes: bool = False) -> None:
         super().__init__(design, len(design.bank_scales) * design.bank_filters)
+        self.changes = changes
         self.scales, self.looks = design.bank_scales, min(design.patch, 8)
         shape = (len(self.scales), design.n_channels, design.bank_filters)
         self.register_buffer("filters", _random_filters(*shape))
@@ -145,14 +160,25 @@ class FilterBank(Stem):
             filters /= ramp
 
     def forward(self, values: Tensor) -> Tensor:
-        features = []
+        return (torch.cat([part.mean(2) for part in self._passed(values)], 3) - self._at_rest()).mT
+
+    def pooled(self, values: Tensor, valid: Tensor) -> Tensor:
+        """The mean over each case's tokens, without ever holding all tokens' features."""
+        weights = (valid / (self.looks * valid.sum(1, keepdim=True))).repeat(1, self.looks)[:, None]
+        parts = [weights @ part.transpose(0, 1).flatten(2, 3) for part in self._passed(values)]
+        return torch.cat(parts, 3).transpose(0, 1) - self._at_rest()
+
+    def _passed(self, values: Tensor) -> Iterator[Tensor]:
         for scale, filters, thresholds in zip(
             self.scales, self.filters, self.thresholds, strict=True
         ):
-            excess = torch.baddbmm(-thresholds, self._windows(values, scale, self.looks), filters)
-            passed = self._by_token(excess.clamp_(-0.5, 0.5), len(values), self.looks).mean(2)
-            features.append(passed - (-thresholds).clamp(-0.5, 0.5))
-        return torch.cat(features, 3).mT
+            # The threshold as a tenth tap spares a pass over the responses.
+            windows = functional.pad(self._windows(values, scale, self.looks), (0, 1), value=-1)
+            excess = windows @ torch.cat([filters, thresholds], 1)
+            yield self._by_token(excess.clamp_(-0.5, 0.5), len(values), self.looks)
+
+    def _at_rest(self) -> Tensor:
+        return (-self.thresholds).clamp(-0.5, 0.5).permute(1, 2, 0, 3).flatten(2)
 
 
 class PeakBank(Stem):

@@ -9,6 +9,7 @@ import typer
 
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
+from calo_core.commands.options import RunDevice
 from calo_core.commands.reading import reads_data
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class View(StrEnum):
     ATTENTION = "attention"
     CBAM = "cbam"
     LINKS = "links"
+    CLASS_LINKS = "class-links"
+    SOUGHT = "sought"
     OPINIONS = "opinions"
     DELETION = "deletion"
     RANDOMISED = "randomised"
@@ -30,7 +33,7 @@ class View(StrEnum):
     CHANNELS = "channels"
 
 
-_WITH_MAPS = (View.MAPS, View.LOCAL, View.OPINIONS, View.RANDOMISED, View.AVERAGES)
+_WITH_MAPS = (View.MAPS, View.LOCAL, View.SOUGHT, View.OPINIONS, View.RANDOMISED, View.AVERAGES)
 
 
 @partial(reads_data, as_run=True)
@@ -69,14 +72,14 @@ def explain(
     view: Annotated[
         View,
         typer.Option(
-            help="maps, deletion and randomised cover the chosen cases; averages and channels "
-            "cover all classes; the rest show the first case."
+            help="maps, deletion and randomised cover the chosen cases; averages, channels "
+            "and class-links cover all classes; the rest show the first case."
         ),
     ] = View.MAPS,
     method: Annotated[
         str, typer.Option(help="grad-cam, original, integrated-gradients or occlusion.")
     ] = "grad-cam",
-    device: Annotated[str, typer.Option(help="auto, cuda, cuda:1, mps or cpu.")] = "auto",
+    device: RunDevice = None,
     as_json: AsJson = False,
 ) -> None:
     """Show which channel and which moment made a saved run decide as it did.

@@ -4,6 +4,15 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
+import typer
+
+RunDevice = Annotated[
+    str | None,
+    typer.Option(
+        help="auto, cuda, cuda:1, mps or cpu. [default: as chosen for the run's training]"
+    ),
+]
+
 
 def optional(name: str, kind: Any, option: Any) -> inspect.Parameter:
     """A parameter that is None unless the user gives it."""

@@ -9,6 +9,7 @@ import typer
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
 from calo_core.commands.console import AsJson, print_json, print_lines, print_notes, progress_line
+from calo_core.commands.options import RunDevice
 from calo_core.commands.reading import reads_data
 
 
@@ -22,7 +23,7 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", help="A .csv file. [default: standard output]"),
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cuda, cuda:1, mps or cpu.")] = "auto",
+    device: RunDevice = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict each case's class with a saved run.

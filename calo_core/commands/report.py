@@ -8,6 +8,7 @@ import typer
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.commands.console import print_lines, progress_line
 from calo_core.commands.discovering import discovers
+from calo_core.commands.options import RunDevice
 from calo_core.commands.reading import load_arguments, reads_data
 
 
@@ -33,6 +34,7 @@ def report(
     run: Annotated[
         str | None, typer.Option(help="Include a saved run on the same data: its id or path.")
     ] = None,
+    device: RunDevice = None,
 ) -> None:
     """Write the findings, figures, settings and the code that repeats them as one file.
 
@@ -52,7 +54,7 @@ def report(
     require_choice("The output's suffix", suffix, (".html", ".zip"))
     for name in add or []:
         require_choice("--add", name, EXTRAS)
-    trained = None if run is None else load_run(run)
+    trained = None if run is None else load_run(run, device=device)
     if trained and not trained.record.source.is_of(data):
         raise CaloError(
             f"That run learned from {trained.record.source.name}, and not from this data as "

@@ -3,18 +3,21 @@
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from calo_core.base.devices import choose_device
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.parallel import core_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.calonet.classifier import CaLoNetClassifier
 from calo_core.calonet.inputs import Scaling
+from calo_core.calonet.predictor import Predictor
 from calo_core.calonet.presets import ABLATIONS, Epoch
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
@@ -27,11 +30,26 @@ from calo_core.evaluate.preparing import describe, for_prediction, for_run, for_
 from calo_core.evaluate.ranges import Ranges
 from calo_core.evaluate.record import MAJORITY, Record, Results, Settings, fingerprints
 
+if TYPE_CHECKING:
+    from calo_core.calonet.classifier import CaLoNetClassifier
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    model: CaLoNetClassifier
+    predictor: Predictor
     record: Record
+
+    @cached_property
+    def model(self) -> "CaLoNetClassifier":
+        """The same network as an aeon classifier. Only this loads aeon and scikit-learn."""
+        record, network = self.record, self.predictor.network_
+        model = classifier_for(replace(record.settings, device=str(network.device)))
+        model.network_, model.scaling_ = network, self.predictor.scaling_
+        model.classes_, model.n_classes_ = self.predictor.classes_, len(record.classes)
+        model.recipe_, model.history_ = record.recipe, record.history
+        model.path_shares_, model.notes_ = record.path_shares, record.notes
+        model.is_fitted = True
+        return model
 
     @property
     def settings(self) -> Settings:
@@ -61,7 +79,7 @@ class Run:
     def classify(self, cases: Dataset, progress: Progress = silent) -> pd.DataFrame:
         """`predict`, for cases that are prepared already."""
         source = self.record.source
-        ranges = source.ranges or _ranges_behind(self.model.scaling_)
+        ranges = source.ranges or _ranges_behind(self.predictor.scaling_)
         window = cases.preparation.get("window", 0)
         reasons = [
             f"It has {counted(case.shape[1], 'step')} in a row, and a window needs {window:,}."
@@ -70,8 +88,8 @@ class Run:
             for case in cases.cases
         ]
         usable = [case for case, reason in zip(cases.cases, reasons, strict=True) if not reason]
-        probabilities = self.model.probabilities(usable, progress)
-        return predictions_table(cases, self.model.classes_, probabilities, np.array(reasons))
+        probabilities = self.predictor.probabilities(usable, progress)
+        return predictions_table(cases, self.predictor.classes_, probabilities, np.array(reasons))
 
 
 def _ranges_behind(scaling: Scaling) -> Ranges:
@@ -81,7 +99,9 @@ def _ranges_behind(scaling: Scaling) -> Ranges:
     return Ranges(low, high, filled=[1.0] * len(low))
 
 
-def classifier_for(settings: Settings) -> CaLoNetClassifier:
+def classifier_for(settings: Settings) -> "CaLoNetClassifier":
+    from calo_core.calonet.classifier import CaLoNetClassifier
+
     keywords = asdict(settings)
     del keywords["test_share"]
     return CaLoNetClassifier(random_state=keywords.pop("seed"), **keywords)
@@ -123,7 +143,7 @@ def train_and_test(
         classes=model.classes_.tolist(),
         design=model.network_.design,
         recipe=model.recipe_,
-        device=str(model.network_.deep_weight.device),
+        device=str(model.network_.device),
         seconds=time.perf_counter() - started,
         history=model.history_,
         path_shares=model.path_shares_,
@@ -143,7 +163,7 @@ def minirocket_predictions(data: Dataset, record: Record) -> list[str]:
 
 
 def ablation_predictions(
-    data: Dataset, record: Record, progress: Progress = silent
+    data: Dataset, record: Record, progress: Progress = silent, device: str | None = None
 ) -> dict[str, list[str]]:
     """Train each ablation with the run's split, settings and seed."""
     if record.settings.ablation is not None:
@@ -155,15 +175,18 @@ def ablation_predictions(
         def report(done: float, step: str, number: int = number, name: str = name) -> None:
             progress((number + done) / len(ABLATIONS), f"{name}: {step}")
 
-        settings = replace(record.settings, ablation=name, device=_device_for(record.settings))
+        settings = replace(record.settings, ablation=name, device=device_for(record, device))
         model = _fit(train, settings, report)
         found[name] = _as_text(model.classes_[model.probabilities(test.cases).argmax(axis=1)])
     return found
 
 
-def _device_for(settings: Settings) -> str:
-    """The run may have come from a machine with another GPU."""
-    return "cpu" if settings.device == "cpu" else "auto"
+def device_for(record: Record, asked: str | None) -> str:
+    """What was asked; else the device chosen for the run's training, if this machine has it."""
+    if asked is None:
+        with suppress(CaloError):
+            return choose_device(record.settings.device).name
+    return choose_device(asked or "auto").name
 
 
 def _sides(data: Dataset, record: Record) -> tuple[Dataset, Dataset]:
@@ -178,7 +201,7 @@ def _fit(
     settings: Settings,
     progress: Progress,
     on_epoch: Callable[[Epoch], None] | None = None,
-) -> CaLoNetClassifier:
+) -> "CaLoNetClassifier":
     assert train.labels is not None
     labels = train.labels
     # scikit-learn takes neither bytes nor fractions for classes.

@@ -1,5 +1,6 @@
 """A run's view of a data set: its cases with their predictions, and ways to pick among them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -96,6 +97,11 @@ class Casebook:
             return [first, *_page(self._nearest_others(first), turn, 1)]
         ranked = surest[self.wrong[surest]] if how == "mistakes" else surest[::-1]
         return _page(ranked.tolist(), turn, MOST_COMPARED if how == "mistakes" else 4)
+
+    def typical(self, classes: Iterable[str]) -> list[int]:
+        """For each of `classes` that some case is given, such a case of middling confidence."""
+        given = self.table.sort_values("confidence", kind="stable").groupby("predicted").groups
+        return [int(given[name][len(given[name]) // 2]) for name in classes if name in given]
 
     def spread_over_classes(self, most: int) -> list[int]:
         """About `most` cases, as many of each class, evenly spaced through the data."""

@@ -7,18 +7,17 @@ from collections.abc import Callable
 import torch
 from captum.attr import LayerGradCam
 from torch import Tensor, nn
-from torch.nn import functional
 
 from calo_core.calonet.inputs import Batch
 from calo_core.calonet.network import CaLoNet, PaperPath
 from calo_core.explain.margin import margin
-from calo_core.explain.spreading import loudness, spread
+from calo_core.explain.spreading import claims, spread
 
 
 def sharp_cam(
     network: CaLoNet, batch: Batch, targets: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The default maps, the logits, and how much of each map is a head start.
+    """The default maps of the values, the logits, and the evidence in each edge feature.
 
     `calo_core.explain.maps.grad_cam` gives the reasons.
     """
@@ -29,32 +28,15 @@ def sharp_cam(
         counts, reaches = zip(*stem.reaches, strict=True)
         runs = product.view(*batch.values.shape[:2], -1, stem.n_features).split(counts, 3)
         for reach, run in zip(reaches, runs, strict=True):
-            sums[reach] = sums[reach] + torch.cat([run.sum(3), run.abs_().sum(3)])
-    weights = loudness(batch.values, _mask(batch)).repeat(2, 1, 1)
-    evidence, activity = spread(sums, weights, network.design.patch).chunk(2)
-    credit = _head_start(evidence, activity, logits.cpu(), targets)
-    return evidence + credit, logits, credit.sum((1, 2))
-
-
-def _head_start(
-    evidence: Tensor, activity: Tensor, logits: Tensor, targets: Tensor | None
-) -> Tensor:
-    """What to add to the evidence of a class that wins by default.
-
-    Say that a flat case is a "triangle", and only a strong bump makes a "box". A triangle is a weak
-    bump, so by its gradient it speaks against its own class. Yet that is where the class was
-    decided. So the evidence against a likely class, as far as the unexplained part of its margin
-    overcame it, is lifted where the network was most active, and counted for the class there.
-    """
-    targets = logits.argmax(1) if targets is None else targets.cpu()
-    against = -evidence.clamp(max=0)
-    total = against.sum((1, 2))
-    unexplained = margin(logits, targets) - evidence.sum((1, 2))
-    overcome = (unexplained / total.clamp(min=1e-12)).clamp(0, 1)
-    likely = logits.softmax(1).gather(1, targets[:, None])[:, 0]
-    lifted = against.flatten(1) * functional.normalize(activity.flatten(1), p=torch.inf)
-    counted = total[:, None] * functional.normalize(activity.flatten(1), p=2).square()
-    return ((overcome * likely)[:, None] * (lifted + counted)).view_as(evidence)
+            sums[reach] = sums[reach] + run.sum(3)
+    with torch.enable_grad():
+        values, graph = (one.detach().requires_grad_() for one in (batch.values, batch.graph))
+        score = margin(network(values, batch.mask, graph), targets).sum()
+        by_value, by_edge = torch.autograd.grad(score, [values, graph], materialize_grads=True)
+    signed = {reach: torch.cat([one.relu(), one.clamp(max=0)]) for reach, one in sums.items()}
+    weights = claims(batch.values, by_value, _mask(batch))
+    supporting, opposing = spread(signed, weights, network.design.patch).chunk(2)
+    return supporting + opposing, logits, by_edge * batch.graph
 
 
 def original_cam(network: CaLoNet, batch: Batch, targets: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.progress import Progress, silent
+from calo_core.entropy.lagged import FORMS
+from calo_core.explain.link_evidence import leading_terms
 from calo_core.explain.maps import class_indices
 from calo_core.explain.methods import PATH_STEPS
 
@@ -19,7 +21,10 @@ class CaseLinks:
     """Matrices are [source, target]."""
 
     bits: np.ndarray
-    """The net transfer entropy that the network was given."""
+    """The transfer entropy that the network was given, in each pair's leading term."""
+    lags: np.ndarray
+    forms: np.ndarray
+    """Places in `entropy.lagged.FORMS`."""
     contributions: np.ndarray
     """To the margin. They sum to what the margin loses without any link."""
     probability: float
@@ -33,6 +38,8 @@ class CaseLinks:
             {
                 "source": names[sources],
                 "target": names[targets],
+                "lag": self.lags[sources, targets],
+                "form": np.array(FORMS)[self.forms[sources, targets]],
                 "bits": self.bits[sources, targets],
                 "contribution": self.contributions[sources, targets],
             }
@@ -50,23 +57,24 @@ def link_contributions(
     from calo_core.explain.margin import margin
 
     progress(0, "Weighing the links")
-    network, (values, mask, graph) = model.network_, model.batch([case])
-    asked = class_indices(model.classes_, target, 1)
+    network, asked = model.network_, class_indices(model.classes_, target, 1)
 
     def logits(graphs: torch.Tensor) -> torch.Tensor:
         copies = [output.expand(len(graphs), -1, -1, -1) for output in outputs]
         return network.read_out(copies, None, graphs)
 
-    with torch.no_grad():
-        outputs = network.stem_outputs(values, mask)
-        both = logits(torch.cat([graph, 0 * graph])).softmax(1)
-    explained = int(both[0].argmax() if asked is None else asked[0])
-    contributions = torch.zeros_like(graph)
-    if graph.any():
-        contributions = IntegratedGradients(
-            lambda graphs: margin(logits(graphs), graphs.new_full((len(graphs),), explained).long())
-        ).attribute(
+    def score(graphs: torch.Tensor) -> torch.Tensor:
+        return margin(logits(graphs), graphs.new_full((len(graphs),), explained).long())
+
+    with model.running():
+        values, mask, graph = model.batch([case])
+        with torch.no_grad():
+            outputs = network.stem_outputs(values, mask)
+            both = logits(torch.cat([graph, 0 * graph])).softmax(1).cpu()
+        explained = int(both[0].argmax() if asked is None else asked[0])
+        found = IntegratedGradients(score).attribute(
             graph, n_steps=PATH_STEPS, internal_batch_size=network.cases_at_once(case.shape[1])
         )
-    matrices = graph[0].cpu().numpy(), contributions[0].detach().cpu().numpy()
-    return CaseLinks(*matrices, *both[:, explained].tolist())
+        features, parts = graph[0].cpu().numpy(), found[0].detach().cpu().numpy()
+    bits, lags, forms = leading_terms(features, parts)
+    return CaseLinks(bits, lags, forms, parts.sum(2), *both[:, explained].tolist())

@@ -10,11 +10,11 @@ from calo_core.base.errors import CaloError, require_choice
 from calo_core.base.progress import Progress, silent
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted, listed
+from calo_core.explain.link_evidence import LinkEvidence, on_cells, strongest_links
 from calo_core.explain.methods import METHODS, passes
 
 if TYPE_CHECKING:
     from calo_core.calonet.classifier import CaLoNetClassifier
-    from calo_core.calonet.inputs import Batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,10 @@ class Maps:
     classes: np.ndarray
     method: str
     head_starts: np.ndarray
-    """Per case, the part of its map's sum that the class has by default. See `grad_cam`."""
+    """Per case, the part of its margin that the default map leaves unexplained."""
+    margins: np.ndarray
+    links: list[list[LinkEvidence]]
+    """Per case, the links with the most evidence. The default map includes them."""
 
 
 def grad_cam(
@@ -44,18 +47,17 @@ def grad_cam(
     """Where the evidence for a class lies, by Captum's LayerGradCam.
 
     The layers are the network's per-channel stems, through which all values pass. The default
-    departs from the published method in five ways:
+    departs from the published method in four ways:
 
     - The gradient is not averaged over time. Max-pooling and time-locked paths use a feature at
       one moment only, and an average would credit it wherever it fires.
-    - A token's evidence goes to the time points that its filters saw, in proportion to their
-      squared distance from the channel's median. Upsampling puts it beside a brief pattern.
+    - A token's evidence goes to the time points that its filters saw and that push the same way.
+      Upsampling puts it beside a brief pattern.
     - The score is the class's logit less the mean of the others. What raises all alike is no
       evidence.
     - There is no ReLU, so evidence against the class stays visible.
-    - A class may have a head start, which the others must overcome, and so win where the network
-      finds too little. The evidence that it outweighed is then counted for the class, where the
-      network was most active. Otherwise a weak pattern would only speak against its own class.
+
+    The evidence in the case's links is shared between their two channels.
 
     Parameters
     ----------
@@ -88,8 +90,8 @@ def explain(
     """`grad_cam` with the predictions, by any of `METHODS`."""
     import torch
 
-    from calo_core.base.devices import threads_for, torch_threads
     from calo_core.explain.grad_cam import original_cam, sharp_cam
+    from calo_core.explain.margin import margin
     from calo_core.explain.second_opinions import integrated_gradients, occlusion
 
     require_choice("method", method, METHODS)
@@ -103,36 +105,44 @@ def explain(
         done += count
 
     values, logits = [np.empty(0)] * len(cases), torch.empty(len(cases), len(model.classes_))
-    head_starts = torch.zeros(len(cases))
-    batches = _batches_of_one_length if method == "occlusion" else _gradient_batches
-    with torch_threads(threads_for(min(len(cases), 32) * cases[0].size)):
-        for index, batch in batches(model, cases):
-            targets = (
-                None if asked is None else torch.from_numpy(asked[index]).to(batch.values.device)
-            )
-            if method == "grad-cam":
+    links: list[list[LinkEvidence]] = [[]] * len(cases)
+    explained_parts, network = np.zeros(len(cases)), model.network_
+    with model.running():
+        for index in _parts(model, cases, method):
+            batch = model.batch([cases[case] for case in index])
+            targets = None if asked is None else torch.from_numpy(asked[index]).to(network.device)
+            # Whatever the method, the default says what the decision rests on.
+            maps, scores, by_edge = sharp_cam(network, batch, targets)
+            logits[index], explained_parts[index] = scores.cpu(), maps.sum((1, 2)).numpy()
+            if method in ("grad-cam", "original"):
                 tick(len(index))
-                maps, scores, head_starts[index] = sharp_cam(model.network_, batch, targets)
-            elif method == "original":
-                tick(len(index))
-                maps, scores = original_cam(model.network_, batch, targets)
-            else:
+            if method == "original":
+                maps = original_cam(network, batch, targets)[0]
+            elif method != "grad-cam":
                 opinion = occlusion if method == "occlusion" else integrated_gradients
-                maps, scores = opinion(model.network_, batch, targets, tick)
-            logits[index] = scores.cpu()
-            for case, one in zip(index, maps.cpu().numpy(), strict=True):
-                values[case] = one[:, : cases[case].shape[1]]
+                maps = opinion(network, batch, targets, tick)[0]
+            arrays = (one.cpu().numpy() for one in (maps, batch.values, batch.graph, by_edge))
+            for case, heat, scaled, graph, parts in zip(index, *arrays, strict=True):
+                length = cases[case].shape[1]
+                values[case], links[case] = heat[:, :length], strongest_links(graph, parts)
+                if network.design.link_lags:
+                    explained_parts[case] += sum(link.evidence for link in links[case])
+                    if method == "grad-cam":
+                        known = np.isfinite(cases[case])
+                        values[case] += on_cells(links[case], scaled[:, :length], known)
     probabilities = logits.double().softmax(1).numpy()
     explained = probabilities.argmax(1) if asked is None else asked
-    per_channel = len(values[0]) == len(cases[0])
+    margins = margin(logits, torch.from_numpy(explained)).numpy()
+    per_channel, head_starts = len(values[0]) == len(cases[0]), margins - explained_parts
+    classes = model.classes_
     return Maps(
-        values, per_channel, explained, probabilities, model.classes_, method, head_starts.numpy()
+        values, per_channel, explained, probabilities, classes, method, head_starts, margins, links
     )
 
 
 def as_cases(model: "CaLoNetClassifier", X: Any) -> list[np.ndarray]:
     """(n_channels, n_timepoints) arrays, read as `model.predict` reads them."""
-    if not hasattr(model, "batches"):
+    if not hasattr(model, "running"):
         raise CaloError(
             f"Only a CaLoNetClassifier can be explained, not a {type(model).__name__}. "
             "Pass a run's `.model`, or a pipeline's last step."
@@ -186,24 +196,14 @@ def padded(arrays: Sequence[np.ndarray], dtype: type = np.float32) -> np.ndarray
     return whole
 
 
-def _gradient_batches(
-    model: "CaLoNetClassifier", cases: list[np.ndarray]
-) -> Iterator[tuple[np.ndarray, "Batch"]]:
-    """Half as large as for predicting, so that the gradients fit the processor's cache as well."""
-    for index, batch in model.batches(cases):
-        size = -(-model.network_.cases_at_once(batch.values.shape[2]) // 2)
-        for start in range(0, len(index), size):
-            part = slice(start, start + size)
-            tensors: list[Any] = [one if one is None else one[part] for one in batch]
-            yield index[part], type(batch)(*tensors)
+def _parts(
+    model: "CaLoNetClassifier", cases: list[np.ndarray], method: str
+) -> Iterator[np.ndarray]:
+    """Half as large as for predicting, so that the gradients fit as well.
 
-
-def _batches_of_one_length(
-    model: "CaLoNetClassifier", cases: list[np.ndarray]
-) -> Iterator[tuple[np.ndarray, "Batch"]]:
-    """Occlusion's window follows the length, and no map may depend on the rest of its batch."""
+    Occlusion's window follows the length, and no map may depend on the rest of its batch.
+    """
     lengths = np.array([case.shape[1] for case in cases])
-    for length in np.unique(lengths):
-        alike = np.flatnonzero(lengths == length)
-        for index, batch in model.batches([cases[case] for case in alike]):
-            yield alike[index], batch
+    for part in model.parts(cases, share=0.5):
+        cuts = np.flatnonzero(np.diff(lengths[part])) + 1
+        yield from np.split(part, cuts) if method == "occlusion" else [part]

@@ -1,6 +1,6 @@
 """Captum's Integrated Gradients and occlusion. Both start from each channel's training mean.
 
-They hold the case's causal graph fixed, as Grad-CAM does.
+They hold the case's causal graph fixed, and so leave its links out.
 """
 
 from collections.abc import Callable

@@ -77,12 +77,13 @@ def attention_of(
             f"This network's attention can be shown for up to {MOST_TOKENS * patch:,} time points, "
             f"and the case has {case.shape[1]:,}. Cut it into windows on the Data page."
         )
-    # Reading the weights hooks the layers, and other threads may be using the network.
-    found = copy.deepcopy(model.network_).attention_weights(model.batch([case]))
-    blocks, features, tokens = (
-        [layer[0].cpu().numpy() for layer in layers]
-        for layers in (found.attention, found.cbam_features, found.cbam_tokens)
-    )
+    with model.running():
+        # Reading the weights hooks the layers, and other threads may be using the network.
+        found = copy.deepcopy(model.network_).attention_weights(model.batch([case]))
+        blocks, features, tokens = (
+            [layer[0].cpu().numpy() for layer in layers]
+            for layers in (found.attention, found.cbam_features, found.cbam_tokens)
+        )
     return Attention(blocks, features, tokens, patch)
 
 

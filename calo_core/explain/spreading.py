@@ -10,16 +10,23 @@ _FLOOR = 0.01
 """The weight of a time point at its channel's median, in units of the training variance."""
 
 
-def loudness(values: Tensor, mask: Tensor) -> Tensor:
-    """Each time point's claim on the evidence of the features that see it.
+def claims(values: Tensor, gradient: Tensor, mask: Tensor) -> Tensor:
+    """Each time point's claim on evidence for the class, and behind those, on evidence against it.
 
-    A filter that matches the signal draws on each time point in proportion to its square. Most
-    filters ignore the level, so that is measured from the case's own median: a dip stays loud in
-    a channel that sits high.
+    As in Guided Grad-CAM, the input's gradient says which cells a coarse map means. A cell claims
+    evidence for the class only if erasing it, to first order, lowers the margin.
+
+    The claim is the geometric mean of two measures. A filter that matches the signal draws on each
+    time point by its square, d², which finds the pattern but also loud noise. The first-order
+    effect, |gradient × d|, is truer but scattered. Most filters ignore the level, so d is measured
+    from the case's own median: a dip stays loud in a channel that sits high.
     """
-    values, mask = values.cpu(), mask.cpu()[:, None]
+    values, gradient, mask = values.cpu(), gradient.cpu(), mask.cpu()[:, None]
     level = values.masked_fill(~mask, torch.nan).nanmedian(2, keepdim=True).values
-    return ((values - level).square() + _FLOOR) * mask
+    loudness = ((values - level).square() + _FLOOR) * mask
+    size, effect = gradient.abs().sqrt() * loudness**0.75, gradient * values
+    # Where no cell within a filter's reach agrees, they all share its evidence.
+    return torch.cat([size * (effect > 0), size * (effect < 0)]) + 1e-6 * loudness.repeat(2, 1, 1)
 
 
 def spread(evidence: Mapping[int, Tensor], weights: Tensor, patch: int) -> Tensor:

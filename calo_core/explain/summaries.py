@@ -1,5 +1,6 @@
-"""Many maps at once: each class's average, and the ranking of the channels."""
+"""Many maps at once: each class's average, and the rankings of channels and links."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,11 +55,37 @@ def channel_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
     if not maps.per_channel:
         raise CaloError("Maps over time cannot rank channels. Choose the default Grad-CAM.")
     net = np.array([one.sum(1, dtype=float) for one in maps.values])
+    return _ranked(pd.DataFrame({"channel": channels}), net, maps)
+
+
+def link_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
+    """As `channel_ranking`, with a row for each link, indexed by source, target, lag and form.
+
+    A pair has a row for each class whose cases most often show it at another lag or in another
+    form.
+    """
+    votes: dict[tuple, Counter] = defaultdict(Counter)
+    for links, explained in zip(maps.links, maps.targets, strict=True):
+        for link in links:
+            votes[explained, link.source, link.target][link.lag, link.form] += abs(link.evidence)
+    usual = {key: (*key[1:], *vote.most_common(1)[0][0]) for key, vote in votes.items()}
+    places = {row: place for place, row in enumerate(dict.fromkeys(usual.values()))}
+    net = np.zeros((len(maps.links), len(places)))
+    for case, (links, explained) in enumerate(zip(maps.links, maps.targets, strict=True)):
+        for link in links:
+            net[case, places[usual[explained, link.source, link.target]]] = link.evidence
+    rows = [(channels[source], channels[target], *term) for source, target, *term in places]
+    index = pd.Index(list(places), tupleize_cols=False)
+    return _ranked(pd.DataFrame(rows, index, ["source", "target", "lag", "form"]), net, maps)
+
+
+def _ranked(names: pd.DataFrame, net: np.ndarray, maps: Maps) -> pd.DataFrame:
+    """`net` is each case's evidence in each row of `names`."""
     by_class = {
         f"for {maps.classes[target]}": net[maps.targets == target].mean(0)
         for target in np.unique(maps.targets)
     }
     evidence = np.mean(list(by_class.values()), 0)
     share = evidence.clip(min=0) / (evidence.clip(min=0).sum() or 1)
-    table = pd.DataFrame({"channel": channels, "evidence": evidence, "share": share, **by_class})
+    table = names.assign(evidence=evidence, share=share, **by_class)
     return table.sort_values("evidence", ascending=False, kind="stable")

@@ -177,10 +177,11 @@ def randomisation_check(
 
 def randomised(model: "CaLoNetClassifier", random: np.random.Generator) -> "CaLoNetClassifier":
     """A copy with each tensor's entries shuffled, which keeps its scale and loses its meaning."""
-    twin = copy.deepcopy(model)
-    for tensor in twin.network_.state_dict().values():
-        if tensor.is_floating_point():
-            tensor.copy_(tensor.flatten()[random.permutation(tensor.numel())].view_as(tensor))
+    with model.running():
+        twin = copy.deepcopy(model)
+        for tensor in twin.network_.state_dict().values():
+            if tensor.is_floating_point():
+                tensor.copy_(tensor.flatten()[random.permutation(tensor.numel())].view_as(tensor))
     return twin
 
 

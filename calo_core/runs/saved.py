@@ -40,14 +40,17 @@ def save_run(run: "Run") -> str:
     """Add a run to the saved ones, whole or not at all. Return its id."""
     from calo_core.runs.saved_weights import weights_of
 
-    weights = weights_of(run.model)
+    weights = weights_of(run.predictor)
     stored = {"format": FORMAT, _CHECKSUM: hashlib.sha256(weights).hexdigest()}
     stored |= _RECORDS.dump_python(run.record, mode="json")
     return _store(json.dumps(stored).encode(), weights)
 
 
-def load_run(path: str | os.PathLike[str], *, device: str = "auto") -> "Run":
-    """Open a run's folder, its zip, or a saved run by its id, on any device."""
+def load_run(path: str | os.PathLike[str], *, device: str | None = None) -> "Run":
+    """Open a run's folder, its zip, or a saved run by its id, on any device.
+
+    Without `device`, the one chosen for its training holds, if this machine has it.
+    """
     path = _located(path)
     with _reading(path.name):
         return _opened(*_files(path), device, path.name)
@@ -172,7 +175,7 @@ def _record_at(path: Path, *stamp: int) -> Record:
     return _record(_stored(path.read_bytes()))
 
 
-def _opened(content: bytes, weights: bytes, device: str, name: str) -> "Run":
+def _opened(content: bytes, weights: bytes, device: str | None, name: str) -> "Run":
     stored = _stored(content)
     record = _record(stored)
     _check_weights(stored, weights, name)

@@ -10,7 +10,11 @@ from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import MINIROCKET, Settings
 from calo_core.runs.saved import add_rivals, load_run, read_record, save_run
 
-HEAVY_MODULES = ("calo_core.runs.saved_weights", "calo_core.runs.training")
+HEAVY_MODULES = (
+    "calo_core.calonet.classifier",
+    "calo_core.runs.saved_weights",
+    "calo_core.runs.training",
+)
 """What a worker can import ahead of time. This module leaves torch to the functions below."""
 
 
@@ -45,14 +49,18 @@ def add_baseline(data: Dataset, id: str, *, progress: Progress = silent) -> None
     add_rivals(id, {MINIROCKET: minirocket_predictions(data, read_record(id))})
 
 
-def ablate_and_save(data: Dataset, id: str, *, progress: Progress = silent) -> None:
+def ablate_and_save(
+    data: Dataset, id: str, device: str | None = None, *, progress: Progress = silent
+) -> None:
     progress(0, "Loading torch")
     from calo_core.evaluate.run import ablation_predictions
 
-    add_rivals(id, ablation_predictions(data, read_record(id), progress))
+    add_rivals(id, ablation_predictions(data, read_record(id), progress, device))
 
 
-def predict_with(id: str, cases: Dataset, *, progress: Progress = silent) -> pd.DataFrame:
+def predict_with(
+    id: str, cases: Dataset, device: str | None = None, *, progress: Progress = silent
+) -> pd.DataFrame:
     """`cases` come from `for_prediction`."""
     progress(0, "Loading the run")
-    return load_run(id).classify(cases, progress)
+    return load_run(id, device=device).classify(cases, progress)

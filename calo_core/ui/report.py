@@ -24,6 +24,7 @@ from calo_core.ui.export import zip_control
 from calo_core.ui.network import graph_as_left
 from calo_core.ui.state import kept, workspace
 from calo_core.ui.text import escaped, problems_shown, subhead
+from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.work import progress_bar
 
 
@@ -91,7 +92,8 @@ def _run_section(data: Dataset) -> list[Section]:
 
         with progress_bar() as progress:
             key = "report evidence", id, data.digest
-            parts.append(cached(key, lambda: evidence_section(load_run(id), data, progress)))
+            run = partial(load_run, id, device=chosen_device())
+            parts.append(cached(key, lambda: evidence_section(run(), data, progress)))
     return parts
 
 

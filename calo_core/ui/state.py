@@ -70,7 +70,9 @@ def use_data(source: str | list[str], options: dict[str, Any] | None = None) -> 
     opened, options = workspace(), options or {}
     data = read(source, options)
     if ((opened.source or RIVER), opened.options) != (source, options):
-        opened.choices = _still_applying(data) if (opened.source or RIVER) == source else {}
+        same_source = (opened.source or RIVER) == source
+        machines = {name: value for name, value in opened.choices.items() if name == "train.device"}
+        opened.choices = _still_applying(data) if same_source else machines
     opened.source, opened.options = source, options
     save_workspace()
     if opened.files:

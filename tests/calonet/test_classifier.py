@@ -1,3 +1,6 @@
+import threading
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,11 +11,16 @@ from sklearn.preprocessing import FunctionTransformer
 
 import calo_core as calo
 from calo_core import CaloError, CaLoNetClassifier
-from calo_core.calonet import inputs, training
+from calo_core.base.devices import OutOfMemory, torch_threads
+from calo_core.calonet import graphs, network, presets, training, workers
 from calo_core.calonet.blending import channel_relevance
-from calo_core.calonet.inputs import CaseStore, Scaling, case_graphs
+from calo_core.calonet.graphs import case_graphs
+from calo_core.calonet.inputs import CaseStore, Scaling
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.presets import ABLATIONS, PRESETS, design_for, recipe_for
+from calo_core.explain.links import link_contributions
+from calo_core.explain.segments import attention_of
+from tests.coupled import coupled
 from tests.labelled import bumps
 
 
@@ -50,13 +58,15 @@ def test_the_deep_path_learns_by_itself(preset):
     assert np.mean(model.classes_[logits.argmax(1)] == test.labels) > 0.85
 
 
-def test_the_graph_alone_tells_which_channel_drives_which():
+def test_data_too_large_for_lags_still_tells_which_channel_drives_which(monkeypatch):
+    monkeypatch.setattr(presets, "_GRAPH_CELLS", 100)
     model = CaLoNetClassifier(ablation="causal-only", epochs=25, random_state=0).fit(*driven(60, 0))
     X, y = driven(60, 1)
     assert model.score(X, y) > 0.9
     values, mask, graph = model.batch(X)
     assert (graph[np.arange(60), y, 1 - y] > 0.1).all()
-    assert np.mean(model.network_(values, mask, graph.mT).argmax(1).numpy() == y) < 0.3
+    reversed_links = model.network_(values, mask, graph.transpose(1, 2))
+    assert np.mean(reversed_links.argmax(1).numpy() == y) < 0.3
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -86,27 +96,66 @@ def test_a_seed_fixes_the_model_and_leaves_torchs_own_generator_alone():
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("ablation", [None, *ABLATIONS])
 def test_each_ablation_removes_what_it_names(preset, ablation):
-    data = bumps(12)
+    data = coupled(24, 0, [(0, 1, 1), (1, 0, 1)], channels=3, length=60, form=lambda x: 3 * x)
     model = fitted(data, preset=preset, ablation=ablation, epochs=1)
     values, mask, graph = batch = model.batch(data.cases)
     network = model.network_
     listens = not torch.equal(network(*batch), network(values, mask, torch.rand_like(graph)))
-    assert listens == (ablation != "local-only")
+    # The default listens only to links that told the training cases' classes apart.
+    if preset == "paper" or ablation != "shuffled-graph":
+        assert listens == (ablation not in ("local-only", "no-graph" * (preset == "default")))
     assert bool(graph.any()) == (ablation not in ("local-only", "no-graph"))
     assert len(network.attention_weights(batch).attention) == 2 * (ablation != "causal-only")
 
 
 def test_graphs_are_the_engines_thresholded_and_a_shuffle_only_moves_links():
     X = list(driven(4, 0)[0])
+
+    def graphs_of(cases, preset="default", ablation=None, threshold=0, **changes):
+        design = replace(design_for(preset, ablation, 4, 3, 120, 2), **changes)
+        return case_graphs(cases, cases, design, threshold)
+
     for preset, options in (("default", {}), ("paper", {"bins": 50, "binning": "width"})):
         entropy = calo.transfer_entropy(X, **options)
         net = entropy - entropy.swapaxes(1, 2)
-        graphs = case_graphs(X, preset, 0.02, None).numpy()
-        assert graphs == pytest.approx(np.where(net > 0.02, net, 0), abs=1e-3)
-    real, shuffled = (case_graphs(X, "default", 0, kind) for kind in (None, "shuffled-graph"))
+        found = graphs_of(X, preset, threshold=0.02, link_lags=0)[..., 0].numpy()
+        assert found == pytest.approx(np.where(net > 0.02, net, 0), abs=1e-3)
+    real, shuffled = (graphs_of(X, ablation=kind) for kind in (None, "shuffled-graph"))
+    assert torch.equal(graphs_of(X, threshold=0.1), real * (real.square() > 0.1))
     assert not torch.equal(real, shuffled)
     assert torch.equal(real.flatten(1).sort().values, shuffled.flatten(1).sort().values)
-    assert torch.equal(case_graphs(X[2:3], "default", 0, "shuffled-graph")[0], shuffled[2])
+    assert torch.equal(graphs_of(X[2:3], ablation="shuffled-graph")[0], shuffled[2])
+
+
+def test_one_long_case_pads_no_other(monkeypatch):
+    data, cells, take = bumps(40), [], CaseStore.take
+    data.cases[0] = np.tile(data.cases[0], 50)
+
+    def counted(self, index, longest):
+        cells.append((len(index) * longest, self.lengths[index.numpy()].sum()))
+        return take(self, index, longest)
+
+    monkeypatch.setattr(CaseStore, "take", counted)
+    assert fitted(data).score(data.cases, data.labels) > 0.9
+    assert all(padded == real for padded, real in cells)
+
+
+def test_the_second_core_changes_no_weight_and_stops_with_a_cancel(monkeypatch):
+    data, found = bumps(), []
+    monkeypatch.setattr(workers, "core_count", lambda: 2)
+    for threads in (1, 2):
+        with torch_threads(threads):
+            found.append(fitted(data).predict_proba(data.cases))
+    assert np.array_equal(*found)
+
+    def cancel(done, step):
+        if step.startswith("Epoch"):
+            raise KeyboardInterrupt
+
+    before = threading.active_count()
+    with torch_threads(2), pytest.raises(KeyboardInterrupt):
+        CaLoNetClassifier().train(data.cases, data.labels, progress=cancel)
+    assert threading.active_count() == before
 
 
 def test_scaling_bends_only_heavy_tails_and_ignores_units():
@@ -148,7 +197,7 @@ def test_a_bad_setting_is_named(settings):
 
 
 def test_graphs_too_large_for_memory_are_refused(monkeypatch):
-    monkeypatch.setattr(inputs, "MOST_GRAPH_CELLS", 100)
+    monkeypatch.setattr(graphs, "MOST_GRAPH_CELLS", 100)
     with pytest.raises(CaloError, match="fewer channels"):
         fitted(bumps())
 
@@ -156,10 +205,10 @@ def test_graphs_too_large_for_memory_are_refused(monkeypatch):
 def test_running_out_of_memory_lowers_the_batch_and_at_last_says_so(monkeypatch):
     step, room = training.Learner.step, 4
 
-    def cramped(self, batch, *rest):
-        if len(batch.values) > room:
+    def cramped(self, parts, done):
+        if len(parts[0][1]) > room:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return step(self, batch, *rest)
+        return step(self, parts, done)
 
     monkeypatch.setattr(training.Learner, "step", cramped)
     model = fitted(bumps(20), epochs=1)
@@ -173,22 +222,37 @@ def test_running_out_of_memory_lowers_the_batch_and_at_last_says_so(monkeypatch)
 def test_a_training_step_stays_on_its_device_and_never_reads_from_it(preset):
     """The meta device has no values, so any read of one, or any stray CPU tensor, raises."""
     meta, cases = torch.device("meta"), bumps(8, lengths=(20, 60)).cases
-    scaling = Scaling.learn(cases, tame_tails=False)
-    store = CaseStore(cases, scaling, torch.zeros(8, 3, 3), meta)
-    network = CaLoNet(design_for(preset, None, 8, 3, 50, 2)).to(meta)
+    design = design_for(preset, None, 8, 3, 50, 2)
+    store = CaseStore(cases, torch.zeros(8, 3, 3, design.edge_features).half(), meta)
+    network = CaLoNet(design).to(meta)
     index = torch.zeros(8, dtype=torch.long, device=meta)
     batch = store.take(index, 60)
-    assert training.Learner(network, recipe_for(preset, 8)).step(batch, index, 0.5).device == meta
+    (logits,) = training.Learner(network, recipe_for(preset, 8)).step([(batch, index)], 0.5)
+    assert logits.device == meta
     assert network.eval()(*batch).shape == (8, 2)
 
 
-@pytest.mark.parametrize("device", ["cuda", "mps"])
-def test_a_gpu_trains_and_agrees_with_the_cpu(device):
-    if not getattr(torch, device).is_available():
-        pytest.skip(f"this machine has no {device} device")
-    model, test = fitted(bumps(lengths=(20, 60)), device=device, epochs=10), bumps(seed=1)
-    assert model.network_.deep_weight.device.type == device
-    assert model.score(test.cases, test.labels) > 0.9
-    on_gpu = model.predict_proba(test.cases)
-    model.network_.cpu()
-    assert model.predict_proba(test.cases) == pytest.approx(on_gpu, abs=1e-2)
+def test_running_out_of_memory_later_is_named_too(monkeypatch):
+    data = bumps(12)
+    model = fitted(data, epochs=1)
+
+    def cramped(*given):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(CaLoNet, "valid_tokens", cramped)
+    for use in (calo.grad_cam, CaLoNetClassifier.predict):
+        with pytest.raises(OutOfMemory, match="fewer channels"):
+            use(model, data.cases)
+    for look in (attention_of, link_contributions):
+        with pytest.raises(OutOfMemory):
+            look(model, data.cases[0])
+
+
+def test_a_gpus_batches_follow_its_free_memory(monkeypatch):
+    pems = CaLoNet(design_for("default", None, 267, 963, 144, 7))
+    sizes = [pems.cases_at_once(144)]
+    monkeypatch.setattr(CaLoNet, "device", torch.device("cuda"))
+    for free in (6e9, 24e9):
+        monkeypatch.setattr(network, "free_memory", lambda device, free=free: int(free))
+        sizes.append(pems.cases_at_once(144))
+    assert 4 * sizes[0] <= sizes[1] <= sizes[2] / 4

@@ -50,7 +50,8 @@ def test_shifted_windows_cross_the_plain_windows_borders_but_never_wrap_round():
     assert seen_by(66, shifted, 128) == [34, 50, 58, 62, 64, 65, 66]
     assert seen_by(0, shifted, 128) == [0]
     both_ways = SparseAttention(design("default"), shifted=True)
-    assert seen_by(0, both_ways, 2 * both_ways.window) == [0, 1, 2, 4]
+    for windows in (2, 4):
+        assert seen_by(0, both_ways, windows * both_ways.window) == [0, 1, 2, 4]
 
 
 @given(st.integers(1, 70), st.booleans())

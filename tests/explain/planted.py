@@ -15,6 +15,7 @@ SHAPES = {
     "triangle": lambda u: 1 - np.abs(2 * u - 1),
     "zigzag": lambda u: np.sign(np.sin(3 * np.pi * u)),
     "chirp": lambda u: np.sin(8 * np.pi * u**2),
+    "none": np.zeros_like,
 }
 
 
@@ -74,3 +75,12 @@ def planted(
         [f"{shape} {k}" if len(homes) > 1 else shape for k, shape in enumerate(shapes)]
     )
     return Planted(cases, names[labels], np.array(places))
+
+
+def erased(cases, maps, training_cases, count=3):
+    """The cases with each map's `count` hottest cells at their channel's training mean."""
+    means, copies = np.nanmean(np.hstack(training_cases), 1), [case.copy() for case in cases]
+    for case, heat in zip(copies, maps, strict=True):
+        rows, steps = np.unravel_index(np.argsort(-heat, axis=None)[:count], heat.shape)
+        case[rows, steps] = means[rows]
+    return copies

@@ -54,23 +54,27 @@ def toy_batch(padding=0):
 @pytest.mark.parametrize("padding", [0, 4])
 def test_a_toy_networks_map_equals_the_arithmetic(padding):
     # a = 4 and b = 2. Class 0's margin is 3a - (2b + 0) / 2, so the tokens hold 12 and -2.
-    # The median is 1, so the steps weigh 0.01, 4.01, 0.01 and 0.01.
+    # The median is 1 and the gradient even, so the steps weigh 0.01, 4.01, 0.01 and 0.01 to the ¾.
     heat, logits, _ = sharp_cam(Toy(), toy_batch(padding), None)
     assert logits.tolist() == [[48, 40, 36]]
-    first = [12 * 0.01 / 4.02, 12 * 4.01 / 4.02, -1, -1] + [0] * padding
-    np.testing.assert_allclose(heat[0], [first, [0] * (4 + padding)], atol=1e-5)
+    first = [12 / (1 + 401**0.75), 12 / (1 + 401**-0.75), -1, -1] + [0] * padding
+    np.testing.assert_allclose(heat[0], [first, [0] * (4 + padding)], atol=1e-4)
 
 
-def test_a_class_that_wins_by_default_is_credited_where_the_network_was_active():
-    # With a = 2 and b = 2, class 2's margin is 100 - (3a + 2b) / 2: the steps hold -1.5, -1.5, -1
-    # and -1. The bias overcame all 5. Activity is 3 : 3 : 2 : 2, so the first two steps are lifted
-    # wholly and the others by two thirds. The 5 are then shared as the squares, 9 : 9 : 4 : 4.
+def test_a_head_start_is_not_painted_on_cells():
+    # With a = 2 and b = 2, class 2's margin is 100 - (3a + 2b) / 2.
     batch = toy_batch()
     batch.values[0, 0] = 1
-    heat, _, head_start = sharp_cam(Toy(bias=100), batch, None)
-    expected = np.array([0, 0, -1 / 3, -1 / 3]) + 5 * np.array([9, 9, 4, 4]) / 26
-    np.testing.assert_allclose(heat[0], [expected, [0] * 4], atol=1e-5)
-    assert head_start.item() == pytest.approx(expected.sum() + 5)
+    heat, logits, _ = sharp_cam(Toy(bias=100), batch, None)
+    assert logits.argmax() == 2
+    np.testing.assert_allclose(heat[0], [[-1.5, -1.5, -1, -1], [0] * 4], atol=1e-5)
+
+
+def test_a_loud_cell_that_pushes_the_other_way_gets_none_of_its_tokens_evidence():
+    batch = toy_batch()
+    batch.values[0, 0] = torch.tensor([-4.0, 5, 5, 5])
+    heat, _, _ = sharp_cam(Toy(), batch, torch.tensor([0]))
+    np.testing.assert_allclose(heat[0, 0, :2], [0, 3], atol=0.01)
 
 
 def test_evidence_that_is_all_negative_keeps_its_sign():

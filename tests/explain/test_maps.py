@@ -6,13 +6,15 @@ import pytest
 import torch
 
 import calo_core as calo
+from calo_core.explain.grounds import wins_by_absence
 from calo_core.explain.links import link_contributions
 from calo_core.explain.maps import explain
 from calo_core.explain.margin import margin
 from calo_core.explain.methods import METHODS
 from calo_core.explain.segments import attention_of
 from calo_core.explain.summaries import channel_ranking, class_averages
-from tests.explain.planted import planted
+from tests.coupled import coupled
+from tests.explain.planted import erased, planted
 from tests.explain.trained import CHANNELS, SHAPE, trained
 
 
@@ -33,10 +35,17 @@ def test_the_signals_channel_lights_up_and_the_louder_decoy_does_not(model, fres
     assert not maps[:, 3].any()
 
 
-def test_a_pattern_that_is_only_a_weaker_form_of_its_rival_is_found_too():
-    train, test = (planted(40, seed, **SHAPE, shapes=("box", "triangle")) for seed in (4, 5))
+@pytest.mark.parametrize("shapes", [("box", "triangle"), ("wave", "none")])
+def test_erasing_the_hottest_cells_lowers_the_margin_of_every_class(shapes):
+    train, test = (planted(40, seed, **SHAPE, shapes=shapes) for seed in (4, 5))
     model = calo.CaLoNetClassifier(epochs=20, random_state=0).fit(train.cases, train.labels)
-    assert test.hits(calo.grad_cam(model, test.cases)).mean() >= 0.9
+    maps = explain(model, test.cases, test.labels)
+    after = explain(model, erased(test.cases, maps.values, train.cases), test.labels)
+    for label in shapes:
+        assert (after.margins < maps.margins)[test.labels == label].mean() >= 0.9
+    assert test.hits(maps.values)[::2].mean() >= 0.9
+    absent = np.array([wins_by_absence(maps, case) for case in range(40)])
+    assert not absent[::2].any() and (shapes[1] != "none" or absent[1::2].mean() >= 0.9)
 
 
 def test_a_channel_that_was_constant_in_training_scores_zero_whatever_it_holds(model, fresh):
@@ -73,8 +82,10 @@ def test_the_map_sums_to_gradient_times_activation_over_every_stem(model, fresh)
     pairs = zip(outputs, torch.autograd.grad(score, outputs), strict=True)
     expected = sum((output * gradient).sum((2, 3)) for output, gradient in pairs).detach()
     maps = explain(model, fresh.cases[:4])
-    totals = np.sum(maps.values, (1, 2)) - maps.head_starts
-    np.testing.assert_allclose(totals, expected.sum(1), atol=1e-3)
+    links = [sum(link.evidence for link in links) for links in maps.links]
+    totals = np.sum(maps.values, (1, 2))
+    np.testing.assert_allclose(totals - links, expected.sum(1), atol=1e-3)
+    np.testing.assert_allclose(totals + maps.head_starts, maps.margins, atol=1e-3)
 
 
 def test_targets_are_labels_one_for_all_or_one_each(model, fresh):
@@ -82,7 +93,7 @@ def test_targets_are_labels_one_for_all_or_one_each(model, fresh):
     predicted = calo.grad_cam(model, cases)
     np.testing.assert_array_equal(calo.grad_cam(model, cases, model.predict(cases)), predicted)
     by_class = [calo.grad_cam(model, cases, label) for label in model.classes_]
-    assert (np.sum(by_class, (2, 3)).argmax(0) == model.predict_proba(cases).argmax(1)).all()
+    assert (np.max(by_class, (2, 3)).argmax(0) == model.predict_proba(cases).argmax(1)).all()
     mixed = calo.grad_cam(model, cases, pd.Series(model.classes_[::-1], index=[7, 8, 9]))
     np.testing.assert_allclose(mixed, [by_class[2 - case][case] for case in range(3)], atol=1e-5)
 
@@ -139,9 +150,11 @@ def test_summaries_find_the_signals_channel(model, fresh):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_links_add_up_to_what_the_graph_changes(preset, fresh):
-    model, case = trained(preset).model, fresh.cases[0]
-    links, (values, mask, graph) = link_contributions(model, case, "bump"), model.batch([case])
+def test_links_add_up_to_what_the_graph_changes(preset):
+    data = coupled(24, 0, [(0, 1, 1), (1, 0, 1)], channels=4, length=100)
+    model = calo.CaLoNetClassifier(preset, random_state=0, epochs=2).fit(data.cases, data.labels)
+    case = data.cases[0]
+    links, (values, mask, graph) = link_contributions(model, case, "A"), model.batch([case])
     with torch.no_grad():
         margins = [
             margin(model.network_(values, mask, g * graph), torch.tensor([0])) for g in (0, 1)
@@ -151,9 +164,8 @@ def test_links_add_up_to_what_the_graph_changes(preset, fresh):
     slack = 0.05 * float(np.abs(links.contributions).sum())
     assert links.contributions.sum() == pytest.approx(change, abs=slack)
     first = links.table(CHANNELS).iloc[0]
-    assert (
-        graph[0, CHANNELS.index(first["source"]), CHANNELS.index(first["target"])] == first["bits"]
-    )
+    features = graph[0, CHANNELS.index(first["source"]), CHANNELS.index(first["target"])]
+    assert first["bits"] in (features if preset == "paper" else features.square()).numpy()
 
 
 def test_attention_rows_are_shares(model, fresh):

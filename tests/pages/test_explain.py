@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -7,11 +8,17 @@ import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
+import calo_core as calo
+from calo_core.data.dataset import Step
+from calo_core.evaluate.record import Settings
+from calo_core.evaluate.run import train_and_test
 from calo_core.runs import jobs
 from calo_core.runs.saved import save_run
 from calo_core.runs.workspace import Workspace
 from calo_core.ui import state
-from tests.explain.trained import WRONG, as_csv, study, trained
+from tests.coupled import coupled
+from tests.explain.planted import planted
+from tests.explain.trained import SHAPE, WRONG, as_csv, study, trained
 
 PAGE = Path(__file__).parents[2] / "pages" / "explain.py"
 TABS = {
@@ -183,3 +190,27 @@ def test_a_second_run_marks_a_case_that_only_it_was_trained_on(own_run):
     save_changed(trained("paper"), train=list(range(30, 90)), test=list(range(30)), learned=[])
     page = opened(Workspace(choices={"run": own_run, "explain.mode": "runs"}))
     assert marked(page) == [False, True]
+
+
+def use(monkeypatch, cases, labels):
+    data = replace(calo.load(np.array(cases), labels=labels), step=Step(4, "ms"))
+    monkeypatch.setattr(state, "current_data", lambda: data)
+    save_run(train_and_test(data, Settings(epochs=3)))
+
+
+def test_a_decision_that_rests_on_a_link_says_so_on_the_first_screen(monkeypatch):
+    data = coupled(48, 0, [(2, 1, 3), (1, 2, 3)], channels=3)
+    use(monkeypatch, data.cases, data.labels)
+    assert "looks like A, because Channel 2 drives Channel 1 after 12 ms" in words(opened())
+    page = opened(mode="averages")
+    assert "In B, Channel 1 drives Channel 2 after 12 ms" in words(page)
+    assert figure(page, "class-links").data()["delay"].iloc[0] == "12 ms"
+
+
+def test_a_class_without_a_pattern_is_shown_what_was_looked_for(monkeypatch):
+    data = planted(48, 0, **SHAPE, shapes=("none", "wave"))
+    use(monkeypatch, data.cases, data.labels)
+    page = opened(every_case=True, cases=[0])
+    assert "counts as none, because too little in it speaks for another class" in words(page)
+    assert re.search(r"looked for the mark of wave \(as in case \d+: Channel 1,", words(page))
+    assert figure(page, "sought").data()["predicted"].unique().tolist() == ["wave"]

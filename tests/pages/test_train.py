@@ -42,8 +42,16 @@ def test_unlabelled_data_leads_to_an_example_in_one_click():
 
 def test_an_idle_card_gets_the_install_command(monkeypatch):
     idle = devices.Device("cpu", "torch was built for the CPU only.", devices.CUDA_INSTALL)
-    monkeypatch.setattr(devices, "choose_device", lambda request: idle)
+    monkeypatch.setattr(devices, "find_device", lambda request: idle)
     assert opened(source="BasicMotions").code[0].value == devices.CUDA_INSTALL
+
+
+def test_an_absent_device_cannot_train_and_its_command_can_be_copied(monkeypatch):
+    absent = devices.Device("cuda", "CUDA cannot be used.", devices.CUDA_INSTALL, usable=False)
+    monkeypatch.setattr(devices, "find_device", lambda request: absent)
+    page = opened(source="BasicMotions", choices={"train.device": "cuda"})
+    assert page.button(key="start-training").disabled and not page.error
+    assert page.code[0].value == devices.CUDA_INSTALL
 
 
 def test_a_training_of_an_earlier_server_shows_as_interrupted():

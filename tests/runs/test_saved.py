@@ -1,6 +1,8 @@
 import io
 import json
 import shutil
+import subprocess
+import sys
 import time
 import zipfile
 from dataclasses import replace
@@ -8,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import calo_core as calo
+from calo_core.base.devices import Device, OutOfMemory
 from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
-from calo_core.runs import jobs, saved
+from calo_core.runs import jobs, saved, saved_weights
 from tests.labelled import bumps
 from tests.released.stored import RUNS, restore
 
@@ -163,3 +167,36 @@ def test_a_killed_worker_is_interrupted_and_leaves_the_saved_runs_as_they_were(r
     assert job.state == "interrupted"
     assert list(saved.saved_runs()) == [id]
     assert calo.load_run(id).record == run.record
+
+
+def test_a_full_device_is_not_a_damaged_run(run, monkeypatch):
+    def full(*given):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    id = saved.save_run(run)
+    monkeypatch.setattr(torch.nn.Module, "to", full)
+    with pytest.raises(OutOfMemory, match="run is intact"):
+        calo.load_run(id)
+
+
+def test_the_device_chosen_for_training_holds_where_this_machine_has_it(run, monkeypatch):
+    def choose(request):
+        if request == "mps":
+            raise calo.CaloError("absent")
+        return Device("meta" if request == "auto" else request, "")
+
+    def device(trained_on, **asked):
+        record = replace(run.record, settings=replace(run.settings, device=trained_on))
+        weights = saved_weights.weights_of(run.model)
+        return saved_weights.restore(record, weights, asked.get("device")).network_.device.type
+
+    monkeypatch.setattr("calo_core.evaluate.run.choose_device", choose)
+    assert [device("cpu"), device("cpu", device="auto"), device("mps")] == ["cpu", "meta", "meta"]
+
+
+def test_predicting_loads_nothing_that_only_training_needs(run):
+    script = f"""if True:
+        import sys, numpy, calo_core
+        calo_core.load_run({saved.save_run(run)!r}).predictor.probabilities(numpy.ones((1, 3, 40)))
+        print(sorted({{"aeon", "sklearn", "numba", "captum"}} & set(sys.modules)))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -1,4 +1,4 @@
-"""Inside one prediction: its segments and their ties, the attention, CBAM, and the case's graph."""
+"""Inside one prediction: its segments and their ties, the attention and CBAM."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,32 +8,19 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.data.wording import counted
-from calo_core.explain.links import CaseLinks
 from calo_core.explain.segments import Attention, Segment, Tie
 from calo_core.explain.summaries import stretched
-from calo_core.figures.explain.explained import percent, place
+from calo_core.figures.explain.explained import place
 from calo_core.figures.explain.heatmaps import (
-    AGAINST,
     ALL_CHANNELS,
-    FOR,
     Frame,
     Panel,
     comparison_figure,
     heat_plot,
 )
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import (
-    Drawing,
-    Link,
-    View,
-    link_width,
-    place_nodes,
-    ranked_pairs,
-)
-from calo_core.figures.graph.plot import network_plot
-from calo_core.figures.theme import GREEN, PALETTE, SEQUENTIAL, class_name, faded, plain, shortened
+from calo_core.figures.theme import GREEN, PALETTE, SEQUENTIAL, faded, plain
 
-MOST_LINKS = 10
 _MOST_CELLS = 256
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
@@ -199,43 +186,3 @@ def cbam_figure(attention: Attention, frame: Frame, case: str) -> Figure:
         "yaxis2": {**weight, "domain": [0, 0.38], "anchor": "x2"},
     }
     return Figure(f"CBAM weights of case {case}", go.Figure(traces, layout), pd.concat(tables))
-
-
-def links_finding(links: CaseLinks, label: str) -> str:
-    if not links.contributions.any():
-        return "No link plays a part in this prediction"
-    label = class_name(label)
-    own, without = percent(links.probability), percent(links.without_links)
-    if abs(links.probability - links.without_links) < 0.02:
-        return f"The links hardly matter here: without them, {label} still gets {without}"
-    return f"Without its links, this case's probability of {label} goes from {own} to {without}"
-
-
-def links_figure(links: CaseLinks, frame: Frame, case: str, label: str) -> Figure:
-    """The case's graph. Widths and colours are contributions; hovering gives the bits as well."""
-
-    def plot() -> go.Figure:
-        sizes, names = np.abs(links.contributions), [frame.name(c) for c in range(len(links.bits))]
-        pairs = ranked_pairs(links.bits > 0, sizes, MOST_LINKS)
-        linked = sorted({channel for pair in pairs for channel in pair}) or list(range(len(names)))
-        nodes, placed = place_nodes(
-            [names[channel] for channel in linked],
-            [(linked.index(source), linked.index(target)) for source, target in pairs],
-            sizes.sum(1)[linked],
-        )
-        drawn = []
-        for source, target in placed:
-            pair = linked[source], linked[target]
-            amount = float(links.contributions[pair])
-            tip = f"{names[pair[0]]} → {names[pair[1]]}\n{links.bits[pair]:.2g} bits, {amount:+.2g}"
-            width = link_width(abs(amount), float(sizes.max()) or 1, len(nodes))
-            color = FOR if amount > 0 else AGAINST
-            drawn.append(Link(source, target, abs(amount), width, color, f"{amount:+.2g}", tip))
-        name = shortened(class_name(label), 24)
-        legend = {f"The link speaks for {name}": FOR, f"The link speaks against {name}": AGAINST}
-        count = int(np.count_nonzero(links.bits))
-        remark = f"The {len(drawn)} most influential of {count:,} links." * (count > len(drawn))
-        return network_plot([Drawing(nodes, drawn, legend, remark)], View(threshold=-1))
-
-    title = f"What each link of case {case} adds to {label}"
-    return Figure(title, plot, lambda: links.table(frame.channels))

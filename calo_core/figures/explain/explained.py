@@ -9,6 +9,8 @@ import numpy as np
 from calo_core.base.names import short_names, shortened
 from calo_core.data.wording import counted, listed
 from calo_core.explain.casebook import Casebook
+from calo_core.explain.grounds import deciding_link, wins_by_absence
+from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.explain.maps import Maps
 from calo_core.explain.methods import METHODS
 from calo_core.explain.segments import Segment, top_segments
@@ -31,9 +33,8 @@ def percent(probability: float) -> str:
 def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel]:
     """Each with its true class, prediction and confidence, and the explained class if another."""
     panels, short = [], dict(zip(book.classes, short_names(book.classes, 15), strict=True))
-    for case, heat, target, probabilities, head_start in zip(
-        chosen, maps.values, maps.targets, maps.probabilities, maps.head_starts, strict=True
-    ):
+    for at, case in enumerate(chosen):
+        heat, target, probabilities = maps.values[at], maps.targets[at], maps.probabilities[at]
         name, true = book.table.loc[case, ["case", "true"]]
         predicted, explained = (str(maps.classes[k]) for k in (probabilities.argmax(), target))
         heading = [
@@ -54,10 +55,9 @@ def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel
         }
         # Only the map of the mistaken class shows a mistake.
         wrong = bool(true) and true != predicted == explained
-        series = book.data.cases[case]
-        panels.append(
-            Panel(heading, series, heat, about, wrong, float(head_start), book.names[case])
-        )
+        series, absent = book.data.cases[case], wins_by_absence(maps, at)
+        link = deciding_link(maps, at) if book.run.record.design.link_lags else None
+        panels.append(Panel(heading, series, heat, about, wrong, absent, book.names[case], link))
     if all(panel.about["explained"] == panel.about["predicted"] for panel in panels):
         return panels
     return [
@@ -126,15 +126,40 @@ def place(segment: Segment, panel: Panel, frame: Frame) -> str:
     return f"{frame.name(segment.row)}, {when}" if panel.per_channel else when
 
 
+def link_words(link: LinkEvidence, frame: Frame) -> str:
+    """Such as "C3 drives C4 after 12 ms"."""
+    source, target = frame.name(link.source), frame.name(link.target)
+    if not link.lag:
+        return f"{source} and {target} move together"
+    subject = source if link.form == "linear" else f"the size of {source}'s swings"
+    driven = f"how much {target} varies" if link.form == "spread" else target
+    return f"{subject} drives {driven} after {frame.delay(link.lag)}"
+
+
 def finding(panel: Panel, frame: Frame) -> str:
     case, label = panel.name, class_name(shortened(panel.about["explained"], 40))
-    segments = top_segments(panel.heat)
+    segments, predicted = (
+        top_segments(panel.heat),
+        panel.about["explained"] == panel.about["predicted"],
+    )
+    if panel.link and predicted:
+        return f"Case {case} looks like {label}, because {link_words(panel.link, frame)}"
+    if panel.absent:
+        return f"Case {case} counts as {label}, because too little in it speaks for another class"
     if not segments or _only_against(panel):
         return f"No part of case {case} speaks for {label}"
     where = place(segments[0], panel, frame)
-    if panel.about["explained"] == panel.about["predicted"]:
+    if predicted:
         return f"Case {case} looks like {label}, most of all in {where}"
     return f"In case {case}, the best evidence for {label} is in {where}"
+
+
+def mark(panel: Panel, frame: Frame) -> str:
+    """Such as "the mark of leak (as in case 7: press, 2 to 3 s)"."""
+    places = [place(segment, panel, frame) for segment in top_segments(panel.heat, 1)]
+    where = [link_words(panel.link, frame)] if panel.link else places
+    label = class_name(shortened(panel.about["explained"], 40))
+    return f"the mark of {label} (as in {': '.join([f'case {panel.name}', *where])})"
 
 
 def basis(book: Casebook, method: str) -> str:
@@ -163,15 +188,25 @@ def remarks(panels: Sequence[Panel]) -> list[str]:
             "With the paper's preset, Grad-CAM as published reads a layer that has mixed the "
             "channels. It gives a map over time only, drawn as a strip of its own."
         )
-    if against := _named([panel for panel in panels if _only_against(panel)], len(panels)):
+    opposed = [panel for panel in panels if _only_against(panel) and not panel.absent]
+    if against := _named(opposed, len(panels)):
         found.append(
             f"Next to nothing speaks for {against}: the evidence is against it, or absent."
         )
-    won = [panel for panel in panels if panel.head_start > _support(panel) / 2 > 0]
-    if by_default := _named(won, len(panels)):
+    if by_default := _named([panel for panel in panels if panel.absent], len(panels)):
         found.append(
-            f"The network chose {by_default} largely because it saw too little of any other class. "
-            "Orange there also marks where it looked, so deleting that may change nothing."
+            f"The network chose {by_default} by absence: it is the answer unless enough speaks for "
+            "another class. Blue marks what came closest."
+        )
+    if any(panel.link for panel in panels):
+        painted = all(panel.about["method"] == "grad-cam" for panel in panels)
+        found.append(
+            "Green boxes mark the link that a decision rests on. "
+            + (
+                "Its evidence is shared between them."
+                if painted
+                else "Only the default Grad-CAM colours it."
+            )
         )
     return found
 

@@ -5,18 +5,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from calo_core.base.errors import CaloError
-from calo_core.data.wording import absent, counted
+from calo_core.data.wording import absent, counted, listed
 from calo_core.explain import trust
 from calo_core.explain.links import link_contributions
 from calo_core.explain.methods import METHODS
 from calo_core.explain.segments import Attention, attention_of, ties, top_segments
-from calo_core.explain.summaries import channel_ranking
-from calo_core.figures.explain import correlations, explained
+from calo_core.explain.summaries import channel_ranking, link_ranking
+from calo_core.figures.explain import correlations, explained, links
 from calo_core.figures.explain.heatmaps import Panel, comparison_figure
 from calo_core.figures.explain.request import Request
 from calo_core.figures.explain.trust import channel_figure, deletion_figure, ranking_finding
 from calo_core.figures.figure import Figure
+
+_MOST_SOUGHT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +50,18 @@ def _maps(request: Request) -> Explained:
         described.append(one.about | facts)
     figure = comparison_figure(panels, frame, f"{METHODS[request.method]} on {book.data.name}")
     detail = "Orange speaks for the class, blue against it."
-    return Explained(
-        figure, sentences + explained.remarks(panels), {"maps": described}, detail, panels
-    )
+    sentences += explained.remarks(panels)
+    if sought := sought_for(request, panels):
+        sentences += sought.sentences
+    return Explained(figure, sentences, {"maps": described}, detail, panels)
+
+
+def sought_for(request: Request, panels: list[Panel]) -> Explained | None:
+    """What was looked for in the first of `panels` that wins by absence, if it can be shown."""
+    for one, panel in zip(request.each(), panels, strict=True):
+        if panel.absent and one.book.typical(set(one.book.classes) - {panel.about["explained"]}):
+            return _sought(one)
+    return None
 
 
 def _attention(request: Request) -> Attention:
@@ -82,15 +95,40 @@ def _links(request: Request) -> Explained:
     panel = request.first()
     label = panel.about["explained"]
     task = partial(link_contributions, request.model, panel.series, label)
-    links = request.result("links", task, request.chosen[:1])
-    figure = correlations.links_figure(links, request.frame, panel.name, label)
-    facts = {"probability": links.probability, "without_links": links.without_links}
+    found = request.result("links", task, request.chosen[:1])
+    figure = links.links_figure(found, request.frame, panel.name, label)
+    facts = {"probability": found.probability, "without_links": found.without_links}
     detail = (
-        "The network is given this case's net transfer entropy, which is untested. "
+        "The network is given this case's own transfer entropy, which is untested. "
         "Orange links speak for the class and blue ones against it, by the amount shown."
     )
-    sentences = [correlations.links_finding(links, label)]
+    sentences = [links.links_finding(found, label)]
     return Explained(figure, sentences, facts | {"links": figure.data()}, detail)
+
+
+def _class_links(request: Request) -> Explained:
+    frame, (cases, maps) = request.frame, request.across_classes()
+    ranking = link_ranking(maps, frame.channels)
+    figure = links.class_links_figure(ranking, frame)
+    detail = f"Means of {counted(len(cases), 'case')}, each explained for its own class."
+    sentences = links.class_links_finding(ranking, frame)
+    facts = {"telling": bool(sentences), "links": figure.data()}
+    return Explained(figure, sentences or ["No link speaks for any class"], facts, detail)
+
+
+def _sought(request: Request) -> Explained:
+    """What the first case lacks: the evidence in typical cases of its closest other classes."""
+    book, frame, one = request.book, request.frame, request.each()[0]
+    maps = one.maps("absent")[1]
+    rivals = [book.classes[k] for k in np.argsort(-maps.probabilities[0]) if k != maps.targets[0]]
+    typical = book.typical(rivals)[:_MOST_SOUGHT]
+    if not typical:
+        raise CaloError("No case here is given another class, so there is none to compare.")
+    panels = replace(one, chosen=typical, labels=None).panels("sought")
+    panels = [panel for panel in panels if not panel.absent] or panels
+    figure = comparison_figure(panels, frame, "What the network looked for")
+    sentence = f"It looked for {listed(explained.mark(panel, frame) for panel in panels)}."
+    return Explained(figure, [sentence], {}, panels=panels)
 
 
 def _opinions(request: Request) -> Explained:
@@ -101,7 +139,7 @@ def _opinions(request: Request) -> Explained:
     ]
     detail = (
         "Where they agree, the finding does not hinge on the method. Occlusion misses evidence "
-        "that is repeated elsewhere."
+        "that is repeated elsewhere, and only the first method colours the evidence in links."
     )
     return Explained(figure, sentences, {}, detail)
 
@@ -165,6 +203,8 @@ _VIEWS: dict[str, Callable[[Request], Explained]] = {
         _weights, correlations.cbam_figure, "CBAM's weights for moments and for learned features."
     ),
     "links": _links,
+    "class-links": _class_links,
+    "sought": _sought,
     "opinions": _opinions,
     "deletion": _deletion,
     "randomised": _randomised,

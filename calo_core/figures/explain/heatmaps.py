@@ -12,12 +12,13 @@ import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
 from calo_core.data.clock import SECONDS
-from calo_core.data.dataset import Dataset
+from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.explain.maps import padded
 from calo_core.explain.segments import top_segments
 from calo_core.figures.data.series import peak_points
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, INK, RED, channel_label, faded, plain
+from calo_core.figures.theme import BLUE, GREEN, INK, RED, channel_label, faded, plain
 
 FOR, AGAINST = RED, BLUE
 ALL_CHANNELS = "All channels"
@@ -48,10 +49,12 @@ class Panel:
     about: dict[str, Any]
     """What tells this panel apart in exported data."""
     wrong: bool = False
-    head_start: float = 0.0
-    """The part of the map's sum that the class has by default."""
+    absent: bool = False
+    """Whether the class wins for lack of evidence for another."""
     name: str = ""
     """The case's, shortened for a sentence."""
+    link: LinkEvidence | None = None
+    """The link that the decision rests on."""
 
     @property
     def per_channel(self) -> bool:
@@ -69,17 +72,18 @@ class Frame:
     rows: Sequence[int] = ()
     """The channels to draw. If none, those with the most evidence."""
     span: tuple[int, int] | None = None
+    step: Step | None = None
 
     @classmethod
     def of(cls, data: Dataset) -> "Frame":
         broken = any(len(breaks) for breaks in data.breaks or [])
         if data.step is None or data.step.unit in ("step", "") or broken:
-            return cls(data.channels)
+            return cls(data.channels, step=data.step)
         size, unit = data.step.size, data.step.unit
         longest = max(case.shape[1] for case in data.cases)
         while unit in _LARGER_UNIT and longest * size >= 5_000:
             size, unit = size * SECONDS[unit] / SECONDS[_LARGER_UNIT[unit]], _LARGER_UNIT[unit]
-        return cls(data.channels, size, unit)
+        return cls(data.channels, size, unit, step=data.step)
 
     @property
     def time_title(self) -> str:
@@ -93,12 +97,22 @@ class Frame:
                 own = np.square(panel.heat).sum(1)
                 weights += own / (own.sum() or 1)
                 weights[[segment.row for segment in top_segments(panel.heat, segments)]] = np.inf
+            if panel.link:
+                weights[[panel.link.source, panel.link.target]] = np.inf
         rows = self.rows or sorted(np.argsort(-weights, kind="stable")[:MOST_ROWS].tolist())
         longest = max(panel.series.shape[1] for panel in panels)
         return replace(self, rows=rows, span=self.span or (0, longest))
 
     def name(self, row: int) -> str:
         return channel_label(self._short[row])
+
+    def delay(self, lag: int) -> str:
+        return lag_text(lag, self.step) if lag else "same step"
+
+    def arrow(self, link: LinkEvidence) -> str:
+        sign, form = "→" if link.lag else "–", f", {link.form}" * (link.form != "linear")
+        pair = f"{self.name(link.source)} {sign} {self.name(link.target)}"
+        return f"{pair}, {self.delay(link.lag)}{form}"
 
     @cached_property
     def _short(self) -> list[str]:
@@ -148,7 +162,7 @@ def heat_plot(
     longest = _LETTERS // columns
     room = longest - len(_WRONG) * any(panel.wrong for panel in panels)
     titles = short_names((panel.heading[0] for panel in panels), room - room // 8)  # bold is wider
-    traces = []
+    traces, marks = [], []
     for place, panel in enumerate(panels):
         tier, column = divmod(place, columns)
         suffix = str(place + 1) if place else ""
@@ -185,9 +199,14 @@ def heat_plot(
         }
         layout["annotations"].append(_heading(titles[place], panel, x, y, longest))
         layout["shapes"].append(_rules(len(names), x, y))
+        if panel.link and {panel.link.source, panel.link.target} <= set(frame.rows):
+            shapes, notes = _link_marks(panel.link, frame, x, y)
+            layout["shapes"] += shapes
+            marks += notes
         scale = colour_limit([panel.heat]) if own_scales else 1
         for trace in (_heat(panel, frame, scale), _lines(panel, frame, *bounds)):
             traces.append(trace | {"xaxis": x, "yaxis": y})
+    layout["annotations"] += marks
     return traces, layout
 
 
@@ -240,6 +259,29 @@ def _heading(title: str, panel: Panel, x: str, y: str, longest: int) -> dict[str
         "yanchor": "bottom",
         "showarrow": False,
     }
+
+
+def _link_marks(link: LinkEvidence, frame: Frame, x: str, y: str) -> tuple[list[dict], list[dict]]:
+    """A box round both rows, and an arrow between them that carries the delay."""
+    source, target = (list(frame.rows).index(end) for end in (link.source, link.target))
+    across, toward = {"xref": f"{x} domain", "yref": y}, np.sign(target - source)
+    line = {"color": GREEN, "width": 2}
+    boxes = [
+        across | {"x0": 0, "x1": 1, "y0": row - 0.47, "y1": row + 0.47, "line": line}
+        for row in (source, target)
+    ]
+    arrow = {"x": 0.04, "y": target, "ax": 0.04, "ay": source, "axref": f"{x} domain", "ayref": y}
+    look = {"arrowcolor": GREEN, "arrowwidth": 3, "arrowhead": 2 * bool(link.lag), "text": ""}
+    label = {
+        "text": f"<b>{plain(frame.delay(link.lag))}</b>",
+        "font": {"color": "white", "size": 12},
+        "bgcolor": "#006b4e",
+        "borderpad": 2,
+        "showarrow": False,
+        "xanchor": "left",
+        "xshift": 9,
+    }
+    return boxes, [across | arrow | look, across | label | {"x": 0.04, "y": source + toward / 2}]
 
 
 def _rules(n_rows: int, x: str, y: str) -> dict[str, Any]:

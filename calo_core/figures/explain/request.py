@@ -55,10 +55,11 @@ class Request:
     def each(self) -> list[Self]:
         """A request for each single map, in the order of the panels."""
         books = [self.book] if self.rival is None else [self.book, self.rival]
+        labels: list[list[str] | None] = [[label] for label in self.labels or []]
         return [
             replace(self, book=book, chosen=[case], labels=label, rival=None)
             for case in self.chosen
-            for label in [[one] for one in self.labels or []] or [self.labels]
+            for label in labels or [None]
             for book in books
         ]
 

@@ -24,9 +24,14 @@ def ranking_finding(ranking: pd.DataFrame, frame: Frame) -> str:
 
 
 def channel_figure(ranking: pd.DataFrame, frame: Frame) -> Figure:
-    """A bar for each channel, and a dot for each class."""
+    plot = ranking_plot(ranking, list(map(frame.name, ranking.index)), "channels")
+    return Figure("The channels that carry the evidence", plot, ranking)
+
+
+def ranking_plot(ranking: pd.DataFrame, names: list[str], kind: str) -> go.Figure:
+    """A bar for each row, and a dot for each class."""
     top = ranking.head(_MOST_BARS)
-    by_class = top.iloc[:, 3:]
+    by_class = top.iloc[:, list(top.columns).index("share") + 1 :]
     bars = go.Bar(
         x=top["evidence"],
         orientation="h",
@@ -47,15 +52,15 @@ def channel_figure(ranking: pd.DataFrame, frame: Frame) -> Figure:
         )
         for number, (name, amounts) in enumerate(by_class.items())
     ]
-    part = f"The top {len(top)} of {len(ranking)} channels" * (len(top) < len(ranking))
+    part = f"The top {len(top)} of {len(ranking)} {kind}" * (len(top) < len(ranking))
     layout = {
         "height": 130 + 26 * len(top),
         "legend": _LEGEND,
         "xaxis": {"title": {"text": "Net evidence for a case's own class"}, "showgrid": True},
-        "yaxis": named_axis([frame.name(row) for row in top.index], part)
+        "yaxis": named_axis(names[: len(top)], part, longest=60)
         | {"range": [len(top) - 0.5, -0.5]},
     }
-    return Figure("The channels that carry the evidence", go.Figure([bars, *dots], layout), ranking)
+    return go.Figure([bars, *dots], layout)
 
 
 def deletion_figure(deletion: Deletion) -> Figure:

@@ -15,6 +15,7 @@ from calo_core.explain.casebook import open_casebook
 from calo_core.figures.explain.request import Request, Result
 from calo_core.runs.saved import load_run
 from calo_core.ui.cache import cached
+from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.work import computed
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def load_libraries() -> Thread:
 
     def load() -> None:
         import_module("calo_core.explain.grad_cam")
-        import_module("calo_core.evaluate.run")
+        import_module("calo_core.calonet.classifier")
 
     thread = Thread(target=load, daemon=False)
     thread.start()
@@ -67,12 +68,13 @@ def load_libraries() -> Thread:
 def opened_run(run_id: str) -> "Run":
     with st.spinner("Loading the network"):
         load_libraries().join()
-        return cached(("run", run_id), lambda: load_run(run_id))
+        device = chosen_device()
+        return cached(("run", run_id, device), lambda: load_run(run_id, device=device))
 
 
 def open_subject(run_id: str, data: Dataset, method: str, every_case: bool) -> Subject:
     run = opened_run(run_id)
-    key = data.digest, run_id, every_case
+    key = data.digest, run_id, every_case, chosen_device()
     predicts = every_case or not run.record.source.is_of(data)
     book = computed(
         f"explain.cases.{run_id}",

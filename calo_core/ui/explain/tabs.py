@@ -59,7 +59,7 @@ def links_tab(one: Subject) -> None:
         show(view.figure, "case-links")
     formats = {"bits": "%.3f", "contribution": "%+.4f"}
     columns = {name: st.column_config.NumberColumn(format=how) for name, how in formats.items()}
-    order = ["contribution", "source", "target", "bits"]
+    order = ["contribution", "source", "target", "delay", "form", "bits"]
     numbers.dataframe(
         view.facts["links"].head(1000), hide_index=True, column_config=columns, column_order=order
     )
@@ -78,6 +78,10 @@ def class_averages(subject: Subject) -> None:
         labels = wanted or labels[:MOST_COMPARED]
     view = explained_view("averages", replace(subject, labels=labels))
     show(view.figure, "averages", caption=view.detail)
+    linked = explained_view("class-links", subject)
+    if linked.facts["telling"]:
+        subhead(". ".join(linked.sentences[:3]), linked.detail)
+        show(linked.figure, "class-links")
     if view.panels[0].per_channel:
         channels_tab(subject)
 

@@ -30,7 +30,8 @@ def settings_control(data: Dataset) -> Settings:
             "Device",
             list(_DEVICES),
             format_func=_DEVICES.__getitem__,
-            help="The best available is an NVIDIA GPU, then an Apple GPU, then the CPU.",
+            help="The best available is an NVIDIA GPU, then an Apple GPU, then the CPU. "
+            "The choice also holds for predicting, explaining and reports.",
             **kept("train.device", "auto", among=_DEVICES),
         )
         epochs = left.number_input(
@@ -67,7 +68,7 @@ def settings_control(data: Dataset) -> Settings:
             0.0,
             8.0,
             step=0.01,
-            help="The paper's c: weaker net transfer entropy makes no link in a case's graph.",
+            help="The paper's c: weaker transfer entropy makes no link in a case's graph.",
             **kept("train.threshold", 0.0),
         )
         validation = left.number_input(
@@ -121,13 +122,34 @@ def _training_cases(data: Dataset) -> int:
     return cached(("training cases", data.digest, share, seed), count)
 
 
+def chosen_device() -> str | None:
+    """For all work with runs. Left at the best available, each run's own choice holds."""
+    device = recall("train.device", "auto")
+    return None if device == "auto" else device
+
+
+def is_usable(request: str) -> bool:
+    """Only a named GPU can be absent, so only then is torch imported."""
+    if request in ("auto", "cpu"):
+        return True
+    from calo_core.base.devices import find_device
+
+    return find_device(request).usable
+
+
 def device_note(request: str) -> None:
     """Draw this last: it imports torch, which the rest of the page can do without."""
-    from calo_core.base.devices import choose_device
+    from calo_core.base.devices import find_device
 
-    device = choose_device(request)
-    if device.fix is None:
+    device = find_device(request)
+    # A command goes in a code block: `escaped` puts invisible characters between dashes.
+    if device.fix is not None:
+        st.warning(
+            f"{escaped(device.reason)} To use the card, run this in CaLo Explorer's folder, and "
+            "from then on start with `calo`:"
+        )
+        st.code(device.fix, language=None)
+    elif device.usable:
         st.caption(escaped(device.reason))
     else:
-        st.warning(f"{escaped(device.reason)} To use the card, run this and restart:")
-        st.code(device.fix, language=None)
+        st.warning(f"{escaped(device.reason)} Choose another device under Settings.")

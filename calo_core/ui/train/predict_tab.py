@@ -21,6 +21,7 @@ from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
 from calo_core.ui.state import kept, recall, remember, stored, workspace
 from calo_core.ui.text import escaped, notes, subhead
+from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.train.results import share_column
 from calo_core.ui.work import computed
 
@@ -66,7 +67,9 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
     cases = cached(("cases to predict", key), lambda: for_prediction(data, record))
     for doubt in doubts_about(cases, record):
         st.warning(escaped(doubt), icon=":material/warning:")
-    table = computed("predict", key, partial(predict_with, id, cases), background=True)
+    table = computed(
+        "predict", key, partial(predict_with, id, cases, chosen_device()), background=True
+    )
     if table is None:
         return
     subhead(f"Predictions for {data.name}", predictions_summary(table))

@@ -19,6 +19,7 @@ from calo_core.runs.training import ablate_and_save, add_baseline
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show
 from calo_core.ui.text import duration, escaped, notes, subhead
+from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.train.starter import JOB
 from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 
@@ -176,6 +177,8 @@ def ablations_tab(id: str, record: Record, data: Dataset) -> None:
         f"They take about {duration(3.3 * record.seconds)}.",
     )
     if record.source.is_of(data):
-        _job_button(f"ablations-{id}", "Run the ablations", ablate_and_save, data, id)
+        _job_button(
+            f"ablations-{id}", "Run the ablations", ablate_and_save, data, id, chosen_device()
+        )
     else:
         st.info(escaped(f"Load {record.source.name}, as it was for this run, on the Data page."))

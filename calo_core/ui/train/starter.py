@@ -12,6 +12,7 @@ from calo_core.runs import jobs, worker
 from calo_core.runs.training import HEAVY_MODULES, train_and_save
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember, use_data, workspace
+from calo_core.ui.train.controls import chosen_device, is_usable
 from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 
 JOB = "train"
@@ -34,17 +35,18 @@ def needs_labels() -> None:
 
 
 def train_button(data: Dataset, settings: Settings | None = None, *, again: bool = False) -> None:
-    job = tab_job(JOB)
+    job, settings = tab_job(JOB), settings or Settings(device=chosen_device() or "auto")
+    busy = job is not None and job.state == "running" and not job.saved
     if st.button(
         "Train again" if again else "Train",
         key="start-training",
         type="secondary" if again else "primary",
         icon=":material/play_arrow:",
-        disabled=job is not None and job.state == "running" and not job.saved,
+        disabled=busy or not is_usable(settings.device),
     ):
         if job and job.saved:
             del workspace().jobs[JOB]  # Its baseline goes on by itself, and lands in its run.
-        job = start_job(JOB, train_and_save, data, settings or Settings(), report=worker.publish)
+        job = start_job(JOB, train_and_save, data, settings, report=worker.publish)
         job.about = job.about or {"name": data.name, "digest": data.digest}
         st.rerun()
     jobs.prepare(*HEAVY_MODULES)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.data.dataset import Dataset, Step
+from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.figures.explain.explained import finding, remarks
 from calo_core.figures.explain.heatmaps import MOST_COLUMNS, Frame, Panel, comparison_figure
 
@@ -55,10 +56,23 @@ def test_evidence_that_is_all_negative_gives_a_signed_map_and_a_notice():
     assert remarks([panel(bump(3, 30, 1, 4))]) == []
 
 
-def test_a_win_by_default_is_pointed_out():
-    assert (
-        "chose up largely because" in remarks([replace(panel(bump(3, 30, 1, 4)), head_start=4)])[0]
+def test_a_win_by_absence_is_said_to_be_one():
+    absent = replace(panel(bump(3, 30, 1, 4, -1.0)), absent=True)
+    assert "too little in it speaks for another class" in finding(absent, Frame(NAMES))
+    assert ["chose up by absence" in remark for remark in remarks([absent])] == [True]
+
+
+def test_a_deciding_link_is_named_in_the_datas_unit_and_both_its_rows_are_marked():
+    linked = replace(
+        panel(bump(30, 30, 1, 4), channels=30), link=LinkEvidence(28, 20, 3, "linear", 4)
     )
+    frame = Frame([f"C{n}" for n in range(30)], step=Step(4, "ms"))
+    assert finding(linked, frame) == "Case 7 looks like up, because C28 drives C20 after 12 ms"
+    layout = comparison_figure([linked], frame, "linked").plot().layout
+    _, arrow, label = layout.annotations
+    assert [layout.yaxis.ticktext[row] for row in (arrow.ay, arrow.y)] == ["C28", "C20"]
+    assert "12 ms" in label.text
+    assert [round(box.y0 + 0.47) for box in layout.shapes[1:]] == [arrow.ay, arrow.y]
 
 
 def test_time_is_told_in_a_unit_that_suits_the_case():

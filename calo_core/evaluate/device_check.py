@@ -1,0 +1,111 @@
+"""Does a GPU give the CPU's results, and how much faster?"""
+
+import copy
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from calo_core.base.devices import holding
+from calo_core.base.progress import Progress, silent
+from calo_core.calonet.classifier import CaLoNetClassifier
+from calo_core.calonet.predictor import SMALLER
+from calo_core.causal.sat import fit_sat
+from calo_core.data.loading import load
+from calo_core.explain.maps import grad_cam
+from calo_core.explain.trust import correlation
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Check:
+    task: str
+    passed: bool
+    finding: str
+    cpu_seconds: float
+    device_seconds: float
+
+
+def check_device(
+    device: str, *, size: int = 16, epochs: int = 6, progress: Progress = silent
+) -> list[Check]:
+    """Train, predict, explain and fit SAT on the CPU and on `device`, with `size` channels.
+
+    The two draw different random numbers, so their trainings are compared by what they learn.
+    Predictions and maps come from one set of weights, and may differ only by rounding: NVIDIA's
+    convolutions keep ten bits.
+    """
+    (X, y), (fresh, truth), checks = _recordings(size, 0), _recordings(size, 1), []
+
+    def compare(
+        task: str,
+        work: Callable[[str], Result],
+        judge: Callable[[Result, Result], tuple[bool, str]],
+    ) -> Result:
+        results, seconds = [], []
+        for side, name in enumerate(("cpu", device)):
+            progress((2 * len(checks) + side) / 8, f"{task} on {name}")
+            started = time.perf_counter()
+            results.append(work(name))
+            seconds.append(time.perf_counter() - started)
+        checks.append(Check(task, *judge(*results), *seconds))
+        return results[0]
+
+    def train(name: str, count: int = len(X), epochs: int = epochs) -> CaLoNetClassifier:
+        model = CaLoNetClassifier(device=name, random_state=0, epochs=epochs)
+        return model.fit(X[:count], y[:count])
+
+    def learned(*models: CaLoNetClassifier) -> tuple[bool, str]:
+        ours, theirs = (float(model.score(fresh, truth)) for model in models)
+        losses = [model.history_[-1].loss for model in models]
+        # The linear paths alone would get the cases right, so the attention's loss counts too.
+        alike = theirs >= ours - 0.05 and losses[1] <= losses[0] + 0.25
+        words = "accuracy {:.0%} against {:.0%}, loss {:.2f} against {:.2f}"
+        return alike, words.format(theirs, ours, *losses[::-1])
+
+    def predicted(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+        gap = float(np.abs(ours - theirs).max())
+        return gap < 0.01, f"probabilities differ by up to {gap:.1g}"
+
+    def alike(what: str, least: float) -> Callable[[np.ndarray, np.ndarray], tuple[bool, str]]:
+        def judge(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+            likeness = correlation(np.nan_to_num(ours), np.nan_to_num(theirs))
+            return likeness > least, f"{what} correlate by {likeness:.3f}"
+
+        return judge
+
+    stream = load(np.concatenate(X[y == 2][: 2 * size], axis=1)[None])
+    # A device's first use of each operation loads its code, which is no part of its speed.
+    progress(0, "Warming up")
+    for name in ("cpu", device):
+        grad_cam(train(name, 12, 1), X[:2])
+    fit_sat(load(X[:1, :3]), max_lag=4, device=device)
+
+    models = {"cpu": compare("Train", train, learned)}
+    with holding(device, SMALLER):
+        models[device] = copy.deepcopy(models["cpu"])
+        models[device].network_.to(device)
+    compare("Predict", lambda name: models[name].predict_proba(fresh), predicted)
+    compare("Explain", lambda name: grad_cam(models[name], fresh[: 4 * size]), alike("maps", 0.98))
+    compare(
+        "SAT",
+        lambda name: fit_sat(stream, max_lag=8, device=name).graph.scores,
+        alike("strengths", 0.95),
+    )
+    return checks
+
+
+def _recordings(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Noise with a bump, with a dip, or with a link, so that every path has work to do."""
+    random, length = np.random.default_rng(seed), 32 * size
+    X, y = random.normal(size=(24 * size, size, length)), np.arange(24 * size) % 3
+    bump = 4 * np.hanning(length // 6)
+    for case, label, start in zip(X, y, random.integers(length // 2, size=len(y)), strict=True):
+        if label == 2:
+            case[1, 3:] = 0.6 * case[0, :-3] + 0.8 * case[1, 3:]
+        else:
+            case[2, start : start + len(bump)] += bump if label else -bump
+    return X, y
