@@ -1,14 +1,14 @@
 """Do the maps point at the evidence, and how fast?
 
-python benchmarks/explanations.py planted
-python benchmarks/explanations.py deletion --data FOLDER_OF_UEA_SETS
-python benchmarks/explanations.py redraw --data FOLDER_OF_UEA_SETS
+python -m benchmarks.explanations planted
+python -m benchmarks.explanations links
+python -m benchmarks.explanations deletion --data FOLDER_OF_UEA_SETS
+python -m benchmarks.explanations redraw --data FOLDER_OF_UEA_SETS
 """
 
 import argparse
 import os
 import shutil
-import sys
 import tempfile
 import time
 from functools import partial
@@ -21,12 +21,12 @@ from threadpoolctl import threadpool_limits
 import calo_core as calo
 from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
+from calo_core.explain.grounds import deciding_link, wins_by_absence
 from calo_core.explain.maps import explain
 from calo_core.explain.trust import channel_means, deletion_curve, randomisation_check
 from calo_core.runs.saved import save_run
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.explain.planted import planted
+from tests import coupled
+from tests.explain.planted import erased, planted
 
 SETS = ("BasicMotions", "NATOPS", "RacketSports", "Handwriting")
 SYSTEMS = {
@@ -42,6 +42,8 @@ SYSTEMS = {
     "drifting noise": {"shapes": ("wave", "buzz"), "width": 25, "memory": 0.97, "noise": 1.5},
     "a level for each case": {"offsets": 4.0},
     "noise as loud as the pattern": {"length": 128, "noise": 1.3},
+    "bump, wave or nothing": {"shapes": ("bump", "wave", "none")},
+    "buzz or nothing": {"shapes": ("buzz", "none"), "width": 25},
 }
 REDRAW = """async (button) => {
     const heading = ".st-key-figure-comparison .annotation";
@@ -59,15 +61,46 @@ def localisation(options):
         train = planted(120, options.seed, **SYSTEMS[name])
         test = planted(120, options.seed + 1, **SYSTEMS[name])
         model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
-        maps = calo.grad_cam(model, test.cases)
-        shares = np.nansum(np.abs(maps), (0, 2)) / np.nansum(np.abs(maps))
+        maps = explain(model, test.cases)
+        predicted, shaped = model.classes_[maps.targets], test.labels != "none"
+        after = explain(model, erased(test.cases, maps.values, train.cases), predicted)
+        lowered = pd.Series(after.margins < maps.margins).groupby(predicted).mean()
+        absent = pd.Series([wins_by_absence(maps, case) for case in range(len(predicted))])
+        sizes = [np.abs(one) for one in maps.values]
+        published = calo.grad_cam(model, test.cases, original=True)
         yield {
             "system": name,
-            "accuracy": model.score(test.cases, test.labels),
-            "peak in place": test.hits(maps).mean(),
-            "as published": test.hits(calo.grad_cam(model, test.cases, original=True)).mean(),
-            "decoy's share": shares[0],
-            "constant channel's share": shares[-1],
+            "accuracy": np.mean(predicted == test.labels),
+            "peak in place": test.hits(maps.values)[shaped].mean(),
+            "of either sign": test.hits(sizes)[shaped].mean(),
+            "as published": test.hits(published)[shaped].mean(),
+            "decoy's share": sum(one[0].sum() for one in sizes) / sum(map(np.sum, sizes)),
+            "constant channel's": sum(one[-1].sum() for one in sizes),
+            "erasing lowers, worst class": lowered.min(),
+            "by absence": absent.groupby(predicted).mean().round(2).loc[lambda s: s > 0].to_dict(),
+        }
+
+
+def links(options):
+    for name in options.only or coupled.SYSTEMS:
+        train, test = (
+            coupled.coupled(100, options.seed + k, **coupled.SYSTEMS[name]) for k in (0, 1)
+        )
+        model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
+        maps = explain(model, test.cases)
+        first = np.array([(one[0].source, one[0].target, one[0].lag) for one in maps.links])
+        after = explain(
+            model, erased(test.cases, maps.values, train.cases), model.classes_[maps.targets]
+        )
+        top_rows = np.sort(np.argsort(-np.sum(maps.values, 2))[:, :2])
+        yield {
+            "system": name,
+            "accuracy": np.mean(model.classes_[maps.targets] == test.labels),
+            "link first": (first == test.links)[:, :2].all(1).mean(),
+            "with its lag": (first == test.links).all(1).mean(),
+            "headline": np.mean([bool(deciding_link(maps, case)) for case in range(100)]),
+            "both rows hottest": (top_rows == np.sort(test.links[:, :2])).all(1).mean(),
+            "erasing lowers": np.mean(after.margins < maps.margins),
         }
 
 
@@ -131,7 +164,7 @@ def redraw(options):
 
 
 if __name__ == "__main__":
-    parts = {"planted": localisation, "deletion": faithfulness, "redraw": redraw}
+    parts = {"planted": localisation, "links": links, "deletion": faithfulness, "redraw": redraw}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="A folder with a folder for each UEA set.")
@@ -140,6 +173,6 @@ if __name__ == "__main__":
     parser.add_argument("--preset", default="default")
     parser.add_argument("--seed", type=int, default=10)
     given = parser.parse_args()
-    if given.part != "planted" and given.data is None:
+    if given.part in ("deletion", "redraw") and given.data is None:
         parser.error(f"{given.part} needs --data")
     print(pd.DataFrame(parts[given.part](given)).round(3).to_string(index=False))

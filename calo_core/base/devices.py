@@ -150,12 +150,15 @@ def _nvidia_card() -> str | None:
     return names.strip().partition("\n")[0] or None
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it. It needs no loss scaling, hence no synchronisation."""
+def mixed_precision(device: torch.device, *, large: bool = False) -> torch.autocast:
+    """bfloat16 where the hardware has it. It needs no loss scaling, hence no synchronisation.
+
+    Its casts are a quarter of a step's operations. A GPU waits for each to be launched, so there
+    they pay only in a `large` network.
+    """
     if device.type == "cuda":
-        return torch.autocast(
-            "cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False)
-        )
+        native = large and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast("cuda", torch.bfloat16, native)
     features = torch.cpu.get_capabilities()
     native = device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return torch.autocast("cpu", torch.bfloat16, native)

@@ -21,6 +21,8 @@ from calo_core.calonet.presets import VALIDATED_SHARE, Epoch, Recipe
 from calo_core.calonet.workers import Workers
 
 _WEIGHT_DECAY = 0.05
+_WIDE = 256
+"""Tokens of the paper's network above 64 channels."""
 _UNUSUAL = 2
 """Times the usual length. Such a case would pad its whole batch."""
 
@@ -57,7 +59,7 @@ class Learner:
             if usual != self.network.deep.training:
                 self.network.deep.train(usual)
             batch = distort(batch) if self.recipe.modern else batch
-            with mixed_precision(labels.device):
+            with mixed_precision(labels.device, large=self.network.design.width > _WIDE):
                 logits = deep_logits(self.network, batch)
             smoothing = 0.1 if self.recipe.modern else 0
             loss = functional.cross_entropy(logits, labels, label_smoothing=smoothing)

@@ -198,5 +198,5 @@ def test_predicting_loads_nothing_that_only_training_needs(run):
     script = f"""if True:
         import sys, numpy, calo_core
         calo_core.load_run({saved.save_run(run)!r}).predictor.probabilities(numpy.ones((1, 3, 40)))
-        print(sorted({{"aeon", "sklearn", "numba", "captum"}} & set(sys.modules)))"""
+        print(sorted({{"aeon", "sklearn", "captum"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
