@@ -1,6 +1,6 @@
 """Fitting the linear paths, and weighing all paths by how they do on cases they have not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,7 @@ class LinearFitting:
     labels: np.ndarray
     fitting: np.ndarray
     validation: np.ndarray
+    _fits: dict[str, Ridge] = field(default_factory=dict)
 
     @cached_property
     def _indicators(self) -> Tensor:
@@ -50,7 +51,7 @@ class LinearFitting:
     @torch.no_grad()
     def begin(self, workers: Workers, progress: Progress) -> None:
         """Set the thresholds, and point the deep path at the channels and pairs that tell."""
-        network, store, self._fits = self.network, self.store, {}
+        network, store = self.network, self.store
         if not isinstance(network.deep, AttentionPath):
             return
         usual = np.flatnonzero(store.lengths <= network.design.length)

@@ -55,10 +55,11 @@ class Workers:
         if self.count == 1:
             yield partial(work, self, progress)
             return
-        abandoned, latest = threading.Event(), [0.0, ""]
+        abandoned, latest = threading.Event(), (0.0, "")
 
         def report(done: float, step: str) -> None:
-            latest[:] = done, step
+            nonlocal latest
+            latest = done, step
             if abandoned.is_set():
                 raise CancelledError
 

@@ -38,7 +38,8 @@ def check_device(
     Predictions and maps come from one set of weights, and may differ only by rounding: NVIDIA's
     convolutions keep ten bits.
     """
-    (X, y), (fresh, truth), checks = _recordings(size, 0), _recordings(size, 1), []
+    (X, y), (fresh, truth) = _recordings(size, 0), _recordings(size, 1)
+    checks: list[Check] = []
 
     def compare(
         task: str,

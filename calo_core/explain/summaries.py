@@ -67,7 +67,7 @@ def link_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
     votes: dict[tuple, Counter] = defaultdict(Counter)
     for links, explained in zip(maps.links, maps.targets, strict=True):
         for link in links:
-            votes[explained, link.source, link.target][link.lag, link.form] += abs(link.evidence)
+            votes[explained, link.source, link.target][link.lag, link.form] += 1
     usual = {key: (*key[1:], *vote.most_common(1)[0][0]) for key, vote in votes.items()}
     places = {row: place for place, row in enumerate(dict.fromkeys(usual.values()))}
     net = np.zeros((len(maps.links), len(places)))

@@ -28,10 +28,14 @@ _SLIGHT = 0.05
 """Of a margin. Less moves no probability by more than a point."""
 
 
+def _link(row: tuple[int, int, int, str], evidence: float) -> LinkEvidence:
+    return LinkEvidence(*row, evidence)
+
+
 def class_links_finding(ranking: pd.DataFrame, frame: Frame) -> list[str]:
     """A sentence for each class that has a link of its own, the clearest first."""
     leading = [
-        (LinkEvidence(*ranking[name].idxmax(), ranking[name].max()), name.removeprefix("for "))
+        (_link(ranking[name].idxmax(), ranking[name].max()), name.removeprefix("for "))
         for name in ranking.columns[ranking.columns.str.startswith("for ")]
         if ranking[name].max() > _SLIGHT
     ]
@@ -42,7 +46,7 @@ def class_links_finding(ranking: pd.DataFrame, frame: Frame) -> list[str]:
 
 
 def class_links_figure(ranking: pd.DataFrame, frame: Frame) -> Figure:
-    names = [frame.arrow(LinkEvidence(*link, 0)) for link in ranking.index]
+    names = [frame.arrow(_link(link, 0)) for link in ranking.index]
     table = ranking.copy()
     table.insert(3, "delay", list(map(frame.delay, ranking["lag"])))
     plot = ranking_plot(ranking, names, "links")
