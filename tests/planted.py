@@ -37,3 +37,18 @@ def rhythmic_trials(cases=24, steps=512, seed=0):
         label = "closed" if case % 2 else "open"
         tables.append(table.assign(trial=case, label=label, seconds=np.arange(steps) / 128))
     return pd.concat(tables, ignore_index=True)
+
+
+def every_kind_table(rows=4000):
+    """A line from left to right, a hidden driver of s1 to s5, and an echo from pump to tank.
+
+    pump drives a flow that drives tank, and the gauge of that flow is noisy.
+    """
+    rng = np.random.default_rng(0)
+    left, right, pump, flow, tank, error, hidden = rng.normal(size=(7, rows))
+    flow[1:] += pump[:-1]
+    tank[1:] += flow[:-1]
+    hidden = np.convolve(hidden, 0.8 ** np.arange(30))[:rows]
+    moved = {f"s{number}": hidden + rng.normal(size=rows) for number in range(1, 6)}
+    chain = {"pump": pump, "gauge": flow + 0.6 * error, "tank": tank}
+    return pd.DataFrame({"left": left, "right": right + left, **chain, **moved}).round(4)

@@ -13,7 +13,7 @@ from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.registry import method_of
 from calo_core.data.dataset import Dataset, lag_text
-from calo_core.data.wording import counted, listed
+from calo_core.data.wording import counted
 
 RATES = (0.001, 0.01, 0.05, 0.1, 0.2)
 """The shares of chance links that a user is offered. A miss is near if the last would pass it."""
@@ -52,10 +52,11 @@ class _Variant(NamedTuple):
 
 
 def is_thin(graph: CausalGraph) -> bool:
-    """Whether a test left at least half of the usable channels without a link."""
+    """Whether a test found no link, or left half of the usable channels tied to nothing."""
     found, tested = graph.drawn() & ~graph.assumed, np.isfinite(graph.scores)
-    linked, usable = ((mask | mask.T).any(axis=0).sum() for mask in (found, tested))
-    return graph.alpha is not None and 2 * linked <= usable
+    linked, usable = ((mask | mask.T).any(axis=0) for mask in (found, tested))
+    linked |= np.isin(graph.channels, [name for group in graph.hidden_drivers for name in group])
+    return graph.alpha is not None and (not found.any() or 2 * linked.sum() <= usable.sum())
 
 
 def diagnose(data: Dataset, graph: CausalGraph, progress: Progress = silent) -> list[Hint]:
@@ -121,9 +122,9 @@ def _sensitivity(graph: CausalGraph) -> Iterator[Hint]:
         return
     share = f"{float(f'{100 * r**2:.2g}'):g}%"
     sentence = (
-        f"These {counted(graph.n_samples, 'step')} would usually show a prompt link that explains "
-        f"{share} of what is otherwise unpredictable in its target (a correlation of {r:.2g}). "
-        "Weaker links need a longer recording."
+        f"The weakest link that these {counted(graph.n_samples, 'step')} would reliably show "
+        f"explains {share} of what is otherwise noise in its target, a correlation of {r:.2g}. "
+        "A weaker or slower one needs a longer recording."
     )
     assert graph.alpha is not None
     waiting = graph.q_values[graph.q_values > graph.alpha]
@@ -161,7 +162,8 @@ def _refits(data: Dataset, graph: CausalGraph, progress: Progress) -> tuple[list
         settings, button = graph.settings | change, action[0].upper() + action[1:]
         seconds = method_of(settings).seconds(data)
         if seconds > left:
-            untried.append(Hint(f"Not tried, as it takes a while: to {action}.", button, change))
+            sentence = f"More may show if you {action}. That takes a while, so it was not tried."
+            untried.append(Hint(f"{sentence} {caution}".strip(), button, change))
             continue
         left -= seconds
         share = within(progress, done / len(variants), (done + 1) / len(variants))
@@ -178,5 +180,5 @@ def _refits(data: Dataset, graph: CausalGraph, progress: Progress) -> tuple[list
         else:
             idle.append(action)
     if idle:
-        untried.insert(0, Hint(f"These were tried and add no link: to {listed(idle, len(idle))}."))
+        untried.insert(0, Hint(f"No link is gained if you {', or if you '.join(idle)}."))
     return deciding, untried

@@ -159,7 +159,8 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         seed=method.seed,
         settings=method.settings(),
         p_values=p_values,
-        signs=spread(links.signs),
+        # Nothing raises or lowers a channel whose states have no order.
+        signs=None if links.signs is None else spread(links.signs) * (tries <= 1),
         model=links.model,
         attention=links.attention,
         log_odds=spread(links.log_odds),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import model_of
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import (
     FORM,
     LAG,
@@ -23,10 +25,10 @@ from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.data.dataset import Dataset, lag_text
 
 SHAPES = {
-    "positive": "When {source} is higher, {target} is higher {delay}.",
-    "negative": "When {source} is higher, {target} is lower {delay}.",
-    "U-shaped": "When {source} is high or low, {target} is higher {delay}.",
-    "peaked": "When {source} is high or low, {target} is lower {delay}.",
+    "positive": "When {source_up}, {target_up} {delay}.",
+    "negative": "When {source_up}, {target_down} {delay}.",
+    "U-shaped": "When {source} is high or low, {target_up} {delay}.",
+    "peaked": "When {source} is high or low, {target_down} {delay}.",
     "wavy": "As {source} grows, {target} rises and falls by turns {delay}.",
     "conditional": "What {source} does to {target} {delay} depends on {partner}.",
     "unclear": "{source} shows no clear effect on the level of {target} {delay}.",
@@ -62,7 +64,7 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
             raise CaloError(f"{name} {reason}, so there is no evidence to show.")
     if source == target:
         raise CaloError("Choose two different channels.")
-    lag = int(graph.lags[graph.channels.index(source), graph.channels.index(target)])
+    lag = int(graph.as_drawn.lags[graph.channels.index(source), graph.channels.index(target)])
     # Of the states of a channel in words, those that the model links.
     cause, effect = max(
         product(model.signals_of(source), model.signals_of(target)),
@@ -117,12 +119,44 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
 
     shown = slice(None, None, len(x) // _POINTS + 1)
     delay = f"{lag_text(lag, graph.step)} later" if lag else "within the same step"
+    cause_words, effect_words = (_words(data, series, row) for row in (cause, effect))
     sentence = SHAPES[shape].format(
-        source=series.channels[cause], target=series.channels[effect], delay=delay, partner=partner
+        source=cause_words.name,
+        target=effect_words.name,
+        source_up=cause_words.up,
+        target_up=effect_words.tends_up,
+        target_down=effect_words.tends_down,
+        delay=delay,
+        partner=partner,
     )
     points = pd.DataFrame({"source": x, "response": noise + slopes @ (hinges - centre)})[shown]
     band = {"source": grid, "response": curve, "low": curve - margin, "high": curve + margin}
     return LinkEvidence(source, target, lag, shape, sentence, points, pd.DataFrame(band))
+
+
+class _Words(NamedTuple):
+    name: str
+    up: str
+    tends_up: str
+    tends_down: str
+
+
+def _words(data: Dataset, series: Series, row: int) -> _Words:
+    """A quantity is higher or lower; a state, or one of two values, more or less frequent."""
+    signal, raw = series.signals[row], series.raw[row]
+    channel = signal.channel or signal.name
+    name = f"channel {channel}" if channel.isdigit() else channel
+    low, high = np.nanmin(raw), np.nanmax(raw)
+    if np.any((low < raw) & (raw < high)):
+        return _Words(name, f"{name} is higher", f"{name} is higher", f"{name} is lower")
+    if signal.name != channel:
+        state = signal.name.removeprefix(f"{channel} = ")
+        called = f"the chance that {name} is {state}"
+    else:
+        state = data.states[channel][int(high)] if channel in data.states else f"{high:g}"
+        called = name
+    more, less = (f"{name} is {word} often {state}" for word in ("more", "less"))
+    return _Words(called, f"{name} is {state}", more, less)
 
 
 def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:

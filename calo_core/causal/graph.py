@@ -104,13 +104,16 @@ class CausalGraph:
         weaker = self.undirected & ~(self.q_values <= np.fmin(self.q_values, self.q_values.T))
         weaker |= np.tril(self.undirected & ~weaker.T)
 
+        present = np.zeros_like(weaker) if self.same_step is None else self.same_step > 0
+        at_once = self.undirected & (present | present.T)
+
         def mirrored(values: np.ndarray) -> np.ndarray:
             return np.where(weaker, values.T, values)
 
         return replace(
             self,
             scores=np.where(self.undirected, np.fmax(self.scores, self.scores.T), self.scores),
-            lags=mirrored(self.lags),
+            lags=np.where(at_once, 0, mirrored(self.lags)),
             q_values=mirrored(self.q_values),
             signs=None if self.signs is None else mirrored(self.signs),
         )

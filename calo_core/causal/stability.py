@@ -28,6 +28,15 @@ class Stability:
         parts = np.isfinite(self.scores).sum(axis=0)
         return self.found.sum(axis=0) / np.where(parts, parts, np.nan)
 
+    def sentence(self, pair: tuple[int, int]) -> str:
+        """With a mark for each part: found, found the other way round, not found, not estimable."""
+        found, known = self.found[:, *pair], np.isfinite(self.scores[:, *pair])
+        turned = self.found[:, *pair[::-1]] & ~found & ~self.graph.holds()[pair[::-1]]
+        marks = "".join(np.select([found, turned, known], ["●", "◐", "○"], "×"))
+        rest = f", and the other way round in {turned.sum()}" * bool(turned.any())
+        count = f"{found.sum()} of {known.sum()}"
+        return f"{marks} Found in {count} consecutive parts of the data{rest}"
+
     def edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """`graph.edges()` with found_in, parts (the estimable ones) and stability, their ratio."""
         return self._with_counts(self.graph.edges(threshold))

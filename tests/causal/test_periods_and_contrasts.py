@@ -134,3 +134,11 @@ def test_each_period_and_each_side_has_its_own_delay_and_effect():
     ]
     sides = compare_periods(data).table().iloc[0][["delay_1", "effect_1", "delay_2", "effect_2"]]
     assert sides.tolist() == ["30 min", "raises", "75 min", "lowers"]
+
+
+def test_a_same_step_link_that_stops_is_one_difference():
+    values = np.random.default_rng(0).standard_normal((3, 2000))
+    values[1, :1000] += values[0, :1000]
+    contrast = calo.compare_periods(calo.Dataset([values], list("abc")))
+    [row] = contrast.table().query("differs").itertuples()
+    assert ({row.source, row.target}, row.link_1, row.link_2) == ({"a", "b"}, True, False)

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import calo_core as calo
@@ -123,3 +124,12 @@ def test_decoupling_swaps_whole_trials():
     data = pitfall("chain, trials of 10 steps", 0)
     check = self_check(data, calo.discover(data), copies=10)
     assert check.found == 2 and check.chance_counts.sum() <= 2
+
+
+def test_a_state_is_more_or_less_frequent_and_never_raised():
+    level, chance = noise(2, 1500)
+    mode = np.where(np.roll(level, 1) > 0.5, "run", np.where(chance > -0.8, "idle", "clean"))
+    data = calo.load(pd.DataFrame({"level": level, "mode": mode, "other": chance[::-1]}))
+    graph = calo.discover(data)
+    assert graph.edges().effect[0] == "nonlinear"
+    assert "often" in link_evidence(data, graph, "level", "mode").sentence

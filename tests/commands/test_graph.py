@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from calo_core.base.errors import CaloError
 from calo_core.cli import app
-from tests.planted import planted_csv
+from tests.planted import every_kind_table, planted_csv
 
 
 def calo(*words):
@@ -64,3 +64,17 @@ def test_knowledge_holds_among_the_chosen_channels_and_is_never_written_over(tmp
     assert two.stdout.startswith("rain drives flow")
     with pytest.raises(CaloError, match="would replace the input"):
         calo("graph", data, "--knowledge", facts, "-o", facts)
+
+
+def test_an_empty_graph_names_the_option_to_try(tmp_path):
+    result = calo("graph", planted_csv(tmp_path), "--max-lag", 2)
+    assert "such as rain → flow" in result.stdout and "--max-lag 25]" in result.stdout
+
+
+def test_lines_and_hidden_drivers_are_printed_apart_from_the_arrows(tmp_path):
+    every_kind_table().to_csv(tmp_path / "kinds.csv", index=False)
+    result = json.loads(calo("graph", tmp_path / "kinds.csv", "--json").stdout)
+    assert ("pump", "tank") in [(echo["source"], echo["target"]) for echo in result["echoes"]]
+    assert [(line["first"], line["second"]) for line in result["undirected"]] == [("left", "right")]
+    assert {link["source"] for link in result["links"]} == {"pump", "gauge"}
+    assert result["hidden_drivers"] == [["s1", "s2", "s3", "s4", "s5"]]

@@ -150,3 +150,24 @@ def test_exports_and_the_report_name_the_class_that_was_chosen():
     report = opened("BasicMotions", "report", **choices).session_state["figures"]["report"][1]
     assert said in report.sections[1].sentences[0]
     assert all(figure.note.count(said) == 1 for figure in report.sections[1].figures)
+
+
+@pytest.mark.parametrize("method", ["te", "net-te", "var"])
+def test_steps_are_chosen_by_a_channel_that_is_not_among_the_chosen(method):
+    frame = noise(800, "abcd").assign(mode=np.repeat(["run", "idle"], 400))
+    frame["b"] += frame.a.shift(1, fill_value=0) * (frame["mode"] == "run")
+    knowledge = {"when": [["mode", "run", None]], "inputs": ["d"], "transforms": {"c": "change"}}
+    app = opened(frame, method=method, channels=["a", "b", "c"], knowledge=knowledge)
+    assert "Only 400 of the 800 time steps" in words(app) and not app.error
+    assert "Nothing drives d (not among these channels)" in [text.value for text in app.text]
+    assert figure_data(app, "pair").time.max() < 400
+
+
+def test_steps_and_scales_are_stated_with_the_controls():
+    frame = noise(300).assign(a=lambda table: np.exp(table.a))
+    app = opened(frame, knowledge_tab="Choose steps")
+    app.number_input(key="is from:a").set_value(0.5).run()
+    next(button for button in app.button if button.label == "Choose these steps").click().run()
+    app.session_state["workspace"].choices["graph.knowledge_tab"] = "Log or change"
+    app.run().button_group(key="scale:a").set_value("log").run()
+    assert "when a is at least 0.5; a is read on a log scale" in words(app)

@@ -64,7 +64,7 @@ def contrast_figure(contrast: Contrast) -> Figure:
             link = link_of(graph, pair, strongest, len(nodes))
             color = _LEGEND["differs" if differs[pair] else "no clear difference"]
             effect = link.style.name if not link.style.head else effect_of(graph, pair)
-            label = f"{effect}, {link.lag}".removeprefix(", ") * (pair in labelled)
+            label = ", ".join(filter(None, [effect, link.lag])) * (pair in labelled)
             link = replace(link, kind=ARROW if link.failed else link.kind)
             links.append(replace(link, score=max(link.score, 1e-12), color=color, lag=label))
         n_pairs = int((shown[0] | shown[1]).sum())

@@ -24,7 +24,7 @@ from calo_core.figures.graph.drawing import (
 )
 from calo_core.figures.theme import channel_label, class_name
 
-_NAMED = 3
+_NAMED, _LONGEST_LIST = 3, 70
 
 
 def graph_title(graph: CausalGraph, data_name: str) -> str:
@@ -189,8 +189,9 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
             joined((channel_label(link.source), channel_label(link.target)), link.kind)
             for link in links.head(_NAMED).itertuples()
         ]
-        more = f" and {len(links) - _NAMED:,} more" * (len(links) > _NAMED)
-        sentences.append(f"{', '.join(pairs)}{more}: {reason}")
+        if len(links) > _NAMED or (len(links) > 1 and len("".join(pairs)) > _LONGEST_LIST):
+            pairs = [f"{pairs[0]} and {counted(len(links) - 1, 'more pair')}"]
+        sentences.append(f"{', '.join(pairs)}: {reason}")
     return [*sentences, *hidden_sentences(graph), *_echo_sentences(graph)]
 
 

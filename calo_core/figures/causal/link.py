@@ -1,5 +1,7 @@
 """One link, up close."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -7,6 +9,7 @@ import plotly.graph_objects as go
 from calo_core.base.names import short_names
 from calo_core.causal.evidence import LinkEvidence
 from calo_core.causal.graph import CausalGraph, delay_text
+from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.entropy.samples import standardised
 from calo_core.figures.figure import Figure
@@ -31,7 +34,9 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     if graph.same_step is not None:
         lags, strengths = np.r_[0, lags], np.r_[graph.same_step[source, target], strengths]
     x, axis_title = lag_axis(lags, graph.step)
-    colors = [BLUE if lag == graph.lags[source, target] else faded(GREY, 0.6) for lag in lags]
+    colors = [
+        BLUE if lag == graph.as_drawn.lags[source, target] else faded(GREY, 0.6) for lag in lags
+    ]
     delays = [delay_text(lag, graph.step) for lag in lags]
     bars = go.Bar(
         x=x,
@@ -56,9 +61,20 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     )
 
 
+def steps_used(data: Dataset, graph: CausalGraph) -> Dataset:
+    """`data`, blank at the steps that the user's conditions leave out."""
+    knowledge = Knowledge.of(graph.settings.get("knowledge"))
+    if not knowledge.when:
+        return data
+    values = np.hstack(data.cases)
+    values = np.where(knowledge.chosen_steps(data, values), values, np.nan)
+    stops = np.cumsum([case.shape[1] for case in data.cases])
+    return replace(data, cases=np.split(values, stops[:-1], axis=1))
+
+
 def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int = 170) -> Figure:
     """Both series over a lively stretch, the source delayed so that cause and effect line up."""
-    case, first, values = max(data.stretches(), key=lambda stretch: stretch[2].shape[1])
+    case, first, values = max(data.stretches(), key=lambda each: np.isfinite(each[2][target]).sum())
     lag = min(lag, values.shape[1] - 1)
     pair = np.array([values[source, : values.shape[1] - lag], values[target, lag:]])
     start = _liveliest(pair)

@@ -96,7 +96,7 @@ class Link:
         """By the choice of `View.labels`."""
         if self.kind in (FAILED, ECHO, HIDDEN):
             return {}
-        return {"lag": self.lag * (self.kind != ASSUMED), "weight": weight(self.score)}
+        return {"lag": self.lag.replace("under ", "<"), "weight": weight(self.score)}
 
 
 @dataclass(frozen=True)
@@ -174,6 +174,8 @@ def effect_of(graph: CausalGraph, pair: tuple[int, int]) -> str:
 
 def timing(lag: float, graph: CausalGraph) -> str:
     """Such as "after 3 h" or "within 1 h"."""
+    if not lag and graph.step is None:
+        return "in the same step"
     return f"{'after' if lag else 'within'} {delay_text(lag or 1, graph.step)}"
 
 
@@ -201,7 +203,8 @@ def link_of(graph: CausalGraph, pair: tuple[int, int], strongest: float, n_nodes
         tip += "\n" + fill(reason, _TIP_LETTERS)
     color = STYLES[kind].color or EFFECT_COLORS.get(effect, BLUE)
     width = max(link_width(score, strongest, n_nodes), 2 * (kind == ASSUMED))
-    return Link(*pair, score, width, color, delay_text(lag, graph.step), tip, kind)
+    delay = delay_text(lag, graph.step) if kind not in (LINE, ASSUMED) else ""
+    return Link(*pair, score, width, color, delay, tip, kind)
 
 
 def legend_of(links: list[Link], signed: bool = True) -> dict[str, str]:

@@ -8,6 +8,8 @@ WIDTH, HEIGHT = 860, 420
 _TIDY_NODES = 60  # above this, Kamada and Kawai's layout takes seconds
 _ROOMY_NODES = 30
 _LINKS_PER_NODE = 2
+_LABEL_ASPECT = 1.5
+_WIDEST_GAP = 115  # room for a name, an arrowhead and a link's label between two nodes
 
 
 def positions(n_nodes: int, links: list[tuple[int, int]]) -> np.ndarray:
@@ -25,6 +27,8 @@ def positions(n_nodes: int, links: list[tuple[int, int]]) -> np.ndarray:
         placed[linked] = _fitted(_left_to_right(_spread(network, linked), network, linked), room)
     if len(linked) > _ROOMY_NODES:
         placed[linked] = _evened(placed[linked], room)
+    elif linked:
+        placed[linked] = _spaced(placed[linked], room)
     for row in range(n_rows):
         nodes = apart[row * per_row : (row + 1) * per_row]
         offsets = np.arange(len(nodes)) - (len(nodes) - 1) / 2
@@ -49,6 +53,18 @@ def _spread(network: nx.DiGraph, nodes: list[int]) -> np.ndarray:
         distances = {a: {b: steps[a].get(b, far) ** 0.85 for b in nodes} for a in nodes}
         found = nx.kamada_kawai_layout(plain, dist=distances)
     return np.array([found[node] for node in nodes])
+
+
+def _spaced(points: np.ndarray, height: float) -> np.ndarray:
+    """Push apart the nodes that have much less than their share of the box. Labels are wide."""
+    shape = np.array([_LABEL_ASPECT, 1])
+    wanted = min(_WIDEST_GAP, 0.8 * np.sqrt(WIDTH * height / _LABEL_ASPECT / len(points)))
+    for _ in range(60):
+        apart = (points[:, None] - points) / shape
+        distances = np.hypot(*apart.T)[..., None] + 1e-9
+        pushes = apart / distances * np.maximum(wanted - distances, 0)
+        points = np.clip(points + 0.3 * pushes.sum(axis=1) * shape, 0, [WIDTH, height])
+    return points
 
 
 def _evened(points: np.ndarray, height: float) -> np.ndarray:

@@ -28,7 +28,7 @@ from calo_core.figures.causal.findings import (
     main_finding,
     scope_text,
 )
-from calo_core.figures.causal.link import lag_profile_figure, pair_figure
+from calo_core.figures.causal.link import lag_profile_figure, pair_figure, steps_used
 from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.data.series import case_figure
 from calo_core.figures.figure import Figure
@@ -112,8 +112,11 @@ def graph_section(
     if graph.holds(threshold).any():
         figures.append(ranking_figure(graph, threshold))
     for pair in pairs[:1]:
-        lag = int(graph.lags[pair])
-        figures += [pair_figure(data, *pair, lag), lag_profile_figure(graph, *pair)]
+        lag = int(graph.as_drawn.lags[pair])
+        figures += [
+            pair_figure(steps_used(data, graph), *pair, lag),
+            lag_profile_figure(graph, *pair),
+        ]
     caveat = "An arrow means that the source helps to predict the target, given the other "
     caveat += "channels. A cause that was not measured can draw one too."
     usual = method_of({"method": graph.method}).settings() | {"method": "te"}

@@ -71,7 +71,7 @@ def analysis_controls(data: Dataset) -> Analysis:
     selection = _selection(data)
     key = "selection", data.digest, repr(selection)
     chosen = cached(key, lambda: data.select(**selection)) if selection else data
-    knowledge_control(data)
+    knowledge_control(data, chosen.channels)
     with st.popover("Settings", icon=":material/tune:"):
         st.caption(_METHOD_HELP)
         options = _net_settings() if method == "net-te" else _tested_settings(method)

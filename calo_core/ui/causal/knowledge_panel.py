@@ -22,8 +22,8 @@ _SCALES = {"": "As it is", "log": "Logarithm", "change": "Change"}
 _TABS = ["Facts", "Choose steps", "Log or change", "File"]
 
 
-def knowledge_control(data: Dataset) -> None:
-    """`data` has all the channels."""
+def knowledge_control(data: Dataset, chosen: list[str]) -> None:
+    """`data` has all the channels, of which `chosen` are analysed."""
     knowledge = stated()
     count = len(facts_of(knowledge))
     label = "What you know" + f" ({count})" * bool(count)
@@ -42,15 +42,17 @@ def knowledge_control(data: Dataset) -> None:
                     "nothing drives it. The graph is refitted at once."
                 )
         if knowledge:
-            _facts(knowledge)
+            _facts(knowledge, chosen)
 
 
-def _facts(knowledge: Knowledge) -> None:
+def _facts(knowledge: Knowledge, chosen: list[str]) -> None:
     facts = facts_of(knowledge)
+    applying = {(fact.part, fact.entry) for fact in facts_of(knowledge.among(chosen))}
     with st.container(gap=None):
         for fact in facts[:_MOST_LISTED]:
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.text(fact.sentence, width="stretch")
+                idle = (fact.part, fact.entry) not in applying
+                st.text(fact.sentence + " (not among these channels)" * idle, width="stretch")
                 st.button(
                     "Remove",
                     key=f"remove:{fact}",

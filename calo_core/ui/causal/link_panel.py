@@ -13,7 +13,12 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.stability import Stability, link_stability
 from calo_core.figures.causal.findings import link_verdict
-from calo_core.figures.causal.link import lag_profile_figure, pair_figure, response_figure
+from calo_core.figures.causal.link import (
+    lag_profile_figure,
+    pair_figure,
+    response_figure,
+    steps_used,
+)
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import joined
 from calo_core.figures.theme import channel_label
@@ -37,7 +42,7 @@ def link_panel(
 ) -> Stability | None:
     """Returns the links' stability once that is known. A click adds effect and spectrum."""
     pair, names = (source, target), (graph.channels[source], graph.channels[target])
-    lag = int(graph.lags[pair])
+    lag = int(graph.as_drawn.lags[pair])
     labels = channel_label(names[0]), channel_label(names[1])
     subhead(joined(labels, graph.kind(pair)), link_verdict(graph, pair))
     answering = (
@@ -47,7 +52,9 @@ def link_panel(
         link_effect(analysis, graph, *names)
     link_actions(graph, pair)
     key, scope = (analysis.key, pair), scope_of(analysis)
-    series = cached(("pair", key), lambda: pair_figure(analysis.data, source, target, lag))
+    series = cached(
+        ("pair", key), lambda: pair_figure(steps_used(analysis.data, graph), source, target, lag)
+    )
     show(series.within(scope), "pair", caption="Both series")
     if graph.method == "net-te":
         profile = cached(("profile", key), lambda: _one_way_profile(analysis, graph, names, lag))
@@ -63,9 +70,7 @@ def link_panel(
         return None
     stability = _stability(analysis, graph)
     if stability:
-        found, known = stability.found[:, *pair], np.isfinite(stability.scores[:, *pair])
-        marks = "".join(np.where(found, "●", np.where(known, "○", "×")))
-        st.caption(f"{marks} Found in {found.sum()} of {known.sum()} consecutive parts of the data")
+        st.caption(stability.sentence(pair))
     return stability
 
 

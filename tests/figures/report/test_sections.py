@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 import calo_core as calo
+from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.report.document import Report
 from calo_core.figures.report.extras import EXTRAS
-from calo_core.figures.report.sections import data_section
+from calo_core.figures.report.sections import data_section, graph_section
 from tests.planted import flipping_table
 
 
@@ -30,3 +31,15 @@ def test_a_table_of_links_gives_delays_as_the_screen_does():
     section = EXTRAS["stability"].section(calo.link_stability(data, calo.discover(data)))
     page = Report("", [section]).html()
     assert b"<td>30 min</td>" in page and b"<td>raises</td>" in page
+
+
+def test_the_report_lists_what_was_stated_and_its_code_repeats_it():
+    data = calo.load(flipping_table())
+    knowledge = calo.Knowledge(inputs=["sales"], when=[("hour", 22, 20)])
+    graph = calo.discover(data, knowledge=knowledge)
+    section = graph_section(data, graph, graph_figure(graph, ""))
+    page = Report("", [section]).html().decode()
+    assert "Nothing drives sales" in page and "If you set aside what you stated" in page
+    names = {"calo": calo, "data": data}
+    exec("\n".join(section.code), names)
+    assert names["knowledge"] == knowledge and names["graph"].settings == graph.settings
