@@ -51,8 +51,7 @@ _STAMP = (
     r"(?i)^(?P<before>(?:.*?[^\d:])??)(?:(?P<days>\d+) days?,? )?"
     r"(?P<hour>\d{1,3}):(?P<minute>\d\d?)"
     r"(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?\s*(?:(?P<half>[ap])\.?\s?m\b\.?)?"
-    rf"\s*(?:utc|gmt)?(?P<zone>[+-]\d\d?(?::?\d\d)?|(?:{'|'.join(ZONES)})\b)?"
-    r"(?P<after>(?:[^\d,;].*|, .*)?)$"
+    r"\s*(?:utc|gmt)?(?P<zone>[+-]\d\d?(?::?\d\d)?)?(?P<after>(?:[^\d,;].*|, .*)?)$"
 )
 # Times with points, dashes or nothing between their parts, after a date or alone.
 _ODD_TIMES = (
@@ -96,7 +95,7 @@ def is_stamp(cell: str) -> bool:
 def _has_time(cell: str) -> bool:
     parts = re.match(_STAMP, cell)
     rest = f"{parts['before']} {parts['after']}" if parts else "?"
-    return rest.strip().upper() in ("", "Z", "UTC") or bool(date_readings(rest))
+    return rest.strip().lower() in ("", "z", *ZONES) or bool(date_readings(rest))
 
 
 def read_stamps(cells: pa.Array) -> Stamps:
@@ -115,7 +114,8 @@ def read_stamps(cells: pa.Array) -> Stamps:
     days = _days(pc.coalesce(around, cells))
     if parts.null_count == len(parts):
         return Stamps(days)
-    zones = fields["zone"].fill_null("").dictionary_encode()
+    said = pc.if_else(pc.equal(fields["zone"], ""), fields["after"], fields["zone"])
+    zones = said.fill_null("").dictionary_encode()
     offsets = np.array([_zone_seconds(zone) for zone in zones.dictionary.to_pylist()])
     return Stamps(days, _seconds(fields), offsets[zones.indices] if offsets.any() else None)
 
@@ -157,6 +157,7 @@ def date_readings(text: str) -> dict[str, date]:
     return dict.fromkeys(DATE_ORDERS, valid["ymd"]) if valid and len(numbers[0]) == 4 else valid
 
 
+@lru_cache(maxsize=1 << 12)
 def month_number(word: str) -> int | None:
     word = word.lower().rstrip(".")
     if len(word) < 3:
@@ -225,8 +226,10 @@ def _seconds(fields: dict[str, pa.Array]) -> np.ndarray:
 
 
 def _zone_seconds(zone: str) -> int:
-    if zone.isalpha():
-        return round(ZONES[zone.lower()] * 3600)
+    """Of an offset such as +01:00, or of a name among the words that follow a time."""
+    if not re.fullmatch(r"[+-][\d:]+", zone):
+        named = (ZONES[word] for word in re.findall(r"[a-z]+", zone.lower()) if word in ZONES)
+        return round(next(named, 0) * 3600)
     digits = zone[1:].replace(":", "")
-    hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits or "0", "0")
+    hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
     return (-1 if zone.startswith("-") else 1) * (int(hours) * 3600 + int(minutes) * 60)

@@ -125,10 +125,9 @@ def _blocks(body: memoryview, size: int) -> list[memoryview]:
 
 def _lines_at_most(block: memoryview) -> int:
     codes = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(codes <= ord("\r"))
-    ends = ends[np.isin(codes[ends], (ord("\r"), ord("\n")))]
-    # Line ends that follow each other, as in CR LF, close one row at most.
-    return int(np.count_nonzero(np.diff(ends, prepend=-1, append=len(codes)) > 1))
+    feeds, returns = codes == ord("\n"), codes == ord("\r")
+    alone = np.count_nonzero(returns[:-1] > (feeds | returns)[1:]) if returns.any() else 0
+    return int(np.count_nonzero(feeds) + alone + (not feeds[-1]))
 
 
 def _skip_if_idle(row: pyarrow.csv.InvalidRow) -> str:

@@ -38,22 +38,21 @@ def unfolded(table: Table, options: Options, reading: Reading) -> Table:
     prefix, block, numbers = _numbered_run(table)
     if len(block) < _FEWEST_COLUMNS and (prefix, len(block)) != ("q", 4):
         return table
-    others = [column for column in table.order if column not in block]
     if (found := _calendar_times(table, prefix, block, numbers, options)) is not None:
         used, block, times = found
-        keys = [c for c in others if c not in used and (c in table.texts or names.may_be_key(c))]
-        if left := [c for c in table.order if c not in (*used, *block, *keys)]:
+        others = [column for column in table.order if column not in (*used, *block)]
+        keys = [column for column in others if column in table.texts or names.may_be_key(column)]
+        if left := [column for column in others if column not in keys]:
             reading.note(f"Left out, as no part of the series: {listed(left)}.")
         reading.decide(f"The columns {block[0]} to {block[-1]} follow each other in time.")
         reading.decide(unfold=True)
         return _melted(table, block, keys, times)
-    timing = find_timing(table, others, options, Reading())
-    if len(block) >= _FEWEST_COLUMNS and (timing.times is None or timing.counts_rows):
-        return _steps_unfolded(table, prefix, block, numbers, options, reading)
-    return table
+    if len(block) < _FEWEST_COLUMNS:
+        return table
+    return _steps_unfolded(table, prefix, block, numbers, options, reading)
 
 
-def roughness(values: np.ndarray) -> tuple[float, float]:
+def _roughness(values: np.ndarray) -> tuple[float, float]:
     """Of (column, row), the mean difference between cells side by side, and above each other."""
     steps = (np.abs(np.diff(values[:, :_PROBED_ROWS], axis=axis)) for axis in (0, 1))
     across, down = (np.nansum(step) / max(np.sum(step >= 0), 1) for step in steps)
@@ -69,7 +68,7 @@ def _numbered_run(table: Table) -> tuple[str, list[str], np.ndarray]:
     def parsed(column: str) -> tuple[str, int] | None:
         if column not in table.numbers:
             return None
-        if month := month_number(column):
+        if column[:3].isalpha() and (month := month_number(column)):
             return "month", month
         if clock := re.match(r"(\d\d?):(\d\d)\b", column):
             return ":", int(clock[1]) * 60 + int(clock[2])
@@ -155,19 +154,23 @@ def _steps_unfolded(
     """Columns such as t0, t1, ...: each row is a channel or, among labels, a case."""
     label = options.label or table.roles.get("label")
     for end in (-1, 0):
-        codes = table.codes(block[end])
-        whole = calendar.is_whole(table.numbers[block[end]])
-        numbered = whole and not calendar.is_whole(table.numbers[block[len(block) // 2]])
-        if block[end] == label or (numbered and 1 < len(codes.texts) <= table.length / 2):
+        own, middle = (table.numbers[block[at]][:_PROBED_ROWS] for at in (end, len(block) // 2))
+        numbered = calendar.is_whole(own) and not calendar.is_whole(middle)
+        if block[end] == label or (numbered and 1 < len(np.unique(own)) <= len(own) / 2):
             label, numbers = block.pop(end), np.delete(numbers, end)
     top = np.array([table.numbers[column][:_PROBED_ROWS] for column in block])
-    across, down = roughness(top)
+    across, down = _roughness(top)
     long = len(block) > 2 * table.length
     named = prefix in _STEP_NAMES and (long or not block[0].startswith("T"))
     archived = split_of(PurePosixPath(table.name)) is not None and label is not None
-    if not (options.unfold or ((named or archived) and across < 0.7 * down) or (named and long)):
-        if options.like or not (named or across < 0.5 * down):
-            return table
+    sure = options.unfold or ((named or archived) and across < 0.7 * down) or (named and long)
+    if not sure and (options.like or not (named or across < 0.5 * down)):
+        return table
+    others = [column for column in table.order if column not in block]
+    timing = find_timing(table, others, options, Reading())
+    if timing.times is not None and not timing.counts_rows:
+        return table
+    if not sure:
         raise Ambiguous(
             f"In {table.name}, the columns {block[0]} to {block[-1]} seem to continue each "
             "other. What are they?",
@@ -175,7 +178,6 @@ def _steps_unfolded(
             {"Steps in time": True, "Channels": False},
         )
 
-    others = [column for column in table.order if column not in block]
     tags = [c for c in others if names.suggests(c, names.TAG)]
     ids = [c for c in others if c != label and len(table.codes(c).texts) == table.length]
     labelled = label or any(names.suggests(c, names.LABEL | names.LIKELY_LABEL) for c in others)

@@ -358,8 +358,10 @@ class _Finder:
     def _names_the_values(self, column: str) -> bool:
         """Whether words take turns beside a lone column of values, at no steady pace."""
         times = self.roles.timing.times
+        if times is None or not self._is_text(column):
+            return False
         values = [other for other in self.free if names.suggests(other, names.VALUE)]
-        if times is None or len(values) != 1 or column in values or not self._is_text(column):
+        if len(values) != 1 or column in values:
             return False
         if set(self._measurements(without=column)) - set(values) or self._is_id(column, names.CASE):
             return False
