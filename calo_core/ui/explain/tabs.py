@@ -61,7 +61,10 @@ def links_tab(one: Subject) -> None:
     columns = {name: st.column_config.NumberColumn(format=how) for name, how in formats.items()}
     order = ["contribution", "source", "target", "delay", "form", "bits"]
     numbers.dataframe(
-        view.facts["links"].head(1000), hide_index=True, column_config=columns, column_order=order
+        view.facts["links"].query("contribution != 0").head(1000),
+        hide_index=True,
+        column_config=columns,
+        column_order=order,
     )
 
 
@@ -80,7 +83,7 @@ def class_averages(subject: Subject) -> None:
     show(view.figure, "averages", caption=view.detail)
     linked = explained_view("class-links", subject)
     if linked.facts["telling"]:
-        subhead(". ".join(linked.sentences[:3]), linked.detail)
+        subhead(". ".join(linked.sentences[:4]), linked.detail)
         show(linked.figure, "class-links")
     if view.panels[0].per_channel:
         channels_tab(subject)
