@@ -18,12 +18,16 @@ SHAPES = {
     "PEMS-SF": (267, 963, 144, 7),
     "FaceDetection": (5890, 144, 62, 2),
     "MotorImagery": (278, 64, 3000, 2),
+    "short": (200, 6, 100, 2),
+    "short, and one of 10,000 steps": (200, 6, 100, 2),
 }
 
 
 def one_epoch(name, preset):
     *shape, n_classes = SHAPES[name]
     X = np.random.default_rng(0).normal(size=shape)
+    if name.endswith("steps"):
+        X = [np.tile(X[0], 100), *X[1:]]
     model = calo.CaLoNetClassifier(preset, "cpu", random_state=0, epochs=1)
     marks = [time.process_time()]
 
@@ -47,8 +51,8 @@ def main():
         for preset in options.presets:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 peak, before, epoch = pool.submit(one_epoch, name, preset).result()
-            shape = " × ".join(f"{size:,}" for size in SHAPES[name][:3])
-            print(f"| {shape} | {preset} | {peak:.1f} GB | {before:.0f} s | {epoch:.1f} s |")
+            shape = f"{name}, " + " × ".join(f"{size:,}" for size in SHAPES[name][:3])
+            print(f"| {shape} | {preset} | {peak:.1f} GB | {before:.1f} s | {epoch:.2f} s |")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from calo_core.base.progress import Progress, within
 from calo_core.calonet.inputs import CaseStore, by_length
 from calo_core.calonet.layers import phases, segment_weights
 from calo_core.calonet.link_path import fit_links, telling_pairs
-from calo_core.calonet.network import AttentionPath, CaLoNet, Edges, LinearPath
+from calo_core.calonet.network import CaLoNet
+from calo_core.calonet.paths import AttentionPath, Edges, LinearPath
 from calo_core.calonet.ridge import Ridge, fit_ridge
 from calo_core.calonet.stems import FilterBank
 from calo_core.calonet.workers import Workers

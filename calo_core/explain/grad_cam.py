@@ -9,7 +9,8 @@ from captum.attr import LayerGradCam
 from torch import Tensor, nn
 
 from calo_core.calonet.inputs import Batch
-from calo_core.calonet.network import CaLoNet, PaperPath
+from calo_core.calonet.network import CaLoNet
+from calo_core.calonet.paths import PaperPath
 from calo_core.explain.margin import margin
 from calo_core.explain.spreading import claims, spread
 

@@ -10,17 +10,14 @@ from safetensors import SafetensorError
 from calo_core.base.devices import holding
 from calo_core.calonet.inputs import Scaling
 from calo_core.calonet.migration import upgraded
-from calo_core.calonet.network import CaLoNet
+from calo_core.calonet.network import MAKE_ROOM, CaLoNet
 from calo_core.calonet.predictor import Predictor
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.run import device_for
 
-_MAKE_ROOM = "The run is intact: close other programs and open it again."
-
 
 def weights_of(model: Predictor) -> bytes:
-    with model.running():
-        tensors = {name: t.cpu().contiguous() for name, t in model.network_.state_dict().items()}
+    tensors = model.network_.weights()
     for name, values in asdict(model.scaling_).items():
         tensors[f"scaling.{name}"] = torch.from_numpy(values)
     return safetensors.torch.save(tensors)
@@ -30,13 +27,10 @@ def restore(record: Record, weights: bytes, device: str | None) -> Predictor:
     """A ValueError if the weights are not those of the network that `record` describes."""
     design = record.design
     try:
-        with holding("cpu", _MAKE_ROOM):
+        with holding("cpu", MAKE_ROOM):
             tensors = safetensors.torch.load(weights)
         scaling = [tensors.pop(f"scaling.{field.name}").numpy() for field in fields(Scaling)]
-        # Built without memory first: the sizes are only believed once the file bears them out.
-        with torch.device("meta"):
-            network = CaLoNet(design)
-        network.load_state_dict(upgraded(tensors, design), assign=True)
+        network = CaLoNet.of(design, upgraded(tensors, design))
     except (SafetensorError, KeyError, RuntimeError, TypeError) as error:
         raise ValueError("its weights do not match its description") from error
     if any(part.shape != (design.n_channels, 1) for part in scaling):
@@ -48,8 +42,8 @@ def restore(record: Record, weights: bytes, device: str | None) -> Predictor:
         raise ValueError("its weights are damaged")
 
     model = Predictor()
-    with holding(device_for(record, device), _MAKE_ROOM) as held:
-        model.network_ = network.float().to(held).eval()
+    with holding(device_for(record, device), MAKE_ROOM) as held:
+        model.network_ = network.to(held)
     model.scaling_, model.classes_ = fitted, np.array(record.classes)
     model.threshold = record.settings.threshold
     return model

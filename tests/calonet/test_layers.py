@@ -7,7 +7,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from calo_core.calonet.attention import SparseAttention, log_sparse_mask
 from calo_core.calonet.layers import CBAM, TokenConv, phases, segment_weights
 from calo_core.calonet.muon import orthogonalise
-from calo_core.calonet.network import CaLoNet, GraphLayer
+from calo_core.calonet.network import CaLoNet
+from calo_core.calonet.paths import GraphLayer
 from calo_core.calonet.presets import design_for
 from calo_core.calonet.ridge import fit_ridge
 
