@@ -57,14 +57,14 @@ class Rhythms(NamedTuple):
         fits = self.in_hertz and _EEG_RATES[0] <= self.rate <= _EEG_RATES[1]
         return [name for name, (low, _) in EEG_BANDS.items() if fits and low < self.rate / 2]
 
-    def period_text(self, frequency: float) -> str:
-        return lag_text(float(f"{self.rate / frequency:.3g}"), self.step)
+    def period_text(self, frequency: float, digits: int = 3) -> str:
+        return lag_text(float(f"{self.rate / frequency:.{digits}g}"), self.step)
 
-    def text(self, frequency: float) -> str:
+    def text(self, frequency: float, digits: int = 3) -> str:
         """Such as "10 Hz" or "a period of 24 h"."""
         if self.in_hertz:
-            return f"{float(f'{frequency:.3g}'):g} Hz"
-        return f"a period of {self.period_text(frequency)}"
+            return f"{float(f'{frequency:.{digits}g}'):g} Hz"
+        return f"a period of {self.period_text(frequency, digits)}"
 
     def band(self, given: "str | tuple[float, float] | Band") -> Band:
         """From (low, high), an EEG band's name, or text such as "8-13 Hz" or "12-48 h".
@@ -94,8 +94,11 @@ class Rhythms(NamedTuple):
         if self.in_hertz:
             hertz = f"{float(f'{low:.3g}'):g} to {self.text(high)}"
             return Band(low, high, f"in the {name} band ({hertz})" if name else f"at {hertz}")
-        longest = f"to {self.period_text(low)}" if low else "or more"
-        return Band(low, high, f"at periods of {self.period_text(high)} {longest}")
+        if not low:
+            return Band(low, high, f"at periods of {self.period_text(high)} or more")
+        shortest, longest = self.period_text(high), self.period_text(low)
+        shortest = shortest.removesuffix(" " + longest.partition(" ")[2])
+        return Band(low, high, f"at periods of {shortest} to {longest}")
 
     def _read(self, text: str) -> tuple[float, float]:
         if not (parts := _RANGE.fullmatch(text.strip())):

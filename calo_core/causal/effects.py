@@ -20,13 +20,15 @@ from calo_core.causal.regression.basis import TARGET, owners
 from calo_core.causal.responses import variants
 from calo_core.causal.responses.dynamics import LONGEST_RUN, SHORTEST_RUN, longest_run
 from calo_core.causal.responses.push import Push
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import absent, listed
 
 DIRECT, REST = "direct", "loops and other paths"
 _FADED = 0.03
 """The share of its peak under which a response has run its course."""
+_VAST = 6
+"""In deviations of the target for each one of the push: the width of nearly all its values."""
 _MOST_PATHS = 6
 _TOGETHER = 0.2
 """A correlation of residuals at which a VAR's silence on one step is worth saying."""
@@ -83,7 +85,7 @@ class Effects:
         peaks = self.table().iloc[rows * (self.horizon + 1) + at[1]]
         peaks = peaks.assign(clear=clear[at], open=is_open[at])
         moved = np.abs(self.effect[at]) / _spreads(self.pushes[0].series)[rows]
-        order = np.lexsort((-moved, ~telling[at]))
+        order = np.lexsort((-moved, ~telling[at], ~clear[at]))
         wanted = self.effect.any(axis=1) & (np.array(self.targets) != self.source)
         return peaks.iloc[order[wanted[order]]].reset_index(drop=True)
 
@@ -98,7 +100,7 @@ class Effects:
             for path, part in _by_path(push, row, self._strengths()).items():
                 name = "through " + " → ".join(self.targets[signal] for signal in path[1:-1])
                 name = name if len(path) > 2 else DIRECT
-                parts[name] = parts.get(name, 0) + part / len(self.pushes)
+                parts[name] = parts.get(name, 0) + part[: self.horizon + 1] / len(self.pushes)
         order = sorted(parts, key=lambda name: (name != DIRECT, -np.abs(parts[name]).sum()))
         parts = {name: parts[name] for name in order[:_MOST_PATHS]}
         rest = self.effect[row] - sum(parts.values())
@@ -156,7 +158,10 @@ def effects(
         textbook = graph.method == "var"
         pushes = [Push(each, row, size, lasting, last + 1, textbook) for each in models]
         doubted = [] if textbook else [variants.with_doubts(each, graph) for each in models]
-        wider = [*pushes, *(Push(each, row, size, lasting, last + 1) for each in doubted)]
+        wider = [
+            *pushes,
+            *(Push(each, row, size, lasting, last + 1, states=256) for each in doubted),
+        ]
         rng, bounds = np.random.default_rng(graph.seed), []
         for push in wider:
             progress((len(bounds) + 1) / (len(wider) + 1), "Working out the intervals")
@@ -166,6 +171,15 @@ def effects(
     responses = np.array([push.response()[seen] for push in pushes])
     ends = np.concatenate(bounds)[:, seen]
     targets = [signal.name for signal in series.signals if signal.channel]
+    if (
+        lost := _lost_at(responses.mean(axis=0), ends, _spreads(series)[seen], row, size)
+    ) is not None:
+        notes.append(
+            f"After {lag_text(lost, data.step)}, an interval is wider than its channel's whole "
+            "spread. The model is unstable, or the data can't tell what follows."
+        )
+        if horizon is None:
+            responses, ends = responses[..., : lost + 1], ends[..., : lost + 1]
     notes += _notes(data, graph, pushes, order is not None)
     return Effects(
         series.channels[row], float(size), lasting, targets,
@@ -245,6 +259,16 @@ def _horizon(model: Model, source: int, size: float, lasting: bool) -> int:
     largest = np.delete(peaks, source).max(initial=0)
     alive = (course > _FADED * np.maximum(peaks, 0.1 * largest)).any(axis=0)
     return int(np.clip(np.flatnonzero(alive).max(initial=0) + 2, SHORTEST_RUN, longest))
+
+
+def _lost_at(
+    effect: np.ndarray, ends: np.ndarray, spreads: np.ndarray, source: int, size: float
+) -> int | None:
+    """The first step at which an interval has grown too wide to say anything, if one does."""
+    widths = np.ptp(ends, axis=0)
+    vast = widths > _VAST * abs(size) / spreads[source] * spreads[:, None]
+    lost = np.flatnonzero((vast & (widths > 2 * np.abs(effect))).any(axis=0)[1:])
+    return int(lost[0]) + 1 if len(lost) else None
 
 
 def _by_path(push: Push, target: int, strengths: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:

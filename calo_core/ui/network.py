@@ -31,6 +31,7 @@ def live_graph(
     selected: tuple[int, int] | None = None,
     on_click: Callable[[dict[str, Any]], None] | None = None,
     scope: str = "",
+    like: CausalGraph | None = None,
 ) -> tuple[View, Figure]:
     """The graph with its threshold slider and export control.
 
@@ -39,11 +40,14 @@ def live_graph(
         name: A slug for the place on the page. Each method keeps its own threshold there.
         on_click: Gets `{"link": [source, target]}` or `{"node": channel}`, as channel numbers.
         scope: Which part of the data was chosen, for the exports to say.
+        like: A fuller graph whose layout to keep.
 
     Returns:
         What the user has set, and the figure whose table holds the links on screen.
     """
-    figure, drawing, slider, view, stop = _staged(graph, key, name, title, focus, kinds, scope)
+    figure, drawing, slider, view, stop = _staged(
+        graph, key, name, title, focus, kinds, scope, like
+    )
     staged = drawing, slider, view, stop
     mount(name, _memory(name, graph), (key, focus), figure, staged, selected, on_click)
     return view, figure
@@ -65,9 +69,11 @@ def _staged(
     focus: int | None,
     kinds: Mapping[str, tuple[np.ndarray, str]] | None,
     scope: str,
+    like: CausalGraph | None = None,
 ) -> tuple[Figure, Drawing, Slider, View, int]:
     drawing, slider = cached(
-        ("drawing", key, focus), lambda: (draw(graph, focus, kinds), graph_slider(graph, focus))
+        ("drawing", key, focus),
+        lambda: (draw(graph, focus, kinds, like), graph_slider(graph, focus)),
     )
     default = default_view(drawing, graph.alpha is not None)
     view, stop = recall_view(_memory(name, graph), drawing, slider, default)

@@ -85,13 +85,14 @@ def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkey
     upload(tab, tmp_path / "eeg.csv", re.compile("O1 drives Pz"))
     finding, graph = open_view(tab, "Frequency"), LiveGraph(tab.page, "band")
     assert set(graph.links()) == {("O1", "Pz"), ("C3", "Fz")}
+    places = graph.positions()
     for band, link in (("Beta", ("C3", "Fz")), ("Alpha", ("O1", "Pz"))):
         tab.page.get_by_role("radio", name=band).click()
         expect(finding).to_contain_text(
             f"{' → '.join(link)} is the only link in the {band.lower()}"
         )
         assert exported(tab.settle(), "band")[["source", "target"]].to_numpy().tolist() == [[*link]]
-        assert list(graph.links()) == [link]
+        assert list(graph.links()) == [link] and graph.positions() == places
     assert set(exported(tab, "spectra")["frequency_unit"]) == {"Hz"}
     tab.page.get_by_text("Compare classes in this band").click()
     expect(finding.last).to_contain_text("1 link differs between closed and open in the alpha band")

@@ -188,3 +188,14 @@ def test_a_link_that_ends_fails_its_forecasts():
     b[1:1600] += a[:1599]
     data = as_dataset([np.array([a, b])])
     assert calo.held_out_forecasts(data, calo.discover(data)).explained[1] < 0
+
+
+def test_a_response_that_runs_away_is_followed_no_further():
+    """Held open, the loop that keeps b stable is cut."""
+    weights = np.zeros((2, 2, 2))
+    weights[1] = [[0, 1], [-0.6, 1.3]]
+    data = as_dataset([run(weights, np.random.default_rng(9).normal(size=(600, 2))).T])
+    graph = calo.discover(data)
+    found, long = (calo.effects(data, graph, "a", steps, lasting=True) for steps in (None, 1000))
+    assert found.horizon < 60 and "unstable" in found.notes[0]
+    assert np.isfinite([long.low, long.high]).all() and "unstable" in long.notes[0]

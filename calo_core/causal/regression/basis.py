@@ -111,11 +111,11 @@ def _fill(
                 out[t] = used[t] * x[t] * y[t]
         else:
             for t in range(len(used)):
-                out[t] = used[t] * _curve(form, x[t])
+                out[t] = used[t] * curve(form, x[t])
 
 
 @njit(inline="always", fastmath=True, error_model="numpy")
-def _curve(form: int, x: float) -> float:
+def curve(form: int, x: float) -> float:
     if form == SQUARE:
         return x * x
     if form == FOLD:

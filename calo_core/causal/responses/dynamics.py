@@ -6,28 +6,29 @@ straight line needs no x. For the rest, this is the generalised impulse response
 and Potter (1996), with the data's own histories and shocks.
 """
 
-from functools import cached_property
-
 import networkx as nx
 import numpy as np
+from numba import njit
 
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
     FORM,
     LAG,
+    LINE,
     PARTNER,
     PARTNER_LAG,
+    PRODUCT,
     SOURCE,
     SUM,
     TARGET,
-    columns,
+    curve,
     reach,
-    terms_of,
 )
 from calo_core.causal.responses.variants import is_curve, wiring
 
 LONGEST_RUN, SHORTEST_RUN = 1000, 10
 _LONG_RUN = 200
+_HUGE = 1e60
 
 
 def longest_run(model: Model) -> int:
@@ -64,7 +65,7 @@ def unbiased(model: Model, target: int) -> np.ndarray:
 
 
 class Dynamics:
-    """The equations of some signals, run for many paths at once.
+    """The equations of some signals, in rising order, run for many paths at once.
 
     The model's linear terms are single lags or sums. Other signals stay as they were.
     `textbook` takes the coefficients of least squares as they are.
@@ -81,21 +82,18 @@ class Dynamics:
             ]
         )
         count = len(self.series.signals)
-        self._local = np.full(count + 1, len(signals))
-        self._local[signals] = np.arange(len(signals))
-        moving = (self._local[self.terms[:, [SOURCE, PARTNER]]] < len(signals)).any(axis=1)
-        curved, summed = is_curve(self.terms), self.terms[:, FORM] == SUM
-        self.is_linear = not (moving & curved).any() and self.series.periods[signals].max() == 1
-        widths = np.where(summed, self.terms[:, LAG], 1) * (moving & ~curved)
-        taps, back = np.nonzero(np.arange(max(widths.max(initial=0), 1)) < widths[:, None])
-        lags, curves = self.terms[taps, LAG] - back, np.flatnonzero(moving & curved)
-        present = wiring(self.terms[self.terms[:, LAG] == 0], count).subgraph(signals)
+        local = np.full(count + 1, -1)
+        local[signals] = np.arange(len(signals))
+        moving = (local[self.terms[:, [SOURCE, PARTNER]]] >= 0).any(axis=1)
+        curved = (moving & is_curve(self.terms)).any()
+        self.is_linear = not curved and self.series.periods[signals].max() == 1
         # A signal is complete before another reads its present.
-        self._layers = []
-        for layer in nx.topological_generations(present):
-            inside = np.isin(self.terms[:, TARGET], layer)
-            own = inside[taps]
-            self._layers.append((self._local[layer], taps[own], lags[own], curves[inside[curves]]))
+        present = wiring(self.terms[self.terms[:, LAG] == 0], count).subgraph(signals)
+        self._order = np.array(list(nx.topological_sort(present)))
+        self._local, self._moving = local, moving
+        self._firsts = np.searchsorted(self.terms[:, TARGET], np.arange(count + 1))
+        values = self.series.values
+        self._range = np.array([values.min(1), values.max(1)]) if curved else np.zeros((2, count))
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(terms, count) coefficients that the data allow."""
@@ -129,43 +127,70 @@ class Dynamics:
         `pushes` have that shape, `coefficients` are (terms, paths) and `states` (steps, paths).
         The signal `held` follows its pushes alone.
         """
-        depth, local, terms = self.depth, self._local, self.terms
-        # The last row stands for all the signals that don't move.
-        changes = np.pad(pushes, ((0, 1), (depth, 0), (0, 0)))
-        coefficients = coefficients * (terms[:, TARGET] != held)[:, None]
-        slower = [row for row in self.signals if self.series.periods[row] > 1 and row != held]
-        layers = []
-        for rows, taps, lags, curves in self._layers:
-            targets, firsts = np.unique(local[terms[taps, TARGET]], return_index=True)
-            waiting = [row for row in slower if local[row] in rows]
-            lines = targets, firsts, local[terms[taps, SOURCE]], lags, coefficients[taps]
-            layers.append((lines, curves, waiting))
-        for step, now in enumerate(states, depth):
-            for (targets, firsts, sources, lags, weights), curves, waiting in layers:
-                if len(lags):
-                    parts = changes[sources, step - lags] * weights
-                    changes[targets, step] += np.add.reduceat(parts, firsts)
-                if len(curves):
-                    parts = self._bend(terms[curves], changes, step, now) * coefficients[curves]
-                    np.add.at(changes[:, step], local[terms[curves, TARGET]], parts)
-                for row in waiting:
-                    unread = ~self.series.observed[row, now]
-                    changes[local[row], step, unread] = changes[local[row], step - 1, unread]
-        return changes[:-1, depth:]
+        series = self.series
+        changes = np.pad(pushes, ((0, 1), (self.depth, 0), (0, 0)))
+        weights = np.broadcast_to(coefficients, (len(self.terms), states.shape[1]))
+        _propagate(
+            changes, self._order[self._order != held], self._local, self._firsts, self.terms,
+            self._moving, np.array(weights, order="C"), np.array(states, order="C"),
+            series.values, self._range, series.periods, series.observed,
+        )  # fmt: skip
+        return changes[:-1, self.depth :]
 
-    def _bend(
-        self, terms: np.ndarray, changes: np.ndarray, step: int, now: np.ndarray
-    ) -> np.ndarray:
-        """basis(x + d) - basis(x). Past the data's range a curve is unknown, and is kept level."""
-        signals = terms[:, [SOURCE, PARTNER]].T.ravel()
-        lags = terms[:, [LAG, PARTNER_LAG]].T.ravel()
-        before = self.series.values[signals[:, None], now - lags[:, None]]
-        after = before + changes[self._local[signals], step - lags]
-        after = after.clip(*self._range[:, signals, None])
-        own, ones = np.arange(len(terms)), np.ones(len(now))
-        at_once = terms_of(0, terms[:, FORM], own, 0, own + len(terms), 0)
-        return columns(after, at_once, ones, 0) - columns(before, at_once, ones, 0)
 
-    @cached_property
-    def _range(self) -> np.ndarray:
-        return np.array([self.series.values.min(axis=1), self.series.values.max(axis=1)])
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _propagate(
+    changes: np.ndarray,
+    order: np.ndarray,
+    local: np.ndarray,
+    firsts: np.ndarray,
+    terms: np.ndarray,
+    moving: np.ndarray,
+    weights: np.ndarray,
+    states: np.ndarray,
+    values: np.ndarray,
+    ranges: np.ndarray,
+    periods: np.ndarray,
+    observed: np.ndarray,
+) -> None:
+    """Add the terms' changes, in place. The last row stands for the signals that don't move.
+
+    Past the data's range a curve is unknown, and is kept level.
+    """
+    depth, paths = changes.shape[1] - len(states), changes.shape[2]
+    for step in range(depth, changes.shape[1]):
+        now = states[step - depth]
+        for target in order:
+            out = changes[local[target], step]
+            for row in range(firsts[target], firsts[target + 1]):
+                if not moving[row]:
+                    continue
+                form, source, lag = terms[row, FORM], terms[row, SOURCE], terms[row, LAG]
+                weight = weights[row]
+                if form in (LINE, SUM):
+                    for back in range(1 if form == SUM else lag, lag + 1):
+                        change = changes[local[source], step - back]
+                        for path in range(paths):
+                            out[path] += weight[path] * change[path]
+                    continue
+                other, other_lag = terms[row, PARTNER], terms[row, PARTNER_LAG]
+                change = changes[local[source], step - lag]
+                other_change = changes[local[other], step - other_lag]
+                low, high = ranges[0, source], ranges[1, source]
+                for path in range(paths):
+                    x = values[source, now[path] - lag]
+                    moved = min(max(x + change[path], low), high)
+                    if form == PRODUCT:
+                        y = values[other, now[path] - other_lag]
+                        both = min(max(y + other_change[path], ranges[0, other]), ranges[1, other])
+                        out[path] += weight[path] * (moved * both - x * y)
+                    elif change[path] != 0:
+                        out[path] += weight[path] * (curve(form, moved) - curve(form, x))
+            for path in range(paths):
+                # An unstable model must not overflow, nor a faded response turn subnormal.
+                size = min(max(out[path], -_HUGE), _HUGE)
+                out[path] = size if abs(size) > 1 / _HUGE else 0.0
+            if periods[target] > 1:
+                for path in range(paths):
+                    if not observed[target, now[path]]:
+                        out[path] = changes[local[target], step - 1, path]

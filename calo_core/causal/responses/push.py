@@ -14,8 +14,8 @@ from calo_core.causal.responses.variants import reached
 _Z = ndtri(0.975)
 _DRAWS = 1000
 """An end of the interval is then off by about 4% of its distance from the estimate."""
-_DRAWS_FROM_STATES, _STATES_A_DRAW, _STATES = 200, 16, 1024
-_CELLS = 4_000_000
+_DRAWS_FROM_STATES, _STATES_A_DRAW, _STATES = 200, 12, 1024
+_CELLS = 1_000_000
 """Of the paths that are run at once."""
 _USUAL = (0.01, 0.99)
 """The states of a compressed signal lie between these quantiles: a glitch is no state."""

@@ -17,16 +17,15 @@ _MOST_PANELS, _PANEL_HEIGHT = 12, 170
 
 
 def amounts(*values: float) -> list[str]:
-    """To the digit at which they differ, and to at least two and at most four digits."""
-    largest = max(map(abs, values))
-    if largest == 0:
+    """To the digit at which they differ, giving the first at least two digits and at most four."""
+    size = abs(values[0]) or max(map(abs, values))
+    if size == 0:
         return ["0"] * len(values)
-    first = int(np.floor(np.log10(largest)))
-    last = int(np.clip(np.floor(np.log10((np.ptp(values) or largest) / 3)), first - 3, first - 1))
-    plain_digits = -5 < first < 12
+    first, apart = (int(np.floor(np.log10(x))) for x in (size, (np.ptp(values) or size) / 4))
+    last = int(np.clip(apart, first - 3, first - 1))
     return [
         f"{round(value, -last):z,.{max(-last, 0)}f}"
-        if plain_digits
+        if first > -6 and abs(value) < 1e12
         else f"{value:.{first - last}e}"
         for value in values
     ]
@@ -61,14 +60,14 @@ def effect_sentence(effects: Effects, target: str | None = None) -> str:
         )
     peak = peaks.iloc[0]
     name, unit = _name(effects, peak.target), f" {effects.units.get(peak.target, '')}".rstrip()
-    when = f"after {lag_text(peak.step, effects.step)}" if peak.step else "at once"
+    when = f"after {lag_text(peak.step, effects.step)}" if peak.step else "within the same step"
     if peak.clear:
         sign = np.sign(peak.effect)
         size, low, high = amounts(abs(peak.effect), *sorted([sign * peak.low, sign * peak.high]))
         when = f" {when}" if effects.lasting or not effects.horizon else f", most {when}"
         verb = "raises" if sign > 0 else "lowers"
         return f"{push} {verb} {name} by {size}{unit} ({low} to {high}){when}"
-    low, high = amounts(peak.low, peak.high)
+    _, low, high = amounts(max(-peak.low, peak.high), peak.low, peak.high)
     if peak.open:
         return f"{push} moves {name} by {low} to {high}{unit} {when}, by which way a link points"
     return f"{push} has no clear effect on {name}: {low} to {high}{unit} {when}"

@@ -16,7 +16,7 @@ _NEGLIGIBLE = 0.005
 
 def percent(share: float) -> str:
     """Never 100% for less than all, nor less than none."""
-    return f"{min(share, 0.999):.1%}" if share >= 0.95 else f"{max(share, 0):.0%}"
+    return f"{min(share, 0.999):.1%}" if share >= 0.99 else f"{max(share, 0):.0%}"
 
 
 def forecast_sentence(forecasts: Forecasts, channel: str) -> str:
@@ -69,10 +69,9 @@ def shares_sentence(shares: pd.DataFrame, target: str) -> str:
     others, name = own.drop(target, errors="ignore"), channel_label(target)
     if others.max() < _NEGLIGIBLE:
         return f"No other channel is seen to account for the variation of {name}."
-    return (
-        f"{channel_label(str(others.idxmax()))} accounts for {percent(others.max())} of the "
-        f"variation of {name}, and the other channels for {percent(others.sum() - others.max())}."
-    )
+    main, rest = channel_label(str(others.idxmax())), others.sum() - others.max()
+    more = f", and the other drivers for {percent(rest)}" * bool(rest >= _NEGLIGIBLE)
+    return f"{main} accounts for {percent(others.max())} of the variation of {name}{more}."
 
 
 def shares_figure(shares: pd.DataFrame, target: str, height: int = 220) -> Figure:

@@ -16,6 +16,7 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, channel_label, faded, plain
 
 _MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
+_BELOW = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
 
 
 def rhythm_text(spectra: SpectralLinks, source: str, target: str) -> str:
@@ -35,15 +36,17 @@ def rhythm_text(spectra: SpectralLinks, source: str, target: str) -> str:
 
 
 def _edge(rhythms: Rhythms, frequency: float) -> str:
-    return rhythms.text(frequency).removeprefix("a period of ")
+    return rhythms.text(frequency, 2).removeprefix("a period of ")
 
 
 def link_name(source: str, target: str) -> str:
     return f"{channel_label(source)} → {channel_label(target)}"
 
 
-def spectra_sentence(spectra: SpectralLinks) -> str:
-    for ends in spectra.pairs:
+def spectra_sentence(spectra: SpectralLinks, graph: CausalGraph | None = None) -> str:
+    """About the strongest link, or that of a band's `graph` if it has one."""
+    first = [] if graph is None else graph.edges()[["source", "target"]].to_numpy().tolist()
+    for ends in first or spectra.pairs:
         return f"{link_name(*ends)} {rhythm_text(spectra, *ends)}"
     return "The graph has no arrow, so there is no spectrum"
 
@@ -100,7 +103,7 @@ def spectra_figure(spectra: SpectralLinks, band: Band | None = None, height: int
     )
     return Figure(
         "Each link's strength at each frequency",
-        go.Figure(traces, _layout(spectra, band, height) | {"showlegend": True}),
+        go.Figure(traces, _layout(spectra, band, height) | {"showlegend": True, "legend": _BELOW}),
         in_units(spectra.table(), spectra),
         note=" ".join([*cut, *spectra.season_notes(), *spectra.notes]),
     )
@@ -139,7 +142,7 @@ def _layout(spectra: SpectralLinks, band: Band | None, height: int) -> dict[str,
     tall = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     dashed = {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}, **tall}
     shapes = [{"x0": x, "x1": x, **dashed} for x in _places(rhythms, np.array(spectra.seasons))]
-    if band:
+    if band and (band.low or band.high < rhythms.rate / 2):
         left, right = _places(rhythms, np.array([max(band.low, lowest), band.high]))
         shade = {"fillcolor": faded(ORANGE, 0.15), "line": {"width": 0}}
         shapes.append({"type": "rect", "x0": left, "x1": right, **shade, **tall})

@@ -262,11 +262,13 @@ def draw(
     graph: CausalGraph,
     focus: int | None = None,
     kinds: Mapping[str, tuple[np.ndarray, str]] | None = None,
+    like: CausalGraph | None = None,
 ) -> Drawing:
     """The graph's strongest links, or those of the channel `focus`.
 
     Links are coloured by their sign, or by `kinds`: a (D, D) mask and a colour for each meaning.
     A pair in one of those masks is drawn even if it failed its test, as a missed link must be.
+    The nodes stand as in `like`, a graph with these links and more, if all of that fits.
     """
     graph, count = graph.as_drawn, len(graph.channels)
     scores, holds = graph.scores, graph.drawn()
@@ -282,6 +284,8 @@ def draw(
     ]
     shaping = ranked_pairs(holds if whole else holds & wanted, scores, MAX_LINKS)
     shaping += [pair for pair in hidden if whole or focus in (None, pair[1])]
+    if like and count <= MAX_NODES and like.drawn().sum() <= MAX_LINKS:
+        shaping = ranked_pairs(like.drawn(), like.as_drawn.scores, MAX_LINKS)
     names = graph.channels + ghost_names(graph)
     sent = np.where(holds & ~graph.undirected, scores, 0).sum(axis=1)
     nodes, fitting = place_nodes(names, shaping, np.pad(sent, (0, len(names) - count)))
@@ -290,7 +294,7 @@ def draw(
     echoes = np.zeros_like(others)
     for pair in graph.echoes:
         echoes[pair] = True
-    held = [pair for pair in fitting if pair[0] < count and wanted[pair]]
+    held = [pair for pair in fitting if pair[0] < count and wanted[pair] and holds[pair]]
     failed = [p for m in (echoes, ~echoes) for p in ranked_pairs(others & m, scores, _MAX_FAILED)]
 
     strongest, links = float(np.nanmax(scores, initial=1e-12)), []

@@ -45,10 +45,10 @@ def frequency_tab(analysis: Analysis, graph: CausalGraph) -> None:
     )
     left, right = st.columns([3, 2], gap="large")
     with left:
-        live_graph(inside, key, "band", finding, scope=scope)
+        live_graph(inside, key, "band", finding, scope=scope, like=spectra.graph)
     with right:
-        figure = cached(("spectra figure", key), lambda: spectra_figure(spectra, band, 460))
-        show(figure.within(scope), "spectra", caption=spectra_sentence(spectra))
+        figure = cached(("spectra figure", key), lambda: spectra_figure(spectra, band, 560))
+        show(figure.within(scope), "spectra", caption=spectra_sentence(spectra, inside))
     notes(inside.notes)
     labels = analysis.data.labels
     classes = [] if labels is None else sorted(set(labels.astype(str).tolist()))
