@@ -151,6 +151,8 @@ class LiveGraph {
       nodes: { font: { ...font, strokeWidth } },
       edges: { font: { ...font, strokeWidth: 5 } },
     });
+    const ghosts = this.data.nodes.filter(({ ghost }) => ghost);
+    this.nodes.update(ghosts.map(({ id, color }) => ({ id, color: { ...color, background: strokeColor } })));
   }
 
   // Writes the labels at the smallest size that is legible at this zoom.

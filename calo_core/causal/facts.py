@@ -66,10 +66,10 @@ def without(knowledge: Knowledge, fact: Fact) -> Knowledge:
     return Knowledge.of(parts)
 
 
-def forbidding(knowledge: Knowledge, *pairs: Pair) -> Knowledge:
+def forbidding(knowledge: Knowledge, pair: Pair) -> Knowledge:
     """Like the two below, it overrules the earlier facts that it contradicts."""
-    required = [pair for pair in knowledge.required if pair not in pairs]
-    return replace(knowledge, forbidden=[*knowledge.forbidden, *pairs], required=required)
+    required = [other for other in knowledge.required if other != pair]
+    return replace(knowledge, forbidden=[*knowledge.forbidden, pair], required=required)
 
 
 def requiring(knowledge: Knowledge, pair: Pair) -> Knowledge:

@@ -96,6 +96,13 @@ class CausalGraph:
         linked, vouched = self._passes(), self._vouched_for()
         return mask & (linked | linked.T) & ~(vouched | vouched.T)
 
+    @property
+    def share_driver(self) -> np.ndarray:
+        """(D, D) mask of the pairs that one hidden driver moves."""
+        members = np.array([np.isin(self.channels, group) for group in self.hidden_drivers], float)
+        members = members.reshape(-1, len(self.channels))
+        return members.T @ members > 0
+
     @cached_property
     def as_drawn(self) -> "CausalGraph":
         """The same graph, in which the surer direction of each undirected pair speaks for both."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.graph import LINE, CausalGraph, drawn_alike
+from calo_core.causal.graph import HIDDEN, LINE, CausalGraph, drawn_alike
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.parts import Parts
 from calo_core.data.loading import load
@@ -44,7 +44,8 @@ class PeriodGraphs:
         """Every period's row for each pair that is a link at some time, the strongest pair first.
 
         Columns: source, target, period, time, lag, score, q_value; state, which is "link",
-        "undirected", "no link" or "not estimable"; and that period's delay and effect, in words.
+        "undirected", "hidden driver" (of both, with no link), "no link" or "not estimable"; and
+        that period's delay and effect, in words.
         """
         graphs, holds = [graph.as_drawn for graph in self.graphs], self.drawn(threshold)
         scores = np.array([graph.scores for graph in graphs])
@@ -53,7 +54,8 @@ class PeriodGraphs:
         periods = np.tile(np.arange(len(scores)), len(order))
         cells = periods, *np.repeat([sources[order], targets[order]], len(scores), axis=1)
         names = np.array(self.graphs[0].channels, dtype=object)
-        states = np.where(holds[cells], "link", "no link")
+        states = np.where(np.array([g.share_driver for g in graphs])[cells], HIDDEN, "no link")
+        states = np.where(holds[cells], "link", states)
         states = np.where(np.array([g.lines(threshold) for g in graphs])[cells], LINE, states)
         words = [graph.in_words((sources[order], targets[order])) for graph in graphs]
         return pd.DataFrame(

@@ -21,6 +21,8 @@ class Stability:
     """(parts, D, D); NaN where a pair is not estimable."""
     found: np.ndarray
     """(parts, D, D): whether the pair passes its own test in that part."""
+    share_driver: np.ndarray
+    """(parts, D, D): whether a hidden driver moves both there."""
 
     @property
     def shares(self) -> np.ndarray:
@@ -34,6 +36,8 @@ class Stability:
         turned = self.found[:, *pair[::-1]] & ~found & ~self.graph.holds()[pair[::-1]]
         marks = "".join(np.select([found, turned, known], ["●", "◐", "○"], "×"))
         rest = f", and the other way round in {turned.sum()}" * bool(turned.any())
+        hidden = int((self.share_driver[:, *pair] & ~found & ~turned).sum())
+        rest += f"; in {hidden}, a hidden driver moves both" * bool(hidden)
         count = f"{found.sum()} of {known.sum()}"
         return f"{marks} Found in {count} consecutive parts of the data{rest}"
 
@@ -81,4 +85,5 @@ def link_stability(
         ]
     )
     found |= found.mT & graph.undirected
-    return Stability(graph, np.array([part.scores for part in graphs]), found)
+    scores = np.array([part.scores for part in graphs])
+    return Stability(graph, scores, found, np.array([part.share_driver for part in graphs]))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,22 @@ def live_graph(
         graph, key, name, title, focus, kinds, scope, like
     )
     staged = drawing, slider, view, stop
+    st.session_state[f"drawn-{name}"] = _memory(name, graph), drawing, view
     mount(name, _memory(name, graph), (key, focus), figure, staged, selected, on_click)
     return view, figure
+
+
+def hold_nodes(name: str) -> None:
+    """Keep the nodes where they stand through the next refit, if it draws the same ones."""
+    if drawn := st.session_state.get(f"drawn-{name}"):
+        memory, drawing, view = drawn
+        places = zip(drawing.nodes, view.places(drawing).tolist(), strict=True)
+        held = {"moved": {str(node.channel): at for node, at in places}, "layout": _cast(drawing)}
+        remember(memory, recall(memory, {**asdict(view), "value": 0}) | held)
+
+
+def _cast(drawing: Drawing) -> str:
+    return _short_id([(node.channel, node.label) for node in drawing.nodes])
 
 
 def graph_as_left(
@@ -89,11 +103,13 @@ def _memory(name: str, graph: CausalGraph) -> str:
 
 
 def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) -> tuple[View, int]:
-    """The stored view and the slider's stop. Dragged places hold only for the same layout."""
+    """The stored view and the slider's stop. Dragged places hold for the same layout only."""
     stored = recall(memory)
     if stored is None:
         return default, 0
-    moved = stored["moved"] if stored["layout"] == _short_id(drawing.nodes) else {}
+    moved = (
+        stored["moved"] if stored["layout"] in (_short_id(drawing.nodes), _cast(drawing)) else {}
+    )
     view = View(labels=stored["labels"], failed=stored["failed"], moved=moved)
     view = replace(view, echoes=stored.get("echoes", False))
     return view, slider.stop_at(stored["value"])

@@ -19,10 +19,12 @@ def test_facts_refit_the_graph_and_stay_with_the_upload(open_tab, tmp_path):
     graph = upload(tab, path)
     graph.click_link(1, 2)
     expect(tab.page.locator(".calo-subhead")).to_have_text("flow → silt")
+    places = graph.positions()
     press(tab, "It's the other way round")
     expect(tab.page.locator(".calo-subhead").first).to_have_text("silt → flow")
     assert ("flow", "silt") not in graph.links() and graph.links()["silt", "flow"] == ""
     expect(graph.root.locator(".legend")).to_contain_text("stated, not seen")
+    assert graph.positions() == places
 
     graph.click_node(1)
     press(tab, "Nothing drives flow")
@@ -64,6 +66,7 @@ def test_lines_ghosts_and_echoes(open_tab, tmp_path):
     expect(tab.page.locator(".calo-subhead").first).to_have_text("left — right")
     press(tab, "right drives left")
     expect(tab.page.locator(".calo-subhead").first).to_have_text("right → left")
+    expect(tab.headline).to_have_text("right drives left in the same step, given what you stated")
     assert graph.links()["right", "left"] == "<1 step"
     press(tab, "This can't be")
     expect(tab.page.get_by_text("right can't drive left").first).to_be_attached()
@@ -73,7 +76,7 @@ def test_lines_ghosts_and_echoes(open_tab, tmp_path):
 def test_an_empty_graph_offers_the_step_that_draws_its_links(open_tab, tmp_path):
     tab = open_tab()
     upload(tab, planted_csv(tmp_path, rows=1502))
-    press(tab, "Settings").page.get_by_label("Maximum lag").fill("2")
+    press(tab, "Settings").page.get_by_role("spinbutton", name="Maximum lag").fill("2")
     tab.page.keyboard.press("Enter")
     expect(tab.page.get_by_text("Why no links?")).to_be_visible()
     tab.page.get_by_role("heading", level=1).click()

@@ -41,7 +41,10 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
     if graph.kind(pair) == ASSUMED:
         return f"You stated that {source} drives {target}, which the data do not show"
     verb = "scores highest for" if graph.alpha is None else "drives"
-    return f"{source} {verb} {target} {timing(graph.lags[pair], graph)}"
+    # Within one step, the data may have had no say in the direction.
+    given = graph.lags[pair] == 0 and np.isnan(graph.scores[pair[::-1]])
+    sentence = f"{source} {verb} {target} {timing(graph.lags[pair], graph)}"
+    return sentence + ", given what you stated" * bool(given)
 
 
 def main_finding(graph: CausalGraph) -> str:

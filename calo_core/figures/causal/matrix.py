@@ -63,6 +63,7 @@ def matrix_figure(
         colorbar={"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8},
         hovertemplate=f"%{{y}} → %{{x}}<br>%{{z:.3g}} {unit}<extra></extra>",
         hoverongaps=False,
+        showscale=bool(np.nanmax(drawn, initial=0)),
         xgap=gap,
         ygap=gap,
         **numbers,

@@ -8,13 +8,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
-from calo_core.causal.graph import ARROW, LINE, CausalGraph
+from calo_core.causal.graph import ARROW, HIDDEN, LINE, CausalGraph
 from calo_core.causal.periods import PeriodGraphs
 from calo_core.data.wording import counted, listed
 from calo_core.figures.causal.matrix import strength_scale
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
     EFFECT_COLORS,
+    GHOST_COLOR,
     MAX_NODES,
     STYLES,
     Drawing,
@@ -32,6 +33,7 @@ from calo_core.figures.theme import BLUE, GREY, faded, named_axis, plain
 
 _MOST_ROWS = 30
 _LONGEST_NAME = 20
+_MARKS = {"not estimable": ("x-thin", faded(GREY, 0.9)), HIDDEN: ("circle-open", GHOST_COLOR)}
 
 
 def moment_texts(moments: Any) -> list[str]:
@@ -153,19 +155,22 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
     for effect, color in {**EFFECT_COLORS, STYLES[LINE].name: STYLES[LINE].color, "": BLUE}.items():
         if (cells := linked & (effects == effect)).any():
             traces.append(layer(cells, color, showscale=False, name=effect, legendgroup=effect))
-            key = {"mode": "markers", "marker": {"symbol": "square", "size": 12, "color": color}}
+            key: dict[str, Any] = {
+                "mode": "markers",
+                "marker": {"symbol": "square", "size": 12, "color": color},
+            }
             key |= {"name": effect, "legendgroup": effect, "showlegend": bool(effect)}
             traces.append(go.Scatter(x=[None], y=[None], **key))
-    rows, columns = np.nonzero(states == "not estimable")
-    unknown = go.Scatter(
-        x=x[columns],
-        y=rows,
-        mode="markers",
-        name="not estimable",
-        marker={"symbol": "x-thin", "size": 6, "line": {"width": 1.5, "color": faded(GREY, 0.9)}},
-        showlegend=True,
-        hoverinfo="skip",
-    )
+    for state, (symbol, color) in _MARKS.items():
+        rows, columns = np.nonzero(states == state)
+        marker = {
+            "symbol": symbol,
+            "size": 6,
+            "color": color,
+            "line": {"width": 1.5, "color": color},
+        }
+        key = {"mode": "markers", "name": state, "showlegend": True, "hoverinfo": "skip"}
+        traces += [go.Scatter(x=x[columns], y=rows, marker=marker, **key)] if len(rows) else []
     part = f" (the strongest {_MOST_ROWS})" * (len(shown) < len(table))
     layout = {
         "height": min(max(130 + 34 * len(names), 260), 520),
@@ -177,5 +182,4 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
             "range": [len(names) - 0.5, -0.5],
         },
     }
-    traces += [unknown] if len(rows) else []
     return Figure("Link strength over time", go.Figure(traces, layout), table)

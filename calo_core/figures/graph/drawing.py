@@ -52,7 +52,7 @@ STYLES = {
     ARROW: Style(),
     LINE: Style("direction unknown", NODE_COLOR, head=False),
     ASSUMED: Style("stated, not seen", GREEN, (9, 7)),
-    HIDDEN: Style("hidden driver", GHOST_COLOR, (5, 5), 0.55),
+    HIDDEN: Style("hidden driver", GHOST_COLOR, (5, 5)),
     ECHO: Style("echo", ORANGE, (3, 5), 0.8),
     FAILED: Style("", GREY, (2, 6), 0.45),
 }
@@ -119,6 +119,8 @@ class Drawing:
 
     def bend(self, link: Link) -> float:
         """How far it bows out, as a share of its length. Two-way links bow further, and part."""
+        if link.kind == ECHO:  # It would lie along the path that accounts for it.
+            return 0.3
         if (link.target, link.source) in self._held:
             return 0.2
         if link.kind == HIDDEN:

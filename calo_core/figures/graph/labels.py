@@ -48,10 +48,10 @@ def label_offsets(
     x, y, size, cost = np.vstack(
         [_discs(places, radii, _NAME), *_link_discs(drawing, view, places, radii, font_size)]
     ).T
-    node, disc = np.nonzero(np.abs(x - places[:, :1]) < widths[:, None] + size)
-    apart = np.abs((y[disc] - places[node, 1])[:, None] - offsets[node])
+    near, disc = np.nonzero(np.abs(x - places[:, :1]) < widths[:, None] + size)
+    apart = np.abs((y[disc] - places[near, 1])[:, None] - offsets[near])
     pair, option = np.nonzero(apart < height + size[disc, None])
-    np.add.at(costs, (node[pair], option), cost[disc[pair]])
+    np.add.at(costs, (near[pair], option), cost[disc[pair]])
 
     chosen = []
     for node, (x, y) in enumerate(places):

@@ -12,7 +12,6 @@ from calo_core.base.folders import ASSETS
 from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Link, View
 from calo_core.figures.graph.labels import half_width, label_offsets
 from calo_core.figures.graph.slider import Slider
-from calo_core.figures.theme import faded
 
 VIS_NETWORK = Path(Network().template_dir, "lib/vis-9.1.2/vis-network.min.js")
 """The script that pyvis's own pages include."""
@@ -31,7 +30,7 @@ _OPTIONS = {
     "edges": {"arrowStrikethrough": False, "hoverWidth": 1, "selectionWidth": 2},
 }
 _GHOST = {
-    "color": {"background": faded(GHOST_COLOR, 0.12), "border": GHOST_COLOR},
+    "color": {"border": GHOST_COLOR},  # The script fills it with the page's background.
     "borderWidth": 1.5,
     "shapeProperties": {"borderDashes": [4, 3]},
     "ghost": True,

@@ -111,8 +111,8 @@ def graph_section(
         sentences += [hint.sentence for hint in diagnose(data, graph)]
     if graph.holds(threshold).any():
         figures.append(ranking_figure(graph, threshold))
-    for pair in pairs[:1]:
-        lag = int(graph.as_drawn.lags[pair])
+    for source, target in pairs[:1]:
+        pair, lag = (source, target), int(graph.as_drawn.lags[source, target])
         figures += [
             pair_figure(steps_used(data, graph), *pair, lag),
             lag_profile_figure(graph, *pair),

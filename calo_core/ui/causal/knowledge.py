@@ -13,6 +13,7 @@ from calo_core.causal.knowledge import Knowledge, Pair
 from calo_core.data.dataset import Dataset
 from calo_core.figures.theme import channel_label
 from calo_core.runs.uploads import keep_knowledge, last_knowledge
+from calo_core.ui.network import hold_nodes
 from calo_core.ui.state import recall, remember, workspace
 from calo_core.ui.text import escaped
 
@@ -45,7 +46,15 @@ def state(change: Change) -> None:
         st.toast(escaped(error), icon=":material/error:", duration="long")
 
 
+def amend(change: Change) -> None:
+    """`state` for one fact, after which the user must find the rest of the picture again."""
+    hold_nodes("graph")
+    state(change)
+
+
 def knowledge_notes(graph: CausalGraph) -> list[str]:
+    if stated() and not recall(IN_USE, True):
+        return ["What you stated is set aside. Switch it on again under What you know."]
     facts = [fact.sentence for fact in facts_of(Knowledge.of(graph.settings.get("knowledge")))]
     more = f"; and {len(facts) - 3:,} more" * (len(facts) > 3)
     return [f"You stated: {'; '.join(facts[:3])}{more}."] if facts else []
@@ -61,7 +70,7 @@ def link_actions(graph: CausalGraph, pair: tuple[int, int]) -> None:
             f"{labels[way[0]]} drives {labels[way[1]]}": partial(_only, way)
             for way in (ahead, back)
         }
-        offers["This can't be"] = lambda knowledge: forbidding(knowledge, ahead, back)
+        offers["This can't be"] = lambda knowledge: forbidding(forbidding(knowledge, ahead), back)
     elif kind in (ARROW, ASSUMED):
         offers = {
             "This can't be": lambda knowledge: forbidding(knowledge, ahead),
@@ -72,7 +81,7 @@ def link_actions(graph: CausalGraph, pair: tuple[int, int]) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         for label, change in offers.items():
             # The key names the link, so that a double click cannot fall on the next one.
-            st.button(escaped(label), key=f"{ahead}:{label}", on_click=state, args=(change,))
+            st.button(escaped(label), key=f"{ahead}:{label}", on_click=amend, args=(change,))
 
 
 def _only(way: Pair, knowledge: Knowledge) -> Knowledge:
@@ -86,6 +95,6 @@ def node_action(channel: str) -> None:
             escaped(f"Nothing drives {short_names([channel_label(channel)], 30)[0]}"),
             key=f"input:{channel}",
             icon=":material/input:",
-            on_click=state,
+            on_click=amend,
             args=(lambda knowledge: with_input(knowledge, channel),),
         )

@@ -10,16 +10,16 @@ import numpy as np
 import streamlit as st
 
 from calo_core.base.names import file_name
-from calo_core.causal.facts import CALENDAR_WORDS, facts_of, without
+from calo_core.causal.facts import CALENDAR_WORDS, facts_of, forbidding, requiring, without
 from calo_core.causal.knowledge import Condition, Knowledge
 from calo_core.data.dataset import Dataset
-from calo_core.ui.causal.knowledge import IN_USE, state, stated
+from calo_core.ui.causal.knowledge import IN_USE, amend, state, stated
 from calo_core.ui.state import kept, open_tab
 from calo_core.ui.text import escaped
 
 _MOST_LISTED = 40
 _SCALES = {"": "As it is", "log": "Logarithm", "change": "Change"}
-_TABS = ["Facts", "Choose steps", "Log or change", "File"]
+_TABS = ["State a link", "Choose steps", "Log or change", "File"]
 
 
 def knowledge_control(data: Dataset, chosen: list[str]) -> None:
@@ -36,11 +36,8 @@ def knowledge_control(data: Dataset, chosen: list[str]) -> None:
                 _scales(data, knowledge)
             elif label == "File":
                 _file(data, knowledge)
-            elif not knowledge:
-                st.caption(
-                    "Click a link to rule it out or turn it round, or a channel to say that "
-                    "nothing drives it. The graph is refitted at once."
-                )
+            else:
+                _link(chosen)
         if knowledge:
             _facts(knowledge, chosen)
 
@@ -58,12 +55,29 @@ def _facts(knowledge: Knowledge, chosen: list[str]) -> None:
                     key=f"remove:{fact}",
                     type="tertiary",
                     icon=":material/close:",
-                    on_click=state,
+                    on_click=amend,
                     args=(partial(without, fact=fact),),
                 )
     if len(facts) > _MOST_LISTED:
         st.caption(f"The file has {len(facts) - _MOST_LISTED:,} more.")
     st.toggle("Use these facts", **kept(IN_USE, True))
+
+
+def _link(channels: list[str]) -> None:
+    st.caption("Or click a link or a channel in the graph. It is refitted at once.")
+    with st.container(horizontal=True):
+        source, target = (
+            st.selectbox(end, channels, index=None, key=f"stated {end}") for end in ("From", "To")
+        )
+    pair = str(source), str(target)
+    with st.container(horizontal=True):
+        for label, stating in (("Rule it out", forbidding), ("Require it", requiring)):
+            st.button(
+                label,
+                disabled=None in (source, target) or source == target,
+                on_click=amend,
+                args=(partial(stating, pair=pair),),
+            )
 
 
 def _steps(data: Dataset) -> None:

@@ -120,12 +120,18 @@ def test_a_required_pair_is_no_line():
 
 def test_a_link_that_loses_its_direction_keeps_its_row():
     graphs = [graph_of({(2, 1): 0.4}), graph_of({(1, 2): 0.3}, unoriented=LINE), graph_of({})]
-    periods = pd.DataFrame({name: [0, 1, 2] for name in ("first", "middle", "last")})
+    graphs.append(graph_of({}, hidden_drivers=[["b", "c"]]))
+    periods = pd.DataFrame({name: [0, 1, 2, 3] for name in ("first", "middle", "last")})
     result = PeriodGraphs(graphs, periods, [])
-    assert result.table().state.tolist() == ["link", "undirected", "no link"]
+    assert result.table().state.tolist() == ["link", "undirected", "no link", "hidden driver"]
     assert "direction unknown" in [trace.name for trace in link_time_figure(result).plot.data]
     frames = scrubber(result, ALL)[1].frames
-    assert [[link.kind for link in links] for links in frames] == [["arrow"], ["undirected"], []]
+    assert [[link.kind for link in links] for links in frames] == [
+        ["arrow"],
+        ["undirected"],
+        [],
+        [],
+    ]
 
     contrast = Contrast(("x", "y"), tuple(graphs[:2]), np.ones((6, 6)), 0.05, "cases", 0, [])
     [row] = contrast.table().itertuples()
