@@ -34,6 +34,7 @@ from calo_core.ui.causal.selection import (
 from calo_core.ui.causal.time_tab import time_tab
 from calo_core.ui.causal.what_if_tab import what_if_tab
 from calo_core.ui.data.upload import open_question, upload_control
+from calo_core.ui.lags.moving import look_for_moving_delays, moving_marks, moving_note
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import current_data, open_tab
 from calo_core.ui.text import duration, headline, notes, problems_shown
@@ -81,10 +82,12 @@ with picture:
         "graph",
         graph_title(graph, data.name),
         focus=focus,
+        marks=(marks := moving_marks(graph, analysis.key)),
         selected=link,
         on_click=partial(follow_click, graph.channels),
         scope=scope,
     )
+    moving_note(graph, marks, link)
     notes([*knowledge_notes(graph), *kind_sentences(graph), *graph.notes])
 with evidence, st.container(key="evidence"):
     if focus is not None:
@@ -112,3 +115,4 @@ with tab, problems_shown():
         compare_tab(analysis, graph.notes)
     else:
         check_tab(analysis, graph)
+look_for_moving_delays(graph, analysis.key)

@@ -6,13 +6,22 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.evaluate.truth import score_graph
-from calo_core.figures.causal.findings import basis, graph_title, main_finding
-from calo_core.figures.lags.methods import VERDICT_COLORS
+from calo_core.figures.causal.findings import basis, graph_title, kind_sentences
+from calo_core.figures.lags.captions import delay_marks, delay_table, lags_finding
+from calo_core.figures.lags.methods import VERDICT_COLORS, missed_marks
+from calo_core.ui.cache import cached
+from calo_core.ui.causal.knowledge import knowledge_notes
 from calo_core.ui.data.upload import open_question
 from calo_core.ui.lags import tabs
-from calo_core.ui.lags.controls import current_system, fitted, model_controls, simulator_control
+from calo_core.ui.lags.controls import (
+    current_system,
+    fitted,
+    is_papers_set_up,
+    model_controls,
+    simulator_control,
+)
 from calo_core.ui.lags.link_panel import chosen_link, follow_click, link_panel
-from calo_core.ui.lags.truth import current_truth, truth_scores, truth_upload
+from calo_core.ui.lags.truth import current_truth, ranking_view, truth_scores, truth_upload
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import current_data, kept, open_tab
 from calo_core.ui.text import headline, notes, problems_shown
@@ -37,13 +46,22 @@ with st.container():
         raise
 if sat is None:
     st.stop()
-graph, detail, kinds = sat.graph, basis(sat.graph), None
+graph, kinds = sat.graph, None
+finding, detail = lags_finding(sat), basis(graph)
+delays = cached(("delays", analysis.key), lambda: delay_table(sat)) if graph.alpha else None
+marks = {} if delays is None else delay_marks(sat, delays)
 if truth and marked:
     verdicts = score_graph(graph, truth.links).verdicts()
     kinds = {name.capitalize(): (mask, VERDICT_COLORS[name]) for name, mask in verdicts.items()}
+    marks |= missed_marks(graph, truth.links, verdicts["missed"])
     detail += " " + ", ".join(f"{mask.sum()} {name}" for name, mask in verdicts.items()) + "."
+# The paper's set-up is too short for most links to pass a test. It is about their order.
+with st.container():
+    if truth and is_papers_set_up() and (graphs := tabs.rival_graphs(analysis, graph)):
+        finding = ranking_view(graphs, truth) or finding
+        detail = f"An AUROC of 0.5 is chance, and 1 puts every true link first. {detail}"
 with heading:
-    headline(main_finding(graph), f"{data.name} · {detail}")
+    headline(finding, f"{data.name} · {detail}")
 
 link = chosen_link(graph)
 names = [graph.channels[end] for end in link]
@@ -55,6 +73,7 @@ with picture:
         "sat",
         graph_title(graph, data.name),
         kinds=kinds,
+        marks=marks,
         selected=link,
         on_click=partial(follow_click, graph.channels),
     )
@@ -62,12 +81,21 @@ with lags:
     link_panel(sat, analysis.key, link)
 # The paper's weakness belongs on the first screen, where its shorter panel leaves room.
 with picture if graph.alpha else lags:
-    notes(graph.notes)
+    notes([*knowledge_notes(graph), *kind_sentences(graph), *graph.notes])
 
-labels = ["Attention", "Causation matrix", "Forecasts", "Three methods", "Against the truth"]
+labels = [
+    "Delays",
+    "Attention",
+    "Causation matrix",
+    "Forecasts",
+    "Three methods",
+    "Against the truth",
+]
 label, tab = open_tab("lags.tab", labels)
 with tab, problems_shown():
-    if label == "Attention":
+    if label == "Delays":
+        tabs.delays_tab(delays, int(graph.holds().sum()))
+    elif label == "Attention":
         tabs.attention_tab(sat, analysis.key, *names)
     elif label == "Causation matrix":
         tabs.causation_tab(sat)

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from calo_core.base.progress import Progress
-from calo_core.sat.adam import Adam
 
 # The paper gives none of these.
 WIDTH, UPDATES, RATE, BATCH = 16, 300, 0.01, 128
@@ -37,9 +36,11 @@ class Pass(NamedTuple):
 
 
 class PaperNetwork(nn.Module):
-    def __init__(self, count: int, window: int, generator: torch.Generator) -> None:
+    def __init__(self, allowed: np.ndarray, window: int, generator: torch.Generator) -> None:
+        """`allowed` is a (D, D) mask, as [source, target]. A variable always sees itself."""
         super().__init__()
-        self.k = max(window // 2, 1)
+        self.k, count = max(window // 2, 1), len(allowed)
+        self.barred = nn.Buffer(torch.from_numpy(~allowed.T & ~np.eye(count, dtype=bool)))
 
         def drawn(rows: int, columns: int, spread: float) -> nn.Parameter:
             return nn.Parameter(spread * torch.randn(rows, columns, generator=generator))
@@ -61,6 +62,7 @@ class PaperNetwork(nn.Module):
             chosen = temporal.sum(dim=1).topk(self.k).indices.sort().values
         variables = steps.take_along_dim(chosen[..., None], dim=1).mT
         logits = (variables @ self.query) @ (variables @ self.key).mT / WIDTH**0.5
+        logits = logits.masked_fill(self.barred, -torch.inf)
         return Pass(temporal, chosen, logits, (variables @ self.value)[..., 0])
 
 
@@ -93,6 +95,7 @@ def fit_paper(
     values: np.ndarray,
     observed: np.ndarray,
     steps: np.ndarray,
+    allowed: np.ndarray,
     window: int,
     seed: int,
     device: torch.device,
@@ -100,15 +103,17 @@ def fit_paper(
 ) -> tuple[PaperModel, PaperFindings]:
     """Train on all `steps`, then mask each variable on those same steps."""
     generator, count = torch.Generator().manual_seed(seed), len(values)
-    network = PaperNetwork(count, window, generator).to(device)
+    network = PaperNetwork(allowed, window, generator).to(device)
     model = PaperModel(network, values.astype(np.float32), steps)
     targets, seen = (torch.from_numpy(own.T[steps]) for own in (model.values, observed))
-    adam = Adam([network.positions, network.query, network.key, network.value])
+    adam = torch.optim.Adam(network.parameters(), RATE)
     for update in range(UPDATES):
         progress(0.9 * update / UPDATES, "Training the paper's network")
         rows = torch.randperm(len(steps), generator=generator)[:BATCH]
         errors = model.run(rows.numpy()).forecasts() - targets[rows].to(device)
-        adam.step((errors.square() * seen[rows].to(device)).mean(), RATE)
+        adam.zero_grad()
+        (errors.square() * seen[rows].to(device)).mean().backward()
+        adam.step()
 
     network.cpu()
     at_once = max(1, _CELLS_AT_ONCE // max(count, window) ** 2)

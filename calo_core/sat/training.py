@@ -1,124 +1,89 @@
-"""Training the moving heads, solving for the weights between variables, and masking."""
+"""Learning a head in torch, by maximising the likelihood over all courses of its delay."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from calo_core.base.parallel import thread_map
-from calo_core.base.progress import Progress, within
-from calo_core.sat.layout import MOVING, Layout, left_for
-from calo_core.sat.network import Network
-from calo_core.sat.scouting import in_noise_units
-from calo_core.sat.temporal import TemporalAttention, train
-from calo_core.sat.variables import solve, unevenness
-from calo_core.sat.windows import Windows
+from calo_core.sat.lag_posterior import FREEDOM, LagChain, Moments
+from calo_core.sat.temporal_attention import Design, Head, Source, solved, tested
 
-_CELLS_AT_ONCE = 2**20
-_WORTH_TRAINING = 4
-"""A head with less promise would only fit noise, and keeps its first guess."""
-_OPTIMISM = 1.5
-"""The chi-squared that training fits to noise, per squared step of its parameters."""
-_WORTH_A_SECOND_ROUND = 0.05, 25
-"""What moving heads must gain over the start: a share of the error, and in chi-squared."""
-_OWN_UNEVENNESS = 9
-"""What a product of two normal values shows when it is itself all that the start lacks."""
+_MOST_UPDATES = 12
+_FASTEST_DRIFT, _FASTEST_JUMP = 0.25, 0.02
+"""A delay that changes faster than this cannot be told from one that is spread."""
+_INFORMATION = FREEDOM * (FREEDOM + 1) / ((FREEDOM + 3) * (FREEDOM - 2))
+"""Fisher's, for the centre of Student's t with a variance of 1."""
 
 
-def fit_network(
-    windows: Windows, layout: Layout, seed: int, device: torch.device, progress: Progress
-) -> Network:
-    """Where moving heads matter, they are trained again on what the others now leave."""
-    trainer = _Trainer(windows, layout, seed, device)
-    again = trainer.round(np.arange(len(layout.sources)), within(progress, 0, 0.8))
-    trainer.network.left[again] = trainer.left_now[again]
-    trainer.round(again, within(progress, 0.8, 1))
-    return trainer.network
+class LogLikelihood(torch.autograd.Function):
+    """Of a chain's response and values. Backpropagation through the forward recursion is the
+    backward recursion (Eisner 2016), so the gradient comes from the posterior's moments."""
+
+    @staticmethod
+    def forward(ctx: Any, response: Tensor, values: Tensor, fit: float, moments: Moments) -> Tensor:
+        ctx.slopes = [response.new_tensor(own) for own in (moments.by_response, moments.by_values)]
+        return response.new_tensor(fit)
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, None, None]:  # type: ignore[override]
+        return outer * ctx.slopes[0], outer * ctx.slopes[1], None, None
 
 
-class _Trainer:
-    def __init__(self, windows: Windows, layout: Layout, seed: int, device: torch.device) -> None:
-        self.windows, self.layout, self.seed, self.device = windows, layout, seed, device
-        (self.count, steps), members = windows.targets.shape, len(layout.sources)
+def train(
+    design: Design, source: Source, chain: LagChain, weights: np.ndarray, device: torch.device
+) -> Head:
+    """Learn the value's weights and the other regressors' coefficients, from a first guess.
 
-        def zeros(*shape: int) -> np.ndarray:
-            return np.zeros(shape, np.float32)
-
-        self.network = Network(
-            windows,
-            layout,
-            learnt=zeros(members, MOVING, TemporalAttention.size(windows.max_lag)),
-            coefficients=zeros(*layout.prices.shape),
-            left=zeros(members, MOVING, steps),
-            outputs=zeros(self.count, MOVING, steps),
-            column_means=zeros(self.count, MOVING, windows.max_lag),
-            held_out=zeros(self.count, layout.candidates.shape[1], steps),
+    Each update is the gradient times the inverse of the information that known lags would give
+    (Lange's EM gradient algorithm, 1995), so there is no learning rate. The noise and the rates
+    of change take their EM updates.
+    """
+    others, count = ~design.of(source.number), max(np.count_nonzero(design.rows), 1)
+    # Apple's GPUs have no double precision.
+    dtype = torch.float32 if device.type == "mps" else torch.float64
+    given, gram = design.columns[others], design.normal_equations[0][np.ix_(others, others)]
+    coefficients = solved(gram, given @ (design.precision * (design.target - chain.response)))
+    target, columns, features, parameters = (
+        torch.as_tensor(own, dtype=dtype, device=device)
+        for own in (design.target, given, source.features, np.append(coefficients, weights))
+    )
+    parameters.requires_grad_()
+    inverse, scale, settled = None, 1.0, False
+    for update in range(_MOST_UPDATES + 1):
+        response = target - parameters[: len(columns)] @ columns
+        values = parameters[len(columns) :] @ features
+        precision = design.precision * scale
+        chain = replace(
+            chain, response=_array(response), values=_array(values), precision=precision
         )
-        links = np.nonzero(layout.moving >= 0)
-        self.network.left[links] = left_for(windows, layout, links[0], layout.moving[links])
-        self.left_now, self.owners = zeros(members, MOVING, steps), layout.owners()
-        self.outputs = torch.zeros((members, MOVING, steps), device=device)
-
-    def round(self, members: np.ndarray, progress: Progress) -> np.ndarray:
-        """Fit these members, and return those whose moving heads gained much."""
-        steps, features = self.outputs.shape[2], self.owners.shape[1]
-        links = np.argwhere(self.layout.moving >= 0)
-        links = links[np.isin(links[:, 0], members)]
-        worthy, cells = self._worthy(links), self.windows.max_lag * steps
-        batches = _batches(links[worthy], cells) + _batches(links[~worthy], cells)
-        thread_map(self._attend, batches, within(progress, 0, 0.7), "Training the attention")
-        self.network.outputs[:] = self.outputs[: self.count].cpu().numpy()
-        batches = _batches(members, features * max(steps, features))
-        gained = thread_map(self._mask, batches, within(progress, 0.7, 1), "Masking each source")
-        return np.concatenate([members[:0], *gained])
-
-    def _worthy(self, links: np.ndarray) -> np.ndarray:
-        return self.layout.guess.promise[*links.T] > _WORTH_TRAINING
-
-    def _attend(self, links: np.ndarray) -> None:
-        heads, inputs = self.network.moving_heads(links[:, 0], links[:, 1], self.device)
-        if self._worthy(links).all():
-            train(heads, inputs, np.random.default_rng([self.seed, *links[0]]))
-            self.network.learnt[*links.T] = heads.learnt.detach().cpu().numpy()
+        if settled or update == _MOST_UPDATES:
+            break
+        posterior = chain.posterior()
+        moments = chain.moments(posterior)
+        if inverse is None:
+            attention = posterior.smoothed()
+            aligned = np.array([chain.attend(attention, feature) for feature in source.features])
+            across = aligned * design.precision @ given.T
+            own = source.features * moments.usage @ source.features.T
+            information = _INFORMATION * np.block([[gram, across.T], [across, own]])
+            inverse = target.new_tensor(solved(information, np.eye(len(information))))
+        fit = LogLikelihood.apply(response, values, posterior.log_likelihood, moments)
+        (gradient,) = torch.autograd.grad(fit, parameters)
         with torch.no_grad():
-            attention, values = heads(inputs)
-        self.outputs[*links.T] = (attention * values).sum(dim=1)
-        whole = links[:, 0] < self.count
-        self.network.column_means[*links[whole].T] = attention.mean(dim=2).cpu().numpy()[whole]
-
-    def _mask(self, members: np.ndarray) -> np.ndarray:
-        network, layout = self.network, self.layout
-
-        def features_reading(sources: np.ndarray) -> np.ndarray:
-            return (self.owners[members, None] == sources[members, :, None, None]).any(axis=3)
-
-        features = network.features(members, self.outputs[members])
-        masks, prices = features_reading(layout.candidates), layout.prices[members]
-        masks[:, 0] = False
-        prices[:, -MOVING:] += _OPTIMISM * np.square(network.learnt[members]).sum(axis=2)
-        targets, weights = self.windows.targets[members % self.count], layout.weights[members]
-        # Where a target errs only in rare bursts, whatever is large in them seems to explain much.
-        added = features[:, layout.heads :].cpu().numpy()
-        uneven = unevenness(added, layout.errors[members], weights)
-        prices[:, layout.heads :] *= np.maximum(uneven - _OWN_UNEVENNESS, 1)
-        coefficients, levels = solve(
-            features, torch.tensor(targets, device=self.device),
-            torch.tensor(weights, device=self.device), torch.tensor(prices), torch.tensor(masks),
-        )  # fmt: skip
-        network.coefficients[members] = coefficients[:, 0].cpu().numpy()
-        forecasts = (coefficients @ features + levels[..., None]).cpu().numpy()
-        for member, own in zip(members, forecasts, strict=True):
-            held = self.windows.fold == member // self.count
-            np.copyto(network.held_out[member % self.count], own, where=held)
-
-        errors = targets - forecasts[:, 0]
-        theirs = features_reading(layout.moving) * network.coefficients[members, None]
-        left = errors[:, None] + theirs @ features.cpu().numpy()
-        self.left_now[members] = in_noise_units(left, weights[:, None])
-        before, after = (np.vecdot(e**2, weights) + 1e-9 for e in (layout.errors[members], errors))
-        share, gain = _WORTH_A_SECOND_ROUND
-        gained = np.log(before / after) > np.maximum(share, gain / (weights.sum(axis=1) + 1))
-        return members[gained & (np.abs(network.coefficients[members, -MOVING:]).max(axis=1) > 0.1)]
+            step = inverse @ gradient / scale
+            parameters += step
+        # Under a tenth of a nat is left to gain.
+        settled = update > 1 and float(step @ gradient) < 0.2
+        scale = min(scale * count / (moments.squared_error + 1e-9), 1e4)
+        chain = replace(
+            chain,
+            drift=float(np.clip(moments.drifts / count, 0.1 / count, _FASTEST_DRIFT)),
+            jump=float(np.clip(moments.jumps / count, 0.1 / count, _FASTEST_JUMP)),
+        )
+    return tested(design, source, chain, _array(parameters)[len(columns) :])
 
 
-def _batches(items: np.ndarray, cells: int) -> list[np.ndarray]:
-    at_once = max(1, _CELLS_AT_ONCE // cells)
-    return [items[first : first + at_once] for first in range(0, len(items), at_once)]
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().cpu().numpy().astype(float)

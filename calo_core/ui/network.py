@@ -10,7 +10,7 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import Drawing, View, draw
+from calo_core.figures.graph.drawing import Drawing, Mark, View, draw
 from calo_core.figures.graph.live import component_data
 from calo_core.figures.graph.network import default_view, graph_figure, graph_slider
 from calo_core.figures.graph.slider import Slider
@@ -28,6 +28,7 @@ def live_graph(
     *,
     focus: int | None = None,
     kinds: Mapping[str, tuple[np.ndarray, str]] | None = None,
+    marks: Mapping[tuple[int, int], Mark] | None = None,
     selected: tuple[int, int] | None = None,
     on_click: Callable[[dict[str, Any]], None] | None = None,
     scope: str = "",
@@ -45,8 +46,9 @@ def live_graph(
     Returns:
         What the user has set, and the figure whose table holds the links on screen.
     """
+    key = (key, tuple(marks.items())) if marks else key
     figure, drawing, slider, view, stop = _staged(
-        graph, key, name, title, focus, kinds, scope, like
+        graph, key, name, title, focus, kinds, scope, like, marks
     )
     staged = drawing, slider, view, stop
     st.session_state[f"drawn-{name}"] = _memory(name, graph), drawing, view
@@ -84,10 +86,11 @@ def _staged(
     kinds: Mapping[str, tuple[np.ndarray, str]] | None,
     scope: str,
     like: CausalGraph | None = None,
+    marks: Mapping[tuple[int, int], Mark] | None = None,
 ) -> tuple[Figure, Drawing, Slider, View, int]:
     drawing, slider = cached(
         ("drawing", key, focus),
-        lambda: (draw(graph, focus, kinds, like), graph_slider(graph, focus)),
+        lambda: (draw(graph, focus, kinds, like, marks), graph_slider(graph, focus)),
     )
     default = default_view(drawing, graph.alpha is not None)
     view, stop = recall_view(_memory(name, graph), drawing, slider, default)

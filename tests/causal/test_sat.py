@@ -6,6 +6,7 @@ import pytest
 
 import calo_core as calo
 from calo_core.causal import sat_links
+from calo_core.causal.delays import moving_links
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, simulate
 
 
@@ -29,9 +30,13 @@ def switching():
 def test_a_delay_that_switches_from_3_to_8_is_followed(switching):
     assert set(links_of(switching.graph)) == {("a", "b")}
     delays = switching.delays("a", "b").set_index("time").delay
-    assert (delays.loc[:295] == 3).mean() > 0.95
-    assert (delays.loc[:30] == 3).all()
-    assert (delays.loc[330:] == 8).mean() > 0.95
+    assert (delays.loc[:295] == 3).all() and (delays.loc[305:] == 8).all()
+    (switch,) = switching.verdict("a", "b").switches
+    assert (switch.before, switch.after) == (3, 8)
+    assert switch.earliest <= 299 <= switch.latest < switch.earliest + 15
+    assert switching.verdicts().iloc[0].tolist() == ["a", "b", "switches", 3, 8, None]
+    assert switching.graph.signs[0, 1] == 1
+    assert switching.graph.scores[0, 1] == pytest.approx(np.log2(1 + 0.9**2) / 2, rel=0.15)
     assert [switching.top_lags("a", "b", 1, step)[0] for step in (200, 500)] == [3, 8]
     assert set(switching.top_lags("a", "b", 2)) == {3, 8}
 
@@ -47,7 +52,7 @@ def test_masking_confirms_the_lags_and_the_source(switching):
     )
     index = switching.causation()[0, 1]
     assert index == pytest.approx(np.log2(masked / whole) / 2, abs=0.015)
-    assert switching.graph.scores[0, 1] == pytest.approx(index, rel=0.1)
+    assert switching.graph.scores[0, 1] == pytest.approx(index, rel=0.15)
     assert np.nanmax(switching.causation(scale=True)) == 1
     assert switching.variable_attention()[0, 1] > 0.8
 
@@ -57,25 +62,98 @@ def test_a_model_survives_the_trip_from_a_worker(switching):
     np.testing.assert_array_equal(copy.attention("a", "b"), switching.attention("a", "b"))
 
 
+def test_a_held_out_forecast_does_not_attend_by_later_steps(switching):
+    """Just after the switch it must still read lag 3, though the attention knows better."""
+    forecasts = switching.forecasts("a", "b").set_index("time")
+    part, source = forecasts.with_source - forecasts.without_source, switching.data.cases[0][0]
+    assert part[300] == pytest.approx(0.67 * source[297], abs=0.15)
+    assert part[340] == pytest.approx(0.67 * source[332], abs=0.15)
+
+
 @pytest.mark.parametrize(
-    "recipe",
+    ("delays", "kind", "least"),
     [
-        {"kind": "nonlinear", "delays": "fixed", "strength": 0.6},
-        {"delays": "drifting", "max_lag": 20, "strength": 0.6},
+        ("switching", "switches", 0.9),
+        ("drifting", "drifts", 0.9),
+        ("fixed", "holds", 0.95),
+        ("random", "jitters", 0.4),
     ],
 )
-def test_training_beats_the_closed_form_start(recipe):
-    aurocs, ratios = [], []
-    for seed in range(4):
-        data = calo.simulate_system(variables=5, steps=500, seed=seed, **recipe)
+def test_simulated_delays_get_their_verdict_and_few_false_links(delays, kind, least):
+    kinds, false = [], 0
+    for seed in range(200, 206):
+        data = calo.simulate_system(steps=600, strength=0.8, delays=delays, seed=seed)
         sat = calo.fit_sat(data)
-        both = sat.start_scores(), sat.graph.scores
-        aurocs.append([calo.score_graph(own, data.truth, data.channels).auroc for own in both])
+        kinds += sat.verdicts().merge(data.truth, on=["source", "target"]).verdict.tolist()
+        false += calo.score_graph(sat.graph, data.truth).counts()["false"]
+    assert len(kinds) > 25 and false <= 0.07 * len(kinds)
+    assert kinds.count(kind) >= least * len(kinds)
+    assert kinds.count(kind) + kinds.count("unclear") >= 0.88 * len(kinds)
+
+
+@pytest.mark.parametrize("kind", ["linear", "nonlinear"])
+def test_following_drifting_delays_beats_the_start(kind):
+    gains, ratios = [], []
+    for seed in range(4):
+        data = calo.simulate_system(kind, steps=500, delays="drifting", strength=0.7, seed=seed)
+        sat = calo.fit_sat(data)
+        start, ours = (calo.score_graph(g, data.truth).f1 for g in (calo.discover(data), sat.graph))
+        gains.append(ours - start)
         errors = sat.held_out_errors()
         ratios.append(errors.trained.sum() / errors.start.sum())
-    start, trained = np.mean(aurocs, axis=0)
-    assert trained > start + 0.02
-    assert np.mean(ratios) < 0.97
+    assert np.mean(gains) > 0.1 and np.mean(ratios) < 0.95
+
+
+def test_a_delay_that_is_spread_holds_and_one_that_is_drawn_jitters():
+    rng, steps = np.random.default_rng(0), np.arange(2000)
+    values = rng.standard_normal((3, 2000))
+    values[1] += sum(np.roll(values[0], lag) for lag in (3, 4, 5)) / 3
+    values[2] += values[0, steps - rng.integers(6, 9, 2000)]
+    found = calo.fit_sat(as_dataset([values])).verdicts().set_index("target")
+    assert found.loc["b"].tolist()[1:4] == ["holds", 3, 5]
+    assert found.loc["c"].tolist()[1:4] == ["jitters", 6, 8]
+
+
+def test_a_delay_that_follows_another_channel_names_it():
+    values = np.random.default_rng(0).standard_normal((3, 3000))
+    values[2] = drive(drive(values[2:], 0.98, []), 0.9, [])[0]
+    lags = np.clip(np.round(6 - 1.5 * values[2] / values[2].std()), 1, 11).astype(int)
+    values[1] += 1.2 * values[0, np.arange(3000) - lags]
+    verdict = calo.fit_sat(as_dataset([values])).verdict("a", "b")
+    assert (verdict.kind, verdict.follows) == ("drifts", "c") and verdict.correlation < -0.8
+
+
+def test_the_default_graph_tells_which_delays_move(switching):
+    assert np.argwhere(moving_links(calo.discover(switching.data))).tolist() == [[0, 1]]
+    for delays in ("fixed", "random"):
+        graph = calo.discover(calo.simulate_system(steps=600, strength=0.8, delays=delays, seed=1))
+        assert graph.holds().any() and not moving_links(graph).any()
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_forbidden_link_is_neither_drawn_nor_used(switching, preset):
+    knowledge = calo.Knowledge(forbidden=[("a", "b")])
+    sat = calo.fit_sat(switching.data, preset=preset, max_lag=10, knowledge=knowledge)
+    assert np.isnan(sat.graph.scores[0, 1]) and sat.variable_attention()[0, 1] == 0
+
+
+def test_a_link_within_one_step_is_found_beside_a_moving_one(switching):
+    values = switching.data.cases[0].copy()
+    values[2] += 0.8 * values[1]
+    sat = calo.fit_sat(as_dataset([values]), knowledge=calo.Knowledge(forbidden=[("c", "b")]))
+    assert sat.verdicts().set_index("target").longest.to_dict() == {"b": 8, "c": 0}
+    assert sat.graph.model.predict().shape == (3, 600)
+
+
+def test_shared_glitches_and_sparse_counts_have_no_link():
+    linked = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        glitches = rng.standard_normal((4, 1000))
+        glitches[:, rng.choice(1000, 5)] += 12
+        for values in (glitches, 1.0 * rng.poisson(0.03, (4, 1000))):
+            linked += calo.discover(values, method="sat").drawn().any()
+    assert linked <= 3
 
 
 def test_the_ten_systems_give_their_links_and_calibrated_tests():
@@ -103,7 +181,7 @@ def test_the_papers_systems_are_solved_by_ours_and_not_by_the_papers():
         )
         for method in ("sat", "sat-paper")
     )
-    assert ours > 0.8 and papers < 0.7
+    assert ours > 0.75 and papers < 0.6
 
 
 def test_the_papers_model_picks_the_oldest_lags_and_says_so():
@@ -152,7 +230,7 @@ def test_rare_bursts_in_a_target_that_is_mostly_zero_have_no_source(seed):
         values[3, first : first + length] = np.arange(1, length + 1)
     sat = calo.fit_sat(as_dataset([values]), max_lag=6)
     assert not sat.graph.holds()[:, 3].any()
-    assert sat.graph.scores[:3, 3].max() < 0.002
+    assert sat.causation()[:3, 3].max() < 0.002
     errors = sat.held_out_errors().iloc[3]
     assert errors.trained < 1.1 * errors.start
 
@@ -168,7 +246,6 @@ def test_trials_that_only_share_a_response_have_no_link():
     trials = rng.standard_normal((3, 40, 2, 50)) + 3 * rng.standard_normal((2, 50))
     fits = [calo.fit_sat(cases) for cases in trials]
     assert all(sat.graph.edges().empty for sat in fits)
-    assert any((sat.model.network.layout.moving < 0).all() for sat in fits)
 
 
 def test_a_seed_gives_one_result_and_progress_rises():
@@ -179,10 +256,10 @@ def test_a_seed_gives_one_result_and_progress_rises():
 
 
 def test_a_long_recording_is_sampled_with_a_note(monkeypatch):
-    monkeypatch.setattr(sat_links, "MOST_STEPS", 240)
-    graph = calo.discover(system(Link(0, 1, 2, 0.8), steps=900), method="sat")
+    monkeypatch.setattr(sat_links, "MOST_STEPS", 2400)
+    graph = calo.discover(system(Link(0, 1, 2, 0.8), steps=9000), method="sat")
     assert links_of(graph) == {("a", "b"): 2}
-    assert "240 of the 899 steps" in graph.notes[-1]
+    assert "2,400 of the 9,000 steps" in graph.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ class SparseAttention(AdjustingMethod):
         return sat_links(series, max_lag, self, progress)
 
     def _seconds(self, count: int, steps: int, lags: int) -> float:
-        return 0.03 * count + 1.5e-6 * count * lags * min(steps, 20_000) + 4e-5 * count**2 * lags
+        return 0.02 * count + (6e-7 + 2e-9 * count) * count * lags * min(steps, 50_000)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,4 +34,4 @@ class PaperSat(Method):
         return paper_links(series, max_lag, self, progress)
 
     def _seconds(self, count: int, steps: int, lags: int) -> float:
-        return 0.3 + (2e-4 + 2e-8 * steps) * (count**2 + lags**2)
+        return 1 + (2e-4 + 2e-8 * steps) * (count**2 + lags**2)

@@ -61,10 +61,11 @@ def _named(channels: Iterable[str], most: int) -> str:
     return listed(map(channel_label, channels), most)
 
 
-def link_verdict(graph: CausalGraph, pair: tuple[int, int]) -> str:
+def link_verdict(graph: CausalGraph, pair: tuple[int, int], timed: bool = True) -> str:
     """A pair's strength and lag, and what the test made of it."""
     graph, kind = graph.as_drawn, graph.kind(pair)
-    measured = f"{weight(graph.scores[pair])} {graph.unit} {timing(graph.lags[pair], graph)}"
+    measured = f"{weight(graph.scores[pair])} {graph.unit}"
+    measured += f" {timing(graph.lags[pair], graph)}" * timed
     if graph.alpha is None:
         return f"{measured} · not tested"
     outcome = {"": "failed the test", ASSUMED: "failed the test", ECHO: "set aside as an echo"}

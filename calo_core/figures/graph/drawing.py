@@ -32,7 +32,7 @@ _SIGN_COLORS = {1: BLUE, -1: RED, 0: PINK}
 EFFECT_COLORS = {EFFECTS[sign]: color for sign, color in _SIGN_COLORS.items()}
 NODE_COLOR = "#5b6b86"
 GHOST_COLOR = PALETTE[7]
-FAILED = "failed"
+FAILED, MISSED = "failed", "missed"
 _ALWAYS = 1e9  # the score of a hidden driver's links, which no threshold hides
 _TIP_LETTERS = 56
 
@@ -55,7 +55,15 @@ STYLES = {
     HIDDEN: Style("hidden driver", GHOST_COLOR, (5, 5)),
     ECHO: Style("echo", ORANGE, (3, 5), 0.8),
     FAILED: Style("", GREY, (2, 6), 0.45),
+    MISSED: Style("Missed", GREY, (6, 6), 0.7),
 }
+
+
+class Mark(NamedTuple):
+    """What a page knows of a link's delay. It replaces the label, and is added to the tip."""
+
+    label: str
+    tip: str
 
 
 @dataclass(frozen=True)
@@ -265,6 +273,7 @@ def draw(
     focus: int | None = None,
     kinds: Mapping[str, tuple[np.ndarray, str]] | None = None,
     like: CausalGraph | None = None,
+    marks: Mapping[tuple[int, int], Mark] | None = None,
 ) -> Drawing:
     """The graph's strongest links, or those of the channel `focus`.
 
@@ -304,7 +313,9 @@ def draw(
         link = link_of(graph, pair, strongest, len(nodes))
         for mask, color in (kinds or {}).values():
             if holds[pair] and (mask[pair] or (link.kind == LINE and mask[pair[::-1]])):
-                link = replace(link, color=color, kind=ARROW if link.failed else link.kind)
+                link = replace(link, color=color, kind=MISSED if link.failed else link.kind)
+        if mark := (marks or {}).get(pair):
+            link = replace(link, lag=mark.label, tip=f"{link.tip}\n{fill(mark.tip, _TIP_LETTERS)}")
         links.append(link)
     for ghost, channel in fitting:
         if ghost >= count and focus in (None, channel):

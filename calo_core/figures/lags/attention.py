@@ -1,6 +1,5 @@
 """Inside a Sparse Attention Transformer: a link's lags, its delay over time and its forecasts."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +8,9 @@ import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
 from calo_core.data.dataset import lag_text
-from calo_core.data.wording import moment
 from calo_core.figures.causal.link import lag_axis
 from calo_core.figures.figure import Figure
+from calo_core.figures.lags.captions import delay_sentence, step_names, time_axis
 from calo_core.figures.theme import BLUE, GREEN, GREY, ORANGE, SEQUENTIAL, faded, plain
 
 if TYPE_CHECKING:
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 _COLUMNS, _FORECAST_STEPS = 300, 80
 _MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 11}}
-_STEADY_SHARE, _HELD_SHARE, _STRAY_SHARE = 0.85, 0.12, 0.02
 
 
 def lag_check_figure(sat: "Sat", source: str, target: str, height: int = 170) -> Figure:
@@ -67,44 +65,19 @@ def lag_check_figure(sat: "Sat", source: str, target: str, height: int = 170) ->
     return Figure(f"Lags of {source} → {target}", go.Figure(traces, layout), table)
 
 
-def delay_sentence(sat: "Sat", source: str, target: str) -> str:
-    """What the line of `delay_figure` shows."""
-    delays = sat.delays(source, target).delay
-    delays = delays.iloc[_column_starts(len(delays))]
-    shares = delays.value_counts(normalize=True)
-
-    def text(lag: float) -> str:
-        return lag_text(lag, sat.graph.step)
-
-    if shares.iloc[0] >= _STEADY_SHARE:
-        return (
-            f"The delay {'holds' if len(shares) == 1 else 'is mostly'} at {text(shares.index[0])}"
-        )
-    held = sorted(
-        shares.index[shares >= _HELD_SHARE], key=lambda lag: np.median(delays.index[delays == lag])
-    )
-    if len(held) == 2 and shares[held].sum() >= 0.75:
-        earlier, later = (delays.index[delays == lag] for lag in held)
-        if np.quantile(earlier, 0.85) < np.quantile(later, 0.15):
-            return f"The delay goes from {text(held[0])} to {text(held[1])}"
-    low, high = delays.quantile([_STRAY_SHARE, 1 - _STRAY_SHARE], interpolation="nearest")
-    mostly = "" if delays.between(low, high).all() else "mostly "
-    return f"The delay moves {mostly}between {text(low)} and {text(high)}"
-
-
 def delay_figure(
     sat: "Sat", source: str, target: str, true_delays: np.ndarray | None = None, height: int = 210
 ) -> Figure:
-    """The attention over time, with the delay it follows. `true_delays` has one for each step."""
+    """The attention over time, the likeliest delay and its range. `true_delays` is (steps,)."""
     delays, attention = sat.delays(source, target), sat.attention(source, target)
-    x, x_title = _time_axis(delays)
-    firsts = _column_starts(len(x))
+    x, x_title = time_axis(delays)
+    firsts = np.arange(0, len(x), len(x) // _COLUMNS + 1)
     means = np.add.reduceat(attention, firsts) / np.diff(firsts, append=len(x))[:, None]
     y, y_title = lag_axis(np.arange(1, attention.shape[1] + 1), sat.graph.step)
 
     def line(lags: np.ndarray, name: str, **style: Any) -> go.Scatter:
         return go.Scatter(
-            x=x[firsts], y=lag_axis(lags[firsts], sat.graph.step)[0], name=name, mode="lines",
+            x=x[firsts], y=lag_axis(lags, sat.graph.step)[0], name=name, mode="lines",
             line={"shape": "hv", **style}, hovertemplate="%{y}",
         )  # fmt: skip
 
@@ -115,15 +88,22 @@ def delay_figure(
         x=x[firsts], y=y, z=means.T.round(3), zmin=0, colorscale=SEQUENTIAL, showscale=False,
         hovertemplate="Lag %{y}: %{z:.0%} of the attention<extra></extra>",
     )  # fmt: skip
-    traces = [heatmap, line(delays.delay.to_numpy(), "Followed", color=ORANGE, width=1.8)]
+    # Each column shows the widest range of its steps, over the whole height of a lag.
+    low = line(np.minimum.reduceat(delays.low.to_numpy(), firsts) - 0.5, "", width=0)
+    high = line(np.maximum.reduceat(delays.high.to_numpy(), firsts) + 0.5, "90% range", width=0)
+    low.update(showlegend=False, hoverinfo="skip", hovertemplate=None)
+    high.update(fill="tonexty", fillcolor=faded(ORANGE, 0.25), hoverinfo="skip", hovertemplate=None)
+    traces = [heatmap, low, high]
+    # A line through a delay that is drawn anew at every step would only hide the shading.
+    if sat.verdict(source, target).kind != "jitters":
+        traces.append(line(delays.delay.to_numpy()[firsts], "Likeliest", color=ORANGE, width=1.8))
     if true_delays is not None:
-        traces.append(line(true_delays, "True", color=GREEN, width=1.8, dash="dot"))
+        traces.append(line(true_delays[firsts], "True", color=GREEN, width=1.8, dash="dot"))
         delays = delays.assign(true_delay=true_delays)
     layout = {
         "height": height,
         "margin": _MARGIN,
-        "legend": _LEGEND,
-        "showlegend": true_delays is not None,
+        "legend": _LEGEND | {"traceorder": "normal"},
         "xaxis": {"title": {"text": x_title}},
         "yaxis": {"title": {"text": plain(y_title)}, "showgrid": False, "range": [y[0] / 2, top]},
     }
@@ -131,7 +111,8 @@ def delay_figure(
     def table() -> pd.DataFrame:
         return delays.assign(in_words=[lag_text(lag, sat.graph.step) for lag in delays.delay])
 
-    return Figure(f"Delay of {source} → {target} over time", go.Figure(traces, layout), table)
+    title, note = f"Delay of {source} → {target} over time", delay_sentence(sat, source, target)
+    return Figure(title, go.Figure(traces, layout), table, note=f"{note}.")
 
 
 def forecast_sentence(forecasts: pd.DataFrame, source: str) -> str:
@@ -149,7 +130,7 @@ def forecast_figure(forecasts: pd.DataFrame, source: str, target: str, height: i
     effect = (forecasts.with_source - forecasts.without_source).abs()
     last = int(effect.rolling(min(_FORECAST_STEPS, len(effect))).sum().idxmax())
     part = slice(max(last + 1 - _FORECAST_STEPS, 0), last + 1)
-    x, x_title = _time_axis(forecasts)
+    x, x_title = time_axis(forecasts)
     driver, driven = short_names([source, target], 22)
     styles = {
         "observed": ("Observed", {"color": GREY, "width": 2.6}),
@@ -220,20 +201,3 @@ def window_figure(sat: "Sat", source: str, target: str, step: int, k: int) -> Fi
     whose = "all links" if printed else f"{source} → {target}"
     title = f"Temporal attention of {whose} at {step_names(sat, [step])[step]}"
     return Figure(title, go.Figure(traces, layout), table)
-
-
-def step_names(sat: "Sat", steps: Iterable[int]) -> dict[int, str]:
-    """Each step as the time axes show it: by its date or time, where the data have them."""
-    x, title = _time_axis(sat.steps)
-    return {step: f"{title.split(',')[0].lower()} {moment(x[step])}".strip() for step in steps}
-
-
-def _column_starts(steps: int) -> np.ndarray:
-    return np.arange(0, steps, steps // _COLUMNS + 1)
-
-
-def _time_axis(steps: pd.DataFrame) -> tuple[np.ndarray, str]:
-    if steps.case.nunique() > 1:
-        return np.arange(len(steps)), "Step, with the cases end to end"
-    times = steps.time.to_numpy()
-    return times, {"M": "", "f": "Time"}.get(times.dtype.kind, "Step")

@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from scipy.special import expit
 
 from calo_core.causal.graph import CausalGraph
+from calo_core.data.dataset import lag_text
+from calo_core.data.link_lists import lags_in_steps
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.truth import GraphScore
 from calo_core.figures.causal.link import lag_axis
+from calo_core.figures.causal.matrix import MAX_CHANNELS, matrix_figure
 from calo_core.figures.figure import Figure
+from calo_core.figures.graph.drawing import Mark
+from calo_core.figures.lags.captions import span_text
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, RED, faded, named_axis, plain
 
 VERDICT_COLORS = {"found": BLUE, "missed": GREY, "false": RED}
@@ -138,6 +144,39 @@ def curve_figure(scores: Mapping[str, GraphScore], *, roc: bool) -> Figure:
 
     title = "ROC curves, with AUROC" if roc else "Precision and recall, with average precision"
     return Figure(title, go.Figure(traces, layout), table)
+
+
+def causation_figure(name: str, graph: CausalGraph, score: GraphScore) -> Figure:
+    """The paper's causation matrix, from 0 to 1, with a frame on each true link."""
+    if graph.log_odds is None:
+        values = np.maximum(graph.scores, 0) / np.nanmax(graph.scores, initial=1e-12)
+        unit, meaning = "× the strongest", "each pair's index over the largest"
+    else:
+        values, unit, meaning = expit(graph.log_odds), "chance", "the chance of each link"
+    title = f"{name}, AUROC {score.auroc:.2f}: {meaning}. True links are framed"
+    figure = matrix_figure(values.round(2), graph.channels, title, unit)
+    frames = [
+        {"x0": x - 0.46, "x1": x + 0.46, "y0": y - 0.46, "y1": y + 0.46, "line": {"color": ORANGE}}
+        for y, x in np.argwhere(score.true & (len(values) <= MAX_CHANNELS)).tolist()
+    ]
+    figure.plot.update_layout(height=330, shapes=frames)
+    return figure
+
+
+def missed_marks(
+    graph: CausalGraph, truth: pd.DataFrame, missed: np.ndarray
+) -> dict[tuple[int, int], Mark]:
+    """A missed link carries its true lag, or none, in place of the one that noise gave it."""
+    marks = {
+        (source, target): Mark("", "Missed") for source, target in np.argwhere(missed).tolist()
+    }
+    for link in lags_in_steps(truth, graph.step).to_dict("records"):
+        pair = graph.channels.index(link["source"]), graph.channels.index(link["target"])
+        lags = [link[end] for end in ("lag", "last_lag") if pd.notna(link.get(end))]
+        if pair in marks and lags:
+            text = span_text([lag_text(lag, graph.step) for lag in lags])
+            marks[pair] = Mark(text, f"Missed. Its true delay is {text}")
+    return marks
 
 
 def scores_table(scores: Mapping[str, GraphScore]) -> pd.DataFrame:

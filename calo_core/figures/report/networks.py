@@ -6,18 +6,19 @@ from calo_core.base.progress import Progress, silent
 from calo_core.causal.sat import Sat
 from calo_core.data.dataset import Dataset
 from calo_core.explain.casebook import open_casebook
-from calo_core.figures.causal.findings import basis, graph_title, links_in_words, main_finding
+from calo_core.figures.causal.findings import basis, graph_title, links_in_words
 from calo_core.figures.explain.explanations import explained_view
 from calo_core.figures.explain.request import Request
 from calo_core.figures.graph.network import graph_figure
-from calo_core.figures.lags.attention import delay_figure, delay_sentence, lag_check_figure
+from calo_core.figures.lags.attention import delay_figure, lag_check_figure
+from calo_core.figures.lags.captions import delay_table, lags_finding
 from calo_core.figures.report.document import Section
 from calo_core.figures.report.sections import call
 
 if TYPE_CHECKING:
     from calo_core.evaluate.run import Run
 
-_CASES_DRAWN = 4
+_CASES_DRAWN, _DELAYS_TOLD = 4, 12
 
 
 def lags_section(sat: Sat) -> Section:
@@ -25,17 +26,24 @@ def lags_section(sat: Sat) -> Section:
     sentences, figures = [basis(graph)], [graph_figure(graph, graph_title(graph, sat.data.name))]
     if len(links):
         pair = links.source[0], links.target[0]
-        sentences.append(f"{' → '.join(pair)}: {delay_sentence(sat, *pair)}")
+        delays = delay_table(sat).head(_DELAYS_TOLD).itertuples()
+        sentences += [f"{link.source} → {link.target}: {link.delay}." for link in delays]
         figures += [lag_check_figure(sat, *pair), delay_figure(sat, *pair)]
     settings = {name: graph.settings[name] for name in ("max_lag", "alpha", "seed")}
+    if graph.settings["knowledge"]:
+        settings["knowledge"] = graph.settings["knowledge"]
     return Section(
         "Lags by attention",
-        main_finding(graph),
+        lags_finding(sat),
         sentences,
         figures,
         {"Links by attention": links},
         settings | {"max_lag": graph.max_lag},
-        [f"sat = {call('calo.fit_sat', 'chosen', **settings)}", "print(sat.graph.edges())"],
+        [
+            f"sat = {call('calo.fit_sat', 'chosen', **settings)}",
+            "print(sat.graph.edges())",
+            "print(sat.verdicts())",
+        ],
         {"Links by attention": links_in_words(graph, links)},
     )
 

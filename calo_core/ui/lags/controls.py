@@ -11,6 +11,7 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.simulator import DELAYS, KINDS, LIMITS, SIMULATION, System
 from calo_core.ui.cache import cached, is_cached
 from calo_core.ui.causal.controls import Analysis, rate_control
+from calo_core.ui.causal.knowledge import known
 from calo_core.ui.data.upload import attempt
 from calo_core.ui.state import kept, recall, remember, workspace
 from calo_core.ui.text import duration, headline
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from calo_core.causal.sat import Sat
 
 _METHODS = {"sat": "SAT", "sat-paper": "As in the paper"}
-_FIRST = System(variables=5, steps=600, delays="drifting", strength=0.8)
+FIRST_SYSTEM = System(variables=5, steps=600, delays="drifting", strength=0.8)
 _KEPT_ACROSS_SIMULATIONS = ("lags.method", "lags.tab", "lags.max_lag", "lags.alpha", "lags.device")
 
 
@@ -48,7 +49,10 @@ def model_controls(data: Dataset) -> Analysis:
             "The share of the links shown that may be false. The paper's model has no test.",
         )
         options["seed"] = st.number_input(
-            "Training seed", 0, help="Draws the batches.", **kept("lags.seed", 0)
+            "Training seed",
+            0,
+            help="Draws the paper's first weights and batches.",
+            **kept("lags.seed", 0),
         )
         options["device"] = st.segmented_control(
             "Device",
@@ -57,6 +61,8 @@ def model_controls(data: Dataset) -> Analysis:
             required=True,
             **kept("lags.device", "auto"),
         )
+    if knowledge := known(data):
+        options["knowledge"] = knowledge.as_dict()
     return Analysis(data, options, {})
 
 
@@ -84,8 +90,14 @@ def current_system() -> System | None:
     return System(**opened.options.get("simulation", {})) if opened.source == SIMULATION else None
 
 
+def is_papers_set_up() -> bool:
+    """Of any size and seed."""
+    system = current_system()
+    return system is not None and system == System(variables=system.variables, seed=system.seed)
+
+
 def simulator_control() -> None:
-    now = current_system() or _FIRST
+    now = current_system() or FIRST_SYSTEM
     # A new key closes the popover over the result.
     key = f"simulator-{st.session_state.setdefault('simulations_run', 0)}"
 
@@ -96,7 +108,8 @@ def simulator_control() -> None:
         attempt(SIMULATION, {"simulation": recipe})
         for name, value in choices.items():
             remember(name, value)
-        st.session_state.simulations_run += 1
+        # A refused recipe stays in the form, to be corrected.
+        st.session_state.simulations_run += not recall("data.failure")
 
     def choice(name: str, label: str, options: dict[str, str], help: str) -> None:
         st.segmented_control(

@@ -10,11 +10,13 @@ from calo_core.data.dataset import lag_text
 from calo_core.figures.causal.findings import link_verdict
 from calo_core.figures.causal.link import lag_profile_figure
 from calo_core.figures.graph.drawing import ranked_pairs
-from calo_core.figures.lags.attention import delay_figure, delay_sentence, lag_check_figure
+from calo_core.figures.lags.attention import delay_figure, lag_check_figure
+from calo_core.figures.lags.captions import delay_sentence
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show
 from calo_core.ui.lags.controls import current_system
 from calo_core.ui.state import recall, remember, workspace
+from calo_core.ui.text import escaped
 
 if TYPE_CHECKING:
     from calo_core.causal.sat import Sat
@@ -55,14 +57,12 @@ def link_panel(sat: "Sat", key: object, pair: Pair) -> None:
         profile = cached(("picks", key), lambda: lag_profile_figure(graph, *pair, height=230))
         show(profile, "lags", caption="The lags it picks, the same for every link")
         return
-    st.caption(link_verdict(graph, pair))
+    st.caption(escaped(link_verdict(graph, pair, timed=not sat.verdict(*names).moves)))
+    delay = cached(("delay", key), lambda: delay_figure(sat, *names, _true_delays(sat, pair)))
+    st.markdown(f"**{escaped(delay_sentence(sat, *names))}**")
+    show(delay, "delay", caption="The delay over time")
     profile = cached(("lag check", key), lambda: lag_check_figure(sat, *names))
     show(profile, "lags", caption="Attention on each lag, checked by masking it")
-    delay, sentence = cached(
-        ("delay", key),
-        lambda: (delay_figure(sat, *names, _true_delays(sat, pair)), delay_sentence(sat, *names)),
-    )
-    show(delay, "delay", caption=sentence if graph.holds()[pair] else "No delay can be told")
 
 
 def _link_control(graph: CausalGraph, pair: Pair) -> None:
@@ -87,4 +87,4 @@ def _true_delays(sat: "Sat", pair: Pair) -> np.ndarray | None:
     if system is None or len(workspace().options) > 1 or system.delays == "random":
         return None
     links = np.flatnonzero(np.equal(system.pairs.T, pair).all(axis=1))
-    return system.lags[links[0], sat.model.position] if len(links) else None
+    return system.lags[links[0], sat.model.series.position[sat.model.steps]] if len(links) else None

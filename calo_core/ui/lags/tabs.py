@@ -4,18 +4,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.matrix import matrix_figure
-from calo_core.figures.lags.attention import (
-    forecast_figure,
-    forecast_sentence,
-    step_names,
-    window_figure,
-)
+from calo_core.figures.lags.attention import forecast_figure, forecast_sentence, window_figure
+from calo_core.figures.lags.captions import step_names, top_lags_sentence
 from calo_core.figures.lags.methods import agreement_sentence, agreement_table, side_by_side_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
@@ -45,9 +42,10 @@ def attention_tab(sat: "Sat", key: object, source: str, target: str) -> None:
         k, marked = 1, sat.k if sat.graph.alpha is None else min(sat.k, 3)
         if window > 1:
             k = controls[1].slider(
-                "k", 1, window, help=f"How many lags to mark. The model itself keeps {sat.k}.",
+                "k", 1, window, help=f"How many lags to list. The paper keeps {sat.k}.",
                 **kept(f"lags.k.{sat.graph.method}", marked, among=range(1, window + 1)),
             )  # fmt: skip
+        st.markdown(escaped(top_lags_sentence(sat, source, target, step, k)))
         figure = window_figure(sat, source, target, step, k)
         show(figure, "attention", caption=figure.title)
     with right:
@@ -58,6 +56,18 @@ def attention_tab(sat: "Sat", key: object, source: str, target: str) -> None:
         figure = matrix_figure(shares, sat.graph.channels, title, "share", shares >= 0.005)
         show(figure, "channels", caption=title)
         st.caption("Each source's share of a target's forecast. The diagonal is its own past.")
+
+
+def delays_tab(table: pd.DataFrame | None, links: int) -> None:
+    if table is None:
+        st.info("The paper's model has the same lags for all links. Choose SAT to see delays.")
+    elif table.empty:
+        st.info("No link passed the test, so there is no delay to follow.")
+    else:
+        columns = table[["source", "target", "delay"]].rename(columns=str.capitalize)
+        st.dataframe(columns, hide_index=True, height=min(400, 35 * len(table) + 38))
+        if links > len(table):
+            st.caption(f"The strongest {len(table)} of {links:,} links. Choose others above.")
 
 
 def causation_tab(sat: "Sat") -> None:
@@ -83,8 +93,8 @@ def forecast_tab(sat: "Sat", source: str, target: str) -> None:
     start, trained = errors.loc[target]
     subhead(
         forecast_sentence(forecasts, source),
-        f"One step ahead, by copies of the model that never trained on that step. For {target}, "
-        f"the mean squared error is {trained:.3g} after training and {start:.3g} before.",
+        "One step ahead, from the past alone, with weights that were fitted on other steps. For "
+        f"{target}, the mean squared error is {trained:.3g}, and {start:.3g} at fixed delays.",
     )
     figure = forecast_figure(forecasts, source, target)
     show(figure, "forecast", caption="The stretch where the source matters most")
@@ -94,7 +104,7 @@ def rival_graphs(analysis: Analysis, graph: CausalGraph) -> dict[str, CausalGrap
     """SAT's graph and those of the other methods; None while one runs in the background."""
     graphs = {"SAT" if graph.method == "sat" else "SAT (paper)": graph}
     for method, name in _RIVALS.items():
-        options = {key: analysis.options[key] for key in ("max_lag", "alpha")}
+        options = {key: analysis.options.get(key) for key in ("max_lag", "alpha", "knowledge")}
         options["method"] = method
         task = partial(discover, analysis.data, **options)
         try:

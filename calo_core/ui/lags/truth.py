@@ -10,7 +10,7 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
 from calo_core.data.link_lists import lags_in_steps
 from calo_core.evaluate.truth import read_truth, score_graph
-from calo_core.figures.lags.methods import curve_figure, scores_table
+from calo_core.figures.lags.methods import causation_figure, curve_figure, scores_table
 from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show
@@ -54,6 +54,20 @@ def truth_upload(data: Dataset, truth: Truth | None) -> None:
             lags_in_steps(read_truth(upload_path(upload), data.channels), data.step)
             remember("lags.truth", upload)
             st.rerun()
+
+
+def ranking_view(graphs: dict[str, CausalGraph], truth: Truth) -> str | None:
+    """As the paper shows it: the causation matrix beside VAR's. Returns what they say."""
+    names = [name for name in graphs if name != "Transfer entropy"]
+    scores = {name: score_graph(graphs[name], truth.links) for name in names}
+    if pd.isna(scores[names[0]].auroc):
+        return None
+    for column, name in zip(st.columns(2, gap="large"), names, strict=False):
+        figure = causation_figure(name, graphs[name], scores[name])
+        with column:
+            show(figure, "matrix-var" if name == "VAR" else "matrix-sat", caption=figure.title)
+    rivals = "".join(f", and {name} with {scores[name].auroc:.2f}" for name in names[1:])
+    return f"{names[0]} ranks the true links with an AUROC of {scores[names[0]].auroc:.2f}{rivals}"
 
 
 def truth_scores(graphs: dict[str, CausalGraph], truth: Truth, key: object) -> None:
