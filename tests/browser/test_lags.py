@@ -9,7 +9,7 @@ from tests.browser.graph import LiveGraph
 def test_from_the_simulator_to_an_exported_lag_figure(open_tab):
     tab = open_tab("lags")
     page = tab.page
-    expect(tab.headline).to_have_text("Rain drives Upper flow after 3 h")
+    expect(tab.headline).to_have_text("Rain drives Soil moisture after 2 h")
 
     page.get_by_role("button", name="Simulate").click()
     page.get_by_role("radio", name="Switching").click()
