@@ -28,6 +28,8 @@ _PATHS = {
     "patterns": "how often patterns occur",
     "peaks": "the strongest events",
     "levels": "levels at fixed times",
+    "changes": "how often patterns of change occur",
+    "links": "the links between channels",
 }
 
 
@@ -157,7 +159,9 @@ def curves_tab(record: Record) -> None:
     show(figures.curves_figure(record.history, record.source.name), "curves")
     if len(record.path_shares) > 1:
         shares = sorted(record.path_shares.items(), key=lambda item: -item[1])
-        paths = listed(f"{_PATHS.get(name, name)} ({share:.0%})" for name, share in shares)
+        paths = listed(
+            f"{_PATHS.get(name, name)} ({share:.0%})" for name, share in shares if share >= 0.005
+        )
         st.caption(
             escaped(
                 f"The curves show attention and the graph alone. The prediction weighs {paths}."
