@@ -11,8 +11,7 @@ def deciding_link(maps: Maps, place: int) -> LinkEvidence | None:
     """The leading link, where the links give half of the margin and that link a quarter."""
     links, margin = maps.links[place], maps.margins[place]
     total = sum(link.evidence for link in links)
-    values = margin - maps.head_starts[place] - total
-    if links and 0 < margin <= min(2 * total, 4 * links[0].evidence) and total > values:
+    if links and 0 < margin <= min(2 * total, 4 * links[0].evidence):
         return links[0]
     return None
 
