@@ -209,6 +209,8 @@ def test_a_click_on_a_row_brings_its_evidence_into_view(open_tab, tmp_path):
     for row, link in [(2, "flow → silt"), (1, "rain → flow")]:
         table.evaluate("(table) => table.scrollIntoView()")
         expect(heading).not_to_be_in_viewport()
+        expect(table.locator("td").first).to_be_attached()
+        tab.settle()
         table.click(position={"x": 40, "y": 35 * row + 18})
         expect(heading).to_have_text(link)
         expect(heading).to_be_in_viewport(timeout=10_000)

@@ -3,6 +3,8 @@
 import networkx as nx
 import numpy as np
 
+from calo_core.base.parallel import one_blas_thread
+
 WIDTH, HEIGHT = 860, 420
 """The box that positions fill, in pixels, with y pointing down."""
 _TIDY_NODES = 60  # above this, Kamada and Kawai's layout takes seconds
@@ -51,7 +53,8 @@ def _spread(network: nx.DiGraph, nodes: list[int]) -> np.ndarray:
         far = max(max(row.values()) for row in steps.values()) / 2 + 1
         # The root bends chains, whose nodes would otherwise hide the links that skip them.
         distances = {a: {b: steps[a].get(b, far) ** 0.85 for b in nodes} for a in nodes}
-        found = nx.kamada_kawai_layout(plain, dist=distances)
+        with one_blas_thread():  # On a busy machine, its threads make this ten times slower.
+            found = nx.kamada_kawai_layout(plain, dist=distances)
     return np.array([found[node] for node in nodes])
 
 
