@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.data.clock import read_clock
-from calo_core.data.dataset import Dataset
+from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed, loosely, moment
 
 MOSTLY_EMPTY = 0.5
@@ -31,7 +31,8 @@ class Health:
 
 def check_health(data: Dataset) -> Health:
     values = _pooled(data)
-    problems = unusable_channels(data)
+    slower = slower_channels(data)
+    problems = {name: why for name, why in unusable_channels(data).items() if name not in slower}
     missing = np.isnan(values).mean(axis=1)
     channels = pd.DataFrame(
         {
@@ -52,7 +53,10 @@ def check_health(data: Dataset) -> Health:
     if problems:
         reasons = [f"{name} {reason}" for name, reason in problems.items()]
         findings.append(f"Set aside in a causal graph: {listed(reasons)}.")
-    holed = channels[(channels["missing"] > 0) & (channels["problem"] == "")]
+    if slower:
+        paces = [f"{name} (every {lag_text(steps, data.step)})" for name, steps in slower.items()]
+        findings.append(f"Read less often than the others: {listed(paces)}.")
+    holed = channels[(channels["missing"] > 0) & ~channels["channel"].isin([*problems, *slower])]
     if len(holed):
         worst = holed.loc[holed["missing"].idxmax()]
         share = f"{worst['missing']:.1%}" if worst["missing"] >= 0.001 else "under 0.1%"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -20,43 +20,15 @@ from calo_core.data.options import Options
 from calo_core.data.origins import Origins
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.parsing.table import Codes, Table
-from calo_core.data.schema import ordering
 from calo_core.data.schema.change_log import held, is_change_log
+from calo_core.data.schema.codes import filled_down, is_constant_within
 from calo_core.data.schema.long_form import widen
-from calo_core.data.schema.roles import (
-    SPLITS,
-    Roles,
-    combined,
-    filled_down,
-    find_roles,
-    is_constant_within,
-)
+from calo_core.data.schema.roles import SPLITS, Roles, find_roles
+from calo_core.data.schema.rows import Rows, put_in_order
 from calo_core.data.schema.sentinels import blank_sentinels
 from calo_core.data.schema.states import as_states
 from calo_core.data.schema.subjects import with_subjects
-from calo_core.data.wording import counted, listed, loosely, moment
-
-
-@dataclass
-class _Rows:
-    """Everything that has an entry per row, so that it is reordered together."""
-
-    table: Table
-    times: np.ndarray | None
-    groups: np.ndarray
-    keys: dict[str, Codes]
-    files: np.ndarray
-    numbers: np.ndarray
-    """Each row's place among its file's rows of readings, counted from 1."""
-
-    def keep(self, rows: np.ndarray) -> None:
-        self.table.keep(rows)
-        self.times = None if self.times is None else self.times[rows]
-        self.groups, self.files = self.groups[rows], self.files[rows]
-        self.numbers = self.numbers[rows]
-        self.keys = {
-            name: Codes(codes.rows[rows], codes.texts) for name, codes in self.keys.items()
-        }
+from calo_core.data.wording import counted, listed, loosely
 
 
 def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Reading) -> Dataset:
@@ -84,8 +56,8 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     table.texts = {column: texts for column, texts in table.texts.items() if column in spelled}
     table.numbers = {c: table.numbers[c] for c in (*roles.channels, tag) if c in table.numbers}
     table.dates = {}
-    rows = _Rows(table, roles.timing.times, roles.groups, keys, files, numbers)
-    _put_in_order(rows, roles, tag, reading)
+    rows = Rows(table, roles.timing.times, roles.groups, keys, files, numbers)
+    put_in_order(rows, roles, tag, reading)
 
     words = {column: table.words.get(column, Counter()) for column in roles.channels}
     spans = np.broadcast_to(rows.numbers, (2, table.length))
@@ -192,79 +164,6 @@ def _as_text(table: Table, column: str) -> pa.Array:
     return pa.array(codes.texts).take(codes.rows)
 
 
-def _put_in_order(rows: _Rows, roles: Roles, tag: str | None, reading: Reading) -> None:
-    if rows.times is not None and (untimed := np.isnan(rows.times)).any():
-        if untimed.mean() > 0.5:
-            raise CaloError(
-                f"Most rows of {rows.table.name} have no readable time in "
-                f"{listed(roles.timing.columns)}. Choose another time column, or none."
-            )
-        reading.note(f"Left out for lack of a readable time: {counted(int(untimed.sum()), 'row')}.")
-        rows.keep(np.flatnonzero(~untimed))
-    times = rows.times
-    if times is not None and tag is not None:
-        series = combined(rows.groups, rows.table.codes(tag).rows)
-        rows.times = ordering.without_summer_time(times, series, rows.groups, reading)
-    elif times is not None:
-        same_case = rows.groups[1:] == rows.groups[:-1]
-        if (same_case & (times[1:] <= times[:-1])).any() or not same_case.all():
-            _mend_clock(rows, times, roles.timing.counts_rows, reading)
-    order = ordering.sorted_rows(rows.times, rows.groups, Reading() if tag else reading)
-    if order is not None:
-        rows.keep(order)
-
-
-def _mend_clock(rows: _Rows, times: np.ndarray, counts_rows: bool, reading: Reading) -> None:
-    """Tell apart the reasons why a clock repeats itself or runs backwards."""
-    if not counts_rows:
-        _merge_repeats(rows, times, reading, agreeing=True)
-    assert rows.times is not None
-    rows.times = times = ordering.without_summer_time(rows.times, rows.groups, rows.groups, reading)
-    runs = ordering.restarts(times, rows.groups)
-    if runs is not None and counts_rows and _wraps_round(times):
-        rows.times = None
-    elif runs is not None and (finest := ordering.finest_run(times, runs)) is not None:
-        reading.doubt(
-            f"The same period is given at several rates. Only the finest was kept, and "
-            f"{counted(len(times) - len(finest), 'row')} left out."
-        )
-        rows.keep(finest)
-    elif runs is not None:
-        rows.groups = runs
-        reading.note("A new case begins wherever the clock starts again.")
-    elif not counts_rows:
-        _merge_repeats(rows, times, reading, agreeing=False)
-
-
-def _merge_repeats(rows: _Rows, times: np.ndarray, reading: Reading, agreeing: bool) -> None:
-    """One row for each time that was exported twice. The later value holds, as a revision would."""
-    columns = rows.table.numbers
-    later, earlier = ordering.repeated_rows(times, rows.groups, list(columns.values()), agreeing)
-    if not len(later):
-        return
-    conflicts = {}
-    for column, values in columns.items():
-        if (differ := np.abs(values[later] - values[earlier]) > 0).any():
-            first = moment(times[earlier[differ][0]])
-            conflicts[column] = f"{column} ({counted(int(differ.sum()), 'time')}, first at {first})"
-        filled = ~np.isnan(values[later])
-        columns[column] = values = values.copy()
-        values[earlier[filled]] = values[later[filled]]
-    if conflicts:
-        reading.doubt(
-            f"The time of an earlier row comes again in {counted(len(later), 'row')}. The later "
-            f"value was kept where they differ: in {listed(conflicts.values(), 4)}."
-        )
-    else:
-        reading.note(f"Left out as copies of earlier ones: {counted(len(later), 'row')}.")
-    rows.keep(np.delete(np.arange(len(times)), later))
-
-
-def _wraps_round(counter: np.ndarray) -> bool:
-    """A device's packet counter overflows at a power of two, within one recording."""
-    return counter.min() == 0 and counter.max() in (255, 65_535)
-
-
 def _note_missing(
     words: dict[str, Counter[str]], sentinels: dict[str, Counter[str]], reading: Reading
 ) -> None:
@@ -339,7 +238,7 @@ def _stated_clock(
 
 
 def _keyed(
-    rows: _Rows, roles: Roles, starts: np.ndarray, origins: Origins, reading: Reading
+    rows: Rows, roles: Roles, starts: np.ndarray, origins: Origins, reading: Reading
 ) -> dict[str, Any]:
     """Each case's id, subject, split and label, from the columns or else the files' names."""
 

@@ -12,7 +12,7 @@ from calo_core.data.parsing import names
 from calo_core.data.parsing.cells import read_numbers
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema.change_log import are_switches
-from calo_core.data.schema.roles import combined
+from calo_core.data.schema.codes import combined
 from calo_core.data.schema.states import MOST_STATES, as_states
 from calo_core.data.wording import counted, listed
 

@@ -13,8 +13,10 @@ from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import calendar
+from calo_core.data.schema.codes import combined, filled_down, is_constant_within, pair_off
+from calo_core.data.schema.other_columns import other_role
 from calo_core.data.schema.states import is_switch, may_be_states
-from calo_core.data.schema.timing import Timing, find_timing, follows, is_counter, is_epoch
+from calo_core.data.schema.timing import Timing, find_timing, is_counter
 from calo_core.data.wording import absent, listed
 
 SPLITS = {
@@ -122,32 +124,6 @@ def _as_before(table: Table, options: Options, reading: Reading) -> tuple[Option
     return replace(options, **named), unused
 
 
-def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A number for each pair of numbers, in order of first appearance."""
-    return pd.factorize(first.astype(np.int64) * (int(second.max()) + 1) + second)[0]
-
-
-def filled_down(codes: Codes) -> Codes:
-    """An id that is written only on the first row of its case holds for the rows below."""
-    blank = (codes.texts == "")[codes.rows]
-    rows = calendar.filled_down(np.where(blank, np.nan, codes.rows))
-    return Codes(np.where(np.isnan(rows), codes.rows, rows).astype(np.int64), codes.texts)
-
-
-def is_constant_within(codes: Codes, groups: np.ndarray) -> bool:
-    filled = (codes.texts != "")[codes.rows]
-    rows, groups = codes.rows[filled], groups[filled]
-    one = np.zeros(groups.max(initial=0) + 1, rows.dtype)
-    one[groups] = rows
-    return bool((one[groups] == rows).all())
-
-
-def _pair_off(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether each value of one column always meets the same value of the other, and vice versa."""
-    numbers = [pd.factorize(values, use_na_sentinel=False)[0] for values in (first, second)]
-    return np.array_equal(*numbers)
-
-
 class _Finder:
     """Hands the free columns their roles: first by name, then by what they do to the clock."""
 
@@ -205,7 +181,7 @@ class _Finder:
 
     def role_of(self, column: str) -> str:
         """Of a column that is no key."""
-        role = _other_role(self.table, column, self.roles.timing)
+        role = other_role(self.table, column, self.roles.timing)
         if role in ("channel", "text") and self._restates_label(column):
             return "the label again"
         if role != "text":
@@ -226,7 +202,7 @@ class _Finder:
         if label is None or not 1 < len(codes.texts) <= len(label.texts) + 1:
             return False
         known = (label.texts != "")[label.rows] & (codes.texts != "")[codes.rows]
-        return known.any() and _pair_off(codes.rows[known], label.rows[known])
+        return known.any() and pair_off(codes.rows[known], label.rows[known])
 
     def _restates_time(self, column: str) -> bool:
         """Whether words such as YR1990, March or Tue say again what the clock says."""
@@ -235,12 +211,12 @@ class _Finder:
             return False
         rows, times = codes.rows[:_PROBED_ROWS], times[:_PROBED_ROWS]
         if times.dtype.kind != "M":
-            return _pair_off(rows, times)
+            return pair_off(rows, times)
         # Two bouts of activity may well fall on two days, so the words must look like dates too.
         dated = all(map(calendar.is_part, codes.texts[:12]))
         parts = (times, *calendar.parts(times))
         return rows.max() > 0 and any(
-            _pair_off(rows, part) and (dated or len(codes.texts) > 6) for part in parts
+            pair_off(rows, part) and (dated or len(codes.texts) > 6) for part in parts
         )
 
     def _is_subject_of_stream(self, column: str) -> bool:
@@ -272,7 +248,7 @@ class _Finder:
 
     def _measurements(self, without: str) -> list[str]:
         others = (column for column in self.free if column != without)
-        found = [c for c in others if _other_role(self.table, c, self.roles.timing) == "channel"]
+        found = [c for c in others if other_role(self.table, c, self.roles.timing) == "channel"]
         return [*self.wanted, *found]
 
     def _is_split(self, column: str) -> bool:
@@ -416,43 +392,3 @@ class _Finder:
                 return False
         long_runs = codes.runs * (5 if named else _SHORTEST_UNNAMED_RUN) <= self.table.length
         return long_runs and (named or "" not in codes.texts) and "tag" not in self.roles.keys
-
-
-def _other_role(table: Table, column: str, timing: Timing) -> str:
-    """Of a column that is neither the clock nor a key."""
-    values = table.numbers.get(column)
-    if values is None:
-        return "another time" if column in table.dates else "text"
-    words = names.bare_words(column)
-    if column in table.unnamed and np.isnan(values).mean() > (
-        0.9 if len(table.unnamed) < len(table.order) else 0.99
-    ):
-        return "blank"
-    idle = not names.REMARK.isdisjoint(words) or names.may_be_key(column) or words == ("x", "value")
-    if (idle or names.suggests_time(column)) and np.isnan(values).all():
-        return "blank"
-    if is_counter(table, column) and len(table.numbers) > 1:
-        return "counter"
-    if timing.times is not None:
-        if calendar.restates(table, column, timing.times):
-            return "part of the time"
-        timelike = names.suggests_time(column) or is_epoch(values)
-        if (timelike or _is_decimal_year(values, timing.times)) and follows(values, timing.times):
-            return "another time"
-    grades_another = column[:2].upper() == "Q_" and column[2:] in table.numbers
-    if (grades_another or not names.DIAGNOSTIC.isdisjoint(words)) and calendar.is_whole(values):
-        return "diagnostic"
-    numbers_it = column.endswith("ID") or words[-2:] == ("station", "number")
-    lone_key = (numbers_it or names.suggests(column, names.LIKELY_CASE)) and (
-        values == values[0]
-    ).all()
-    if (words[-1:] == ("id",) or lone_key) and calendar.is_whole(values):
-        return "id"
-    return "channel"
-
-
-def _is_decimal_year(values: np.ndarray, times: np.ndarray) -> bool:
-    if times.dtype.kind != "M" or not 1500 < values[0] < 2200:
-        return False
-    years = 1970 + times[:2000].astype("M8[D]").astype(float) / 365.2425
-    return bool(np.mean(np.abs(values[:2000] - years) < 0.15) > 0.95)

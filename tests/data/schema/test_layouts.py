@@ -308,7 +308,8 @@ class TestClocks:
 
     def test_a_quarterly_column_among_months(self, read):
         data = read(csv(TABLE.assign(b=np.where(np.arange(120) % 3 == 2, B, np.nan))))
-        assert slower_channels(data) == {"b": 3} and np.isnan(data.cases[0][1]).sum() == 80
+        assert np.isnan(data.cases[0][1]).sum() == 80
+        assert check_health(data).findings == ["Read less often than the others: b (every 3 h)."]
 
 
 class TestCells:
