@@ -1,26 +1,60 @@
-"""The Sparse Attention Transformer: accuracy, what training adds, error rates and time.
+"""The Sparse Attention Transformer: what each stage adds, its verdicts, error rates and time.
 
 AUROC leaves out self-links. "delays" and "suites" need --data, and "time" needs tigramite.
 """
 
 import argparse
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from discovery import SUITES, load_suite, row
+from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.signal import butter, filtfilt, resample
+from scipy.stats import zscore
 
 import calo_core as calo
-from calo_core.data.systems import SYSTEMS, simulate
-from calo_core.evaluate.bench.cells import graph_measures
+from calo_core.data.simulator import DELAYS, System
 
-TRAINING = {
-    "nonlinear links": {"kind": "nonlinear", "delays": "fixed", "strength": 0.5},
-    "drifting delays": {"delays": "drifting", "max_lag": 15, "strength": 0.6},
-    "both": {"kind": "nonlinear", "delays": "drifting", "strength": 0.7},
-    "switching delays": {"delays": "switching", "strength": 0.5},
-    "Lorenz-96": {"kind": "lorenz96", "variables": 10, "steps": 250, "noise": 0.03},
-    "neither, 150 steps": {"delays": "random", "steps": 150},
+PAGE = {"variables": 5, "steps": 600, "strength": 0.8}
+"""What the Lags page simulates by default."""
+STAGES = {
+    "switching": {**PAGE, "delays": "switching"},
+    "drifting": {**PAGE, "delays": "drifting"},
+    "switching, weaker": {"variables": 6, "steps": 500, "delays": "switching", "strength": 0.5},
+    "drifting, weaker": {
+        "variables": 6,
+        "steps": 500,
+        "delays": "drifting",
+        "strength": 0.6,
+        "max_lag": 15,
+    },
+    "drifting, nonlinear": {**PAGE, "delays": "drifting", "kind": "nonlinear"},
+}
+VERDICTS = ("holds", "switches", "drifts", "jitters", "unclear")
+SHAPE = (4, 1000)
+TIME = np.arange(SHAPE[1])
+UNLINKED = {
+    "white noise": lambda rng: rng.normal(size=SHAPE),
+    "low-pass": lambda rng: filtfilt(*butter(4, 0.1), rng.normal(size=SHAPE)),
+    "band-pass": lambda rng: filtfilt(*butter(4, [8, 12], "band", fs=250), rng.normal(size=SHAPE)),
+    "upsampled": lambda rng: resample(rng.normal(size=(4, 250)), 1000, axis=1),
+    "square waves": lambda rng: np.sign(
+        np.sin(TIME / rng.uniform(3, 15, (4, 1)) + rng.uniform(0, 6, (4, 1)))
+    ),
+    "a weekday schedule": lambda rng: (
+        rng.normal(size=SHAPE) + 3 * ((TIME % 168 < 120) & (abs(TIME % 24 - 12.5) < 5))
+    ),
+    "shared volatility": lambda rng: (
+        rng.normal(size=SHAPE) * np.exp(7 * uniform_filter1d(rng.normal(size=1000), 50))
+    ),
+    "sparse counts": lambda rng: 1.0 * rng.poisson(0.03, SHAPE),
+    "shared glitches": lambda rng: rng.normal(size=SHAPE) + 12 * np.isin(TIME, rng.choice(1000, 5)),
+    "shared level shifts": lambda rng: (
+        rng.normal(size=SHAPE)
+        + rng.normal(0, 3, (4, 4))[:, np.searchsorted(np.sort(rng.choice(1000, 3)), TIME)]
+    ),
 }
 
 
@@ -50,7 +84,7 @@ def delays(options):
         suite = load_suite(options.data, name)
         for data in suite:
             data.truth["last_lag"] = data.truth.lag + late
-        for method in ("sat", "te", "sat-paper"):
+        for method in ("sat", "te"):
             row(name, method, *summary(scored(suite, method=method, max_lag=20)))
 
 
@@ -62,36 +96,109 @@ def suites(options):
         row(name, *figures, f"{(time.process_time() - start) / len(suite):.1f}")
 
 
-def trained(data, seed):
-    sat = calo.fit_sat(data, seed=seed)
-    errors = sat.held_out_errors()
-    start = calo.score_graph(sat.start_scores(), data.truth, data.channels).auroc
-    ratio = (errors.trained / errors.start).mean()
-    return graph_measures(sat.graph, data) | {"start": start, "ratio": ratio}
+def systems(options, recipe):
+    """Each with its data and its fitted model."""
+    for seed in seeds(options):
+        data = (system := System(**recipe, seed=seed)).run()
+        yield system, data, calo.fit_sat(data)
 
 
-def training(options):
-    heading("System", "AUROC, start", "AUROC, trained", "Error, trained ÷ start", "F1", "False")
-    for name, recipe in TRAINING.items():
-        recipe = {"variables": 6, "steps": 500, **recipe}
-        seeds = range(100, 100 + (options.seeds or 20))
-        suite = [calo.simulate_system(**recipe, seed=seed) for seed in seeds]
-        cells = calo.bench(suite, trained, jobs=1, store=False).cells
-        auroc, f1, false, _ = summary(cells)
-        row(name, f"{cells.start.mean():.3f}", auroc, f"{cells.ratio.mean():.3f}", f1, false)
+def seeds(options):
+    return range(1000, 1000 + options.seeds)
+
+
+def found_links(system, data, sat):
+    """The names and the true delays of each true link that is reported."""
+    for pair, lags in zip(map(tuple, system.pairs.T), system.lags, strict=True):
+        if sat.graph.holds()[pair]:
+            yield [data.channels[end] for end in pair], lags[sat.steps.time]
+
+
+def stages(options):
+    """The start is the default method. Attention adds each pair whose head passes its test."""
+    names = "start", "+ attention", "+ regression"
+    heading("Delays", *(f"{what}, {name}" for what in ("F1", "False") for name in names))
+    for name, recipe in STAGES.items():
+        f1, false = [], []
+        for _, data, sat in systems(options, recipe):
+            start, true = calo.discover(data).holds(), calo.score_graph(sat.graph, data.truth).true
+            followed = start.copy()
+            for target, heads in sat.model.heads.items():
+                followed[list(heads), target] = True
+            drawn = np.array([start, followed, sat.graph.holds()])
+            f1.append(2 * (drawn & true).sum((1, 2)) / (drawn.sum((1, 2)) + true.sum()))
+            false.append([(drawn & ~true).sum((1, 2)), drawn.sum((1, 2))])
+        shares = np.divide(*np.sum(false, axis=0))
+        row(name, *(f"{each:.3f}" for each in np.mean(f1, axis=0)), *map("{:.1%}".format, shares))
+
+
+def verdicts(options):
+    heading("Delays", "Links found", *VERDICTS, "With the right delays", "Steps right")
+    for delays, kind in zip(DELAYS, ("holds", "jitters", "drifts", "switches"), strict=True):
+        counts, right, steps = Counter(), [], []
+        for system, data, sat in systems(options, {**PAGE, "delays": delays}):
+            for names, lags in found_links(system, data, sat):
+                counts[(verdict := sat.verdict(*names)).kind] += 1
+                ends = verdict.shortest - lags.min(), verdict.longest - lags.max()
+                path = [(switch.before, switch.after) for switch in verdict.switches]
+                exact = (
+                    path == [(lags[0], lags[-1])]
+                    if path
+                    else np.abs(ends).max() <= (kind == "drifts")
+                )
+                right.append(verdict.kind == kind and exact)
+                steps.append(np.mean(sat.delays(*names).delay == lags))
+        shares = [*(counts[each] / len(right) for each in VERDICTS), np.mean(right), np.mean(steps)]
+        row(delays, len(right), *map("{:.1%}".format, shares))
+
+
+def cross_correlation(source, target, max_lag, window):
+    """Per step, the lag with the largest correlation in the window around it."""
+    products = np.array([np.roll(source, lag) * target for lag in range(1, max_lag + 1)])
+    return np.abs(uniform_filter1d(products, window)).argmax(axis=0) + 1
+
+
+def time_warping(source, target, max_lag, window):
+    """The path within the lags, for the source's better sign, smoothed by a running median."""
+    from aeon.distances import dtw_alignment_path
+
+    middle = (max_lag + 1) // 2
+    paths = [
+        dtw_alignment_path(target, sign * np.roll(source, middle), window=middle / len(source))
+        for sign in (1, -1)
+    ]
+    later, earlier = np.array(min(paths, key=lambda path: path[1])[0]).T
+    lags = middle + np.bincount(later, later - earlier) / np.bincount(later)
+    return median_filter(lags, window).round()
+
+
+def tracking(options):
+    """The peers are told the true links, and get the window that suits them best."""
+    heading("Delays", "SAT", "Windowed cross-correlation", "Dynamic time warping")
+    for name in ("switching", "drifting"):
+        errors = []
+        for system, data, sat in systems(options, STAGES[name]):
+            values = dict(zip(data.channels, zscore(data.cases[0], axis=1), strict=True))
+            for names, lags in found_links(system, data, sat):
+                paths = [
+                    peer(*map(values.get, names), sat.graph.max_lag, window)[sat.steps.time]
+                    for peer in (cross_correlation, time_warping)
+                    for window in (31, 61, 101, 201)
+                ]
+                errors.append(np.abs([sat.delays(*names).delay, *paths] - lags).mean(axis=1))
+        ours, *peers = np.mean(errors, axis=0)
+        row(name, *(f"{each:.2f}" for each in (ours, min(peers[:4]), min(peers[4:]))))
 
 
 def errors(options):
-    seeds = range(1000, 1000 + (options.seeds or 100))
-    kinds = "with a false link", "with a missed link"
-    heading("System", *(f"{method}: runs {kind}" for kind in kinds for method in ("sat", "te")))
-    for system in options.systems or SYSTEMS:
-        suite = [simulate(system, seed) for seed in seeds]
-        both = [scored(suite, method=method) for method in ("sat", "te")]
-        shares = [
-            (cells[f"{kind}_links"] > 0).mean() for kind in ("false", "missed") for cells in both
-        ]
-        row(system, *(f"{share:.0%}" for share in shares))
+    heading("No link", "sat: runs with a link", "te: runs with a link")
+    for name, make in UNLINKED.items():
+        suite = [make(np.random.default_rng(seed)) for seed in seeds(options)]
+        shares = (
+            np.mean([calo.discover(values, method=method).drawn().any() for values in suite])
+            for method in ("sat", "te")
+        )
+        row(name, *map("{:.0%}".format, shares))
 
 
 def tigramite(data, max_lag):
@@ -104,30 +211,30 @@ def tigramite(data, max_lag):
 
 def seconds(function, *args, repeats, **keywords):
     def once():
-        start = time.perf_counter()
+        start = time.process_time()
         function(*args, **keywords)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     return f"{min(once() for _ in range(repeats)):.2f}"
 
 
 def times(options):
     heading("Channels × steps", "Maximum lag", "SAT, s", "tigramite's PCMCI, s")
-    for variables, steps, max_lag in ((10, 150, 20), (10, 150, 10), (100, 1000, None)):
-        data, small = calo.simulate_system(variables=variables, steps=steps), variables < 100
-        ours = seconds(calo.fit_sat, data, max_lag=max_lag, device="cpu", repeats=3 if small else 1)
-        peer = seconds(tigramite, data, max_lag, repeats=3) if small else "not run"
+    for variables, steps, max_lag in ((10, 150, 20), (60, 5000, 5), (100, 1000, None)):
+        recipe = {"variables": variables, "steps": steps, "max_lag": min(max_lag or 10, 12) - 2}
+        data = calo.simulate_system(**recipe)
+        ours = seconds(calo.fit_sat, data, max_lag=max_lag, device="cpu", repeats=3)
+        peer = seconds(tigramite, data, max_lag, repeats=3) if variables == 10 else "not run"
         row(f"{variables} × {steps:,}", max_lag or "its own choice", ours, peer)
 
 
 def main():
-    parts = {"delays": delays, "suites": suites, "training": training, "errors": errors}
-    parts["time"] = times
+    parts = {"delays": delays, "suites": suites, "stages": stages, "verdicts": verdicts}
+    parts |= {"tracking": tracking, "errors": errors, "time": times}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="a folder with one folder for each suite")
-    parser.add_argument("--seeds", type=int, help="how many simulations of each system")
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, help='for "errors"')
+    parser.add_argument("--seeds", type=int, default=30, help="how many simulations of each system")
     options = parser.parse_args()
     if options.part in ("delays", "suites") and not options.data:
         parser.error(f"{options.part} needs --data")

@@ -16,12 +16,18 @@ from calo_core.ui.lags import tabs
 from calo_core.ui.lags.controls import (
     current_system,
     fitted,
-    is_papers_set_up,
     model_controls,
+    papers_system,
     simulator_control,
 )
 from calo_core.ui.lags.link_panel import chosen_link, follow_click, link_panel
-from calo_core.ui.lags.truth import current_truth, ranking_view, truth_scores, truth_upload
+from calo_core.ui.lags.truth import (
+    current_truth,
+    papers_result,
+    ranking_view,
+    truth_scores,
+    truth_upload,
+)
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import current_data, kept, open_tab
 from calo_core.ui.text import headline, notes, problems_shown
@@ -57,9 +63,10 @@ if truth and marked:
     detail += " " + ", ".join(f"{mask.sum()} {name}" for name, mask in verdicts.items()) + "."
 # The paper's set-up is too short for most links to pass a test. It is about their order.
 with st.container():
-    if truth and is_papers_set_up() and (graphs := tabs.rival_graphs(analysis, graph)):
-        finding = ranking_view(graphs, truth) or finding
-        detail = f"An AUROC of 0.5 is chance, and 1 puts every true link first. {detail}"
+    if truth and (system := papers_system()) and (graphs := tabs.rival_graphs(analysis, graph)):
+        ranking_view(graphs, truth)
+        if result := papers_result(system, graph.method):
+            finding, detail = result[0], f"{result[1]} {detail}"
 with heading:
     headline(finding, f"{data.name} · {detail}")
 

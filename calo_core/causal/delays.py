@@ -1,6 +1,7 @@
 """A target's equation as SAT's heads read it, and a quick look for moving delays. No torch."""
 
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 
@@ -65,12 +66,22 @@ def moving_links(graph: CausalGraph) -> np.ndarray:
     if model is None:
         return moving
     series = model.series.sample(min(MOST_CELLS // graph.max_lag, 20_000))
+    sources: dict[int, dict[int, tuple[int, int]]] = {}
+    for pair in list(zip(*graph.pairs(), strict=True))[:_MOST_MARKED]:
+        causes, effects = (model.signals_of(graph.channels[end]) for end in pair)
+        if graph.lags[pair] and len(causes) == 1 and not series.on_off[effects[0]]:
+            sources.setdefault(effects[0], {})[causes[0]] = pair
     with one_blas_thread():
-        for pair in list(zip(*graph.pairs(), strict=True))[:_MOST_MARKED]:
-            sources, targets = (model.signals_of(graph.channels[end]) for end in pair)
-            if not graph.lags[pair] or len(sources) > 1 or series.on_off[targets[0]]:
-                continue
-            design = design_of(series, targets[0], model.of(targets[0]), {}, graph.max_lag)
-            source = source_of(series, sources[0], nonlinear=False)
-            moving[pair] = tested(design, source, *first_guess(design, source)[:2]).moves
+        for target, pairs in sources.items():
+            aligned: dict[int, np.ndarray] = {}
+            # One moving delay can hide another, so each gets a second look given the others.
+            for turn, row in product(range(2), pairs):
+                others = {each: values for each, values in aligned.items() if each != row}
+                if turn and not others:
+                    continue
+                design = design_of(series, target, model.of(target), others, graph.max_lag)
+                source = source_of(series, row, nonlinear=False)
+                if (guess := first_guess(design, source)).promise > design.bar:
+                    head = tested(design, source, guess.chain, guess.weights)
+                    aligned[row], moving[pairs[row]] = head.aligned, head.moves
     return moving

@@ -17,7 +17,6 @@ from calo_core.causal.structure.evidence import Evidence, clear_links
 from calo_core.causal.structure.skeleton import find_skeleton
 from calo_core.sat.temporal_attention import (
     BOTH_SIDES,
-    CLEAR,
     Design,
     Head,
     Source,
@@ -67,13 +66,16 @@ class Search:
                 terms = np.bincount(self._terms(target)[:, SOURCE], minlength=len(best))
                 old = np.flatnonzero(free & clear[:, target] & ((best > bar) | (terms > 1)))
                 rows = [*old.tolist(), *new[np.argsort(-best[new])[:_TRIED]].tolist()]
-                if self._offer(target, {row: (0, table[row].argmax() + 1) for row in rows}):
+                offers = {
+                    row: [table[row].argmax() + 1] + [0] * int(terms[row] > 0) for row in rows
+                }
+                if self._offer(target, offers):
                     residuals[target] = self._design(target).residuals
                     changed.append(target)
             targets = changed
         return {target: own for target, own in self.heads.items() if own}
 
-    def _offer(self, target: int, offers: dict[int, tuple[int, int]]) -> bool:
+    def _offer(self, target: int, offers: dict[int, list[int]]) -> bool:
         """Whether the target's heads change. Each source comes with the features to try first."""
         own = self.heads.setdefault(target, {})
         design, before, sources = self._design(target), set(own), self._sources
@@ -83,7 +85,7 @@ class Search:
             guess = guesses[row]
             if set(own) != before and design.of(row).any():
                 guess = first_guess(design, sources[row], offers[row])
-            if guess.promise > CLEAR:
+            if guess.promise > design.bar:
                 own[row] = train(design, sources[row], guess.chain, guess.weights, self.device)
                 design = self._design(target)
         if set(own) == before:

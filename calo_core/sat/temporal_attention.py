@@ -49,6 +49,11 @@ class Design:
     age: np.ndarray
     max_lag: int
 
+    @property
+    def bar(self) -> float:
+        """The least gain that counts, in nats: clear odds, and a thousandth of the variance."""
+        return max(CLEAR, float(self.rows.sum()) / 2000)
+
     def of(self, source: int) -> np.ndarray:
         """(K,) mask of a source's columns."""
         return (self.owners == source).any(axis=1)
@@ -190,7 +195,7 @@ def tested(design: Design, source: Source, chain: LagChain, weights: np.ndarray)
     matters = foreseen - fixed > min(
         _LEAST_SHARE * abs(foreseen - without), _ENOUGH * design.rows.sum()
     )
-    return Head(chain, weights, log_odds, bool(log_odds > CLEAR and matters), aligned)
+    return Head(chain, weights, log_odds, bool(log_odds > design.bar and matters), aligned)
 
 
 def only(chain: LagChain, kind: str) -> Posterior:

@@ -32,8 +32,7 @@ def delay_sentence(sat: "Sat", source: str, target: str) -> str:
         return f"The link acts {timing(0, sat.graph)}, too fast for a delay to be followed"
     low, high = (lag_text(lag, sat.graph.step) for lag in (verdict.shortest, verdict.longest))
     if verdict.kind == "unclear":
-        where = low if low == high else f"{low} to {high}"
-        return f"Whether the delay holds can't be told. It is mostly {where}"
+        return f"Whether the delay holds can't be told. It is about {span_text([low, high])}"
     if verdict.kind == "holds":
         return "The delay holds" + (
             f" at {low}" if low == high else f", spread from {low} to {high}"

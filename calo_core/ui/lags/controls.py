@@ -90,10 +90,12 @@ def current_system() -> System | None:
     return System(**opened.options.get("simulation", {})) if opened.source == SIMULATION else None
 
 
-def is_papers_set_up() -> bool:
-    """Of any size and seed."""
+def papers_system() -> System | None:
+    """The current one, if it is the paper's set-up at one of the paper's sizes."""
     system = current_system()
-    return system is not None and system == System(variables=system.variables, seed=system.seed)
+    if system is None or not 4 <= system.variables <= 10:
+        return None
+    return system if system == System(variables=system.variables, seed=system.seed) else None
 
 
 def simulator_control() -> None:

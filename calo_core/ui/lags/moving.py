@@ -34,7 +34,7 @@ def moving_note(graph: CausalGraph, marks: dict[Pair, Mark], selected: Pair | No
     }
     chosen = selected if selected is not None and selected in marks else next(iter(marks))
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(escaped(f"The delay of {listed(links.values(), 3)} moves over time."))
+        st.caption(escaped(f"The delay moves over time in {listed(links.values(), 3)}."))
         if st.button("Follow it on the Lags page", icon=":material/timelapse:"):
             remember("lags.link", names[chosen])
             remember("lags.method", "sat")

@@ -9,6 +9,8 @@ import streamlit as st
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
 from calo_core.data.link_lists import lags_in_steps
+from calo_core.data.simulator import System
+from calo_core.evaluate.sat_table import SYSTEMS, mean_aurocs
 from calo_core.evaluate.truth import read_truth, score_graph
 from calo_core.figures.lags.methods import causation_figure, curve_figure, scores_table
 from calo_core.runs.uploads import upload_path
@@ -16,6 +18,7 @@ from calo_core.ui.cache import cached
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember, workspace
 from calo_core.ui.text import escaped, problems_shown
+from calo_core.ui.work import computed
 
 _MOST_ROWS = 2000
 _FORMAT = (
@@ -56,18 +59,26 @@ def truth_upload(data: Dataset, truth: Truth | None) -> None:
             st.rerun()
 
 
-def ranking_view(graphs: dict[str, CausalGraph], truth: Truth) -> str | None:
-    """As the paper shows it: the causation matrix beside VAR's. Returns what they say."""
+def ranking_view(graphs: dict[str, CausalGraph], truth: Truth) -> None:
+    """As the paper shows it: the causation matrix, beside VAR's."""
     names = [name for name in graphs if name != "Transfer entropy"]
-    scores = {name: score_graph(graphs[name], truth.links) for name in names}
-    if pd.isna(scores[names[0]].auroc):
-        return None
     for column, name in zip(st.columns(2, gap="large"), names, strict=False):
-        figure = causation_figure(name, graphs[name], scores[name])
+        figure = causation_figure(name, graphs[name], score_graph(graphs[name], truth.links))
         with column:
             show(figure, "matrix-var" if name == "VAR" else "matrix-sat", caption=figure.title)
-    rivals = "".join(f", and {name} with {scores[name].auroc:.2f}" for name in names[1:])
-    return f"{names[0]} ranks the true links with an AUROC of {scores[names[0]].auroc:.2f}{rivals}"
+
+
+def papers_result(system: System, method: str) -> tuple[str, str] | None:
+    """A headline and its detail, from a row of the paper's Table 1; None while that is made."""
+    task = partial(mean_aurocs, system.variables, (method, "var"))
+    key = "paper's table", system.variables, method
+    if (means := computed("paper's table", key, task, background=method != "sat")) is None:
+        return None
+    name = "SAT" if method == "sat" else "The paper's algorithm"
+    return (
+        f"{name} ranks the true links with an AUROC of {means[0]:.2f}, and VAR with {means[1]:.2f}",
+        f"Means over {SYSTEMS} such systems, as in the paper; 0.5 is chance. One is shown here.",
+    )
 
 
 def truth_scores(graphs: dict[str, CausalGraph], truth: Truth, key: object) -> None:
