@@ -58,10 +58,8 @@ class PairTests:
 
     def log_p(self, null: np.ndarray | float = 0.0) -> np.ndarray:
         """Of the hypothesis that a pair has no more than the information `null`."""
-        z, allowance = (
-            np.sqrt(robust_statistic(statistic, self.samples, self.ratio))
-            for statistic in (self.statistic, 2 * self.samples * null)
-        )
+        allowance = np.sqrt(robust_statistic(2 * self.samples * null, self.samples, self.ratio))
+        z = np.sqrt(robust_statistic(self.statistic, self.samples, self.ratio))
         # An echo within the noise adds little to the false links, and allowing for it costs power.
         allowance = np.maximum(allowance - HARMLESS, 0)
         log_p = log_p_value(np.maximum(z - allowance, 0) ** 2, self.terms)

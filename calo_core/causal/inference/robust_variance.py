@@ -1,6 +1,7 @@
 """Variance ratios: how much more an estimate varies than the textbook formula has it."""
 
 import numpy as np
+from numba import njit
 from scipy.fft import irfft, next_fast_len, rfft
 
 from calo_core.causal.preprocessing.series import Series
@@ -10,14 +11,17 @@ from calo_core.causal.regression.stepwise import EXACT
 
 BATCHES, SHORTEST_BATCH, _LONGEST_BATCH = 50, 10, 512
 MOST_LASTING = 4
+"""Beyond this, a batch's sum shows a link that comes and goes, not a chance one."""
 HEAVY = 1.15
-"""A ratio rests on few steps and is itself uncertain, so it is raised to this power."""
+"""A ratio rests on few steps and is itself uncertain, so it is raised to this power. At 1,
+channels that share their volatility show a link in 18% of runs, and at 1.15 in 5%."""
 NARROW = 1
-LEAST = 1
-BARTLETT = 10
-_GLANCE = 4096
+BARTLETT = 1
 UNIT_ROOT = 6
 """Set so that independent random walks, which return about 4 times each, keep the error rate."""
+_GLANCE = 1536
+"""Steps whose autocorrelations are looked at."""
+_MEANS = 60
 
 
 def robust_statistic(
@@ -39,61 +43,104 @@ def sandwich_ratios(
     by which k such steps can give a statistic of at most k^3.
     """
     found, residuals = fit.selection, np.zeros(len(fit.rows))
-    hc3, eighths, batched = np.zeros((3, len(found.chosen)))
-    batch, serial = min(len(fit.rows) // BATCHES, _LONGEST_BATCH), None
-    for steps, weights, table in blocks(series, target, fit.chosen, fit.rows):
-        table -= fit.means[:, None]
-        errors = residuals[steps] = (table[-1] - found.coefficients @ table[:-1]) * weights
-        influence = found.inverse @ table[:-1]
-        if serial is None:
-            own = count_returns(influence * weights, series) * len(fit.rows) / len(errors)
-            serial = bartlett_ratios(influence * weights, errors) * unit_root_ratio(own + returns)
-        leverage = np.einsum("kt,kt->t", influence, table[:-1])
-        if batch >= SHORTEST_BATCH:
-            sums = np.add.reduceat(influence * errors, np.arange(0, len(errors), batch), axis=1)
-            batched += np.vecdot(sums, sums)
-        squares = np.square(influence, out=influence)
-        hc3 += squares @ (errors / np.maximum(1 - leverage, 1e-3)) ** 2
-        eighths += np.square(np.square(squares, out=squares), out=squares) @ weights
+    sums, serial = np.zeros((3, len(found.chosen))), np.ones(len(found.chosen))
+    batch = min(len(fit.rows) // BATCHES, _LONGEST_BATCH)
+    for number, (steps, weights, table) in enumerate(blocks(series, target, fit.chosen, fit.rows)):
+        errors = residuals[steps]
+        influence = _add_up(table, weights, fit.means, found.coefficients, found.inverse, max(batch, 1), errors, sums)
+        if number == 0:
+            own = count_returns(influence, series) * len(fit.rows) / len(errors)
+            serial = bartlett_ratios(influence, errors) * unit_root_ratio(own + returns)
     used, scale = int(np.count_nonzero(fit.rows)), np.maximum(found.inverse.diagonal(), 1e-60)
-    textbook = scale * (residuals @ residuals + EXACT * used + 1e-300)
-    textbook *= max(used, 1) / max(used - len(found.chosen), 1) ** 2
-    ratios = np.maximum(hc3 / textbook, LEAST) ** HEAVY * (1 if serial is None else serial)
-    ratios = np.maximum(ratios, np.minimum(batched / textbook, MOST_LASTING) ** HEAVY)
-    return ratios + NARROW * found.coefficients**2 * eighths / scale**4 / textbook, residuals
+    variance = (residuals @ residuals + EXACT * used + 1e-300) / max(used - len(scale), 1)
+    hc3, batched, eighths = sums / (scale * variance * max(used, 1) / max(used - len(scale), 1))
+    ratios = np.maximum(hc3, 1) ** HEAVY * serial
+    if batch >= SHORTEST_BATCH:
+        ratios = np.maximum(ratios, np.minimum(batched, MOST_LASTING) ** HEAVY)
+    return ratios + NARROW * found.coefficients**2 * eighths / scale**4, residuals
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _add_up(
+    table: np.ndarray, weights: np.ndarray, means: np.ndarray, coefficients: np.ndarray,
+    inverse: np.ndarray, batch: int, errors: np.ndarray, sums: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """Write a block's residuals, add to the three sums, and return the steps' influence."""
+    terms, steps = len(coefficients), len(weights)
+    influence, leverage = np.zeros((terms, steps)), np.zeros(steps)
+    for k in range(terms + 1):
+        row, weight = table[k], -coefficients[k] if k < terms else 1.0
+        for t in range(steps):
+            row[t] -= means[k] * weights[t]
+            errors[t] += weight * row[t]
+    for k in range(terms):
+        own = influence[k]
+        for other in range(terms):
+            row, weight = table[other], inverse[k, other]
+            for t in range(steps):
+                own[t] += weight * row[t]
+        for t in range(steps):
+            leverage[t] += own[t] * table[k, t]
+    for t in range(steps):
+        leverage[t] = (errors[t] / max(1 - leverage[t], 1e-3)) ** 2
+    for k in range(terms):
+        own, hc3, eighths = influence[k], 0.0, 0.0
+        for t in range(steps):
+            square = own[t] * own[t]
+            hc3 += square * leverage[t]
+            eighths += (square * square) ** 2
+        sums[0, k] += hc3
+        sums[2, k] += eighths
+        for first in range(0, steps, batch):
+            sums[1, k] += _dot(own[first : first + batch], errors[first : first + batch]) ** 2
+    return influence
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for t in range(len(first)):
+        total += first[t] * second[t]
+    return total
 
 
 def bartlett_ratios(rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """1 + 2 sum_k r_x(k) r_e(k) for each row x, over the lags at which r_e is clear (Bartlett)."""
     rows, errors = rows[:, :_GLANCE], errors[:_GLANCE]
-    size = next_fast_len(4 * len(errors) // 3, real=True)
-
-    def autocorrelations(values: np.ndarray) -> np.ndarray:
-        sums = irfft(np.abs(rfft(values, size)) ** 2, size)
-        return sums[..., 1 : len(errors) // 3] / (sums[..., :1] + 1e-300)
-
-    own = autocorrelations(errors)
-    clear = own**2 > BARTLETT / max(np.count_nonzero(errors), 1)
-    if not clear.any():
+    reach, size = max(len(errors) // 3, 2), next_fast_len(4 * len(errors) // 3 + 2, real=True)
+    products = irfft(np.abs(rfft(errors, size)) ** 2, size)
+    own = products[1:reach] / (products[0] + 1e-300)
+    # The largest of so many chance values seldom passes this.
+    clear = np.flatnonzero(own**2 * np.count_nonzero(errors) > 2 * np.log(reach) + 2 * BARTLETT)
+    if not len(clear):
         return np.ones(len(rows))
-    return np.maximum(1 + 2 * autocorrelations(rows)[:, clear] @ own[clear], 1)
+    products = irfft(np.abs(rfft(rows, size)) ** 2, size)
+    return np.maximum(1 + 2 * products[:, clear + 1] @ own[clear] / (products[:, 0] + 1e-300), 1)
 
 
 def count_returns(rows: np.ndarray, series: Series) -> np.ndarray:
     """How often each centred row returns to its level: n (1 - rho), rho its autocorrelation."""
-    # Means over blocks show the wandering that noise hides from single steps.
-    count, steps = rows.shape
-    size = max(1, min(series.typical_length(), steps) // 60)
-    blocks = rows[:, : steps // size * size].reshape(count, steps // size, size)
-    means = blocks @ np.full(size, 1 / size)
-    whole, slow = np.vecdot(rows, rows) / steps + 1e-300, np.vecdot(means, means) / means.shape[1]
-    share, changes = slow / whole + 1e-9, np.diff(means)
-    returns = (np.vecdot(changes, changes) / whole / share**2 + 1 / share) / 2
-    changes = np.diff(rows)
-    returns = np.minimum(np.vecdot(changes, changes) / whole / 2, returns)
+    returns = _returns(rows, max(1, min(series.typical_length(), rows.shape[1]) // _MEANS))
     if {"offsets", "trends", "seasons"} & {*series.adjustments}:
         # Each level and each degree of a trend that was removed adds returns of its own.
         returns /= len(series.stretches()[0]) * (1 + (series.curves.degree if series.curves else 0))
+    return returns
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _returns(rows: np.ndarray, size: int) -> np.ndarray:
+    """Means over blocks of `size` show the wandering that noise hides from single steps."""
+    returns, steps = np.empty(len(rows)), rows.shape[1]
+    for index in range(len(rows)):
+        row, slow, moves, last = rows[index], 0.0, 0.0, 0.0
+        squares = _dot(row, row) + 1e-300
+        for first in range(0, steps - size + 1, size):
+            mean = row[first : first + size].sum() / size
+            slow, moves, last = slow + mean**2, moves + (first > 0) * (mean - last) ** 2, mean
+        share = slow * size / squares + 1e-9
+        changes = 2 * (squares - _dot(row[1:], row[:-1])) - row[0] ** 2 - row[-1] ** 2
+        by_means = moves * steps / squares / share**2 + 1 / share
+        returns[index] = max(min(changes * steps / squares, by_means) / 2, 0.0)
     return returns
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, innovations
 
@@ -12,6 +13,8 @@ _GLANCE = 2_000
 """Steps that are enough to rule out a kind of signal."""
 _REGULAR = 0.9
 """The share of a slower channel's readings that must be on time."""
+_ROUNDING = 0.05
+"""Of the mean difference. Below it lies the rounding of a straight line's digits."""
 _MOST_SWITCHES = 0.15
 """As a share of the steps. With more, sums over the switches are near enough to normal."""
 NOISE_FLOOR = 3e-2
@@ -36,17 +39,19 @@ def readings(values: np.ndarray) -> Readings | None:
     if not known.all() and (found := _regular(known)):
         return found
     for order in (1, 2):
-        glance = np.abs(np.diff(values[len(values) // 2 :][:_GLANCE], order))
-        # Below a twentieth of the mean lies the rounding of a line's digits.
-        if np.count_nonzero(glance > np.nansum(glance) / max(20 * len(glance), 1)) > 0.55 * len(
-            glance
-        ):
+        if _share_of_moves(values[len(values) // 2 :][:_GLANCE], order) > 0.55:
             continue
         sizes = np.nan_to_num(np.abs(np.diff(values, order)))
-        moves = np.pad(sizes > (order - 1) * sizes.mean() / 20, (1, order - 1))
+        moves = np.pad(sizes > (order - 1) * _ROUNDING * sizes.mean(), (1, order - 1))
         if len(np.unique(values[moves])) > 2 and (found := _regular(moves)):
             return found._replace(steps=found.steps & known)
     return None
+
+
+@njit(nogil=True, cache=True)
+def _share_of_moves(values: np.ndarray, order: int) -> float:
+    sizes = np.abs(values[1:] - values[:-1] if order == 1 else values[2:] - 2 * values[1:-1] + values[:-2])
+    return float(np.mean(sizes > _ROUNDING * np.nansum(sizes) / len(sizes)))
 
 
 def _regular(moves: np.ndarray) -> Readings | None:

@@ -1,7 +1,7 @@
 """Finding the fixed cycles in a set of channels."""
 
 import numpy as np
-from scipy.fft import rfft
+from scipy.fft import next_fast_len, rfft
 
 from calo_core.causal.preprocessing.deterministic import (
     Curves,
@@ -16,7 +16,7 @@ _MOST_WAVES = 24
 _MOST_CELLS = 4e7
 _ROUNDS = 3
 _BAND = 40
-"""Independent frequencies in the band whose median is the background of a peak."""
+"""Independent frequencies in the band whose geometric mean is the background of a peak."""
 
 
 def find_seasons(series: Series) -> list[float]:
@@ -134,7 +134,8 @@ def _peaks(
     series: Series, residuals: np.ndarray, found: np.ndarray, length: int
 ) -> tuple[list[float], list[int]]:
     """New peaks in the spectrum of `residuals`, the most prominent first; and their channels."""
-    size = 2 ** int(np.ceil(np.log2(1.5 * length)))
+    # Padding keeps a peak from falling between two frequencies. A long record can spare the loss.
+    size = next_fast_len(length + min(length // 2, 1000), real=True)
     power, pieces = np.zeros((len(residuals), size // 2 + 1), np.float32), 0
     for columns in equal_stretches(series):
         if columns.shape[1] >= length / 2:
@@ -143,12 +144,11 @@ def _peaks(
             power += (spectra.real**2 + spectra.imag**2).sum(axis=1)
             pieces += len(columns)
     grid = np.arange(power.shape[1]) / size
-    background = _background(residuals, power, grid, size / length)
-    ratios = power / background
-    leader, prominence = ratios.argmax(axis=0), ratios.max(axis=0)
+    ratios = _over_background(residuals, power, grid, size / length)
+    prominence = ratios.max(axis=0)
 
     def bar(tries: float) -> float:
-        """The ratio that noise passes once in a hundred times, its median being noisy too."""
+        """The ratio that noise passes once in a hundred times, its background being noisy too."""
         steady = 0.45 * min(_BAND, length / 2)
         single = steady * np.expm1(np.log(100 * tries * len(residuals)) / steady)
         return max(3.0, 1 + (single - 1) / np.sqrt(pieces))
@@ -163,7 +163,7 @@ def _peaks(
         if apart.min(initial=np.inf) < 1:
             continue
         # A strong peak spills into its neighbours; the next round sees what is really there.
-        own = power[leader[place]]
+        own = power[ratios[:, place].argmax()]
         if own[place] < (own[kept] / apart[len(found) :] ** 2).sum():
             continue
         overtone = len(known) and _is_overtone(grid[place], known[0], length)
@@ -173,25 +173,28 @@ def _peaks(
         )
         if not crowded and prominence[place] > bar(10 if overtone else length):
             kept.append(place)
-    return grid[kept].tolist(), list(dict.fromkeys(leader[kept].tolist()))
+    return grid[kept].tolist(), list(dict.fromkeys(ratios[:, kept].argmax(axis=0).tolist()))
 
 
-def _background(
+def _over_background(
     residuals: np.ndarray, power: np.ndarray, grid: np.ndarray, padding: float
 ) -> np.ndarray:
-    """A smooth spectrum: a first-order autoregression's, times the median of each band."""
-    memory = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / np.maximum(
-        np.vecdot(residuals, residuals), 1e-300
-    )
-    memory = np.clip(memory, 0, 0.9999)[:, None]
-    red = (1 / (1 + memory**2 - 2 * memory * np.cos(2 * np.pi * grid))).astype(np.float32)
+    """Over a smooth spectrum: a first-order autoregression's, times the level of each band.
+
+    A periodogram is exponential, so its geometric mean is exp(-Euler's gamma) of its mean.
+    """
+    squares = np.maximum(np.vecdot(residuals, residuals), 1e-300)
+    memory = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / squares
+    memory = np.clip(memory, 0, 0.9999).astype(np.float32)[:, None]
+    power = power * ((1 - memory) ** 2 + 4 * memory * np.sin(np.pi * grid.astype(np.float32)) ** 2)
     width = min(int(_BAND * padding), len(grid))
     bands = len(grid) // width
-    flattened = (power / red)[:, : bands * width].reshape(len(power), bands, width)
-    medians = np.sort(flattened, axis=2)[:, :, width // 2] / np.log(2)
+    logs = np.log(power[:, : bands * width] + np.float32(1e-20)).reshape(-1, bands, width)
+    levels = np.exp(logs @ np.full(width, 1 / width, np.float32) + np.euler_gamma) + 1e-9
     centres = grid[width // 2 :: width][:bands]
-    level = np.array([np.interp(grid, centres, row) for row in medians], np.float32)
-    return np.maximum(level * red, 1e-9)
+    for row, level in zip(power, levels, strict=True):
+        row /= np.interp(grid, centres, level)
+    return power
 
 
 def _sharpen(series: Series, found: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:

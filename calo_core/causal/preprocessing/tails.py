@@ -16,7 +16,8 @@ _LASTING = 0.5
 def compress_tails(series: Series) -> Series:
     """g(x) = asinh((x - median) / width): straight in the bulk, logarithmic far out."""
     shares = series.samples() / len(series.age)
-    heavy = (kurtosis(series.values * series.observed) * shares > HEAVY_KURTOSIS) & ~series.on_off
+    known = series.values * series.observed if series.any_missing else series.values
+    heavy = (kurtosis(known) * shares > HEAVY_KURTOSIS) & ~series.on_off
     heavy &= [not signal.filtered for signal in series.signals]
     if heavy.any():
         # The tail of a trial's opening transient is predictable, and is left as it is.

@@ -31,7 +31,7 @@ from calo_core.causal.regression.penalties import Penalties
 
 _CURVES_OFFERED, _PRODUCTS_OFFERED = 3, 2
 _ERRORS_AT_ONCE = 2**21
-_MOST_STEPS = 8_000
+_MOST_STEPS = 5_000
 """A curve that these do not show explains under half a percent of the residuals."""
 _FEW_CELLS = 30_000
 """Data this small afford finer curves, and products of factors at different lags."""

@@ -121,7 +121,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod, progress: Progress) 
     )
 
 
-RANK, TIE = 1, 3
+RANK, TIE = 0.75, 3
 
 
 def _with_switches(

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
 from calo_core.causal.regression.penalties import BARRED
 from calo_core.causal.regression.stepwise import Candidates, select
-from calo_core.causal.structure.echoes import faint
+from calo_core.causal.structure.echoes import faint, two_link_paths
 
 LOG_WEIGHT = float(np.log(0.1))
 """The share of an ordered pair's error rate that goes to lag 0: that of one short lag."""
@@ -47,21 +48,29 @@ class Skeleton(NamedTuple):
         """The partial correlation that a noisy sensor on a common neighbour could leave."""
         strong = self.partial * self.adjacent
         echo = np.zeros(strong.shape)
-        for middle in np.flatnonzero(self.adjacent.sum(axis=0) > 1):
-            ends = np.ix_(*[np.flatnonzero(self.adjacent[middle])] * 2)
-            echo[ends] = np.maximum(echo[ends], strong[middle, ends[0]] * strong[middle, ends[1]])
+        first, middle, second = two_link_paths(strong, strong)
+        np.maximum.at(echo, (first, second), strong[first, middle] * strong[middle, second])
         return np.maximum(ECHO * echo, faint(strong))
 
 
-def bounded_scores(residuals: np.ndarray) -> np.ndarray:
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def bounded_scores(residuals: np.ndarray, bound: float = BOUND) -> np.ndarray:
     """u / sqrt(1 + (u / c)^2) of each row, centred and of unit length. Zeros stay zero."""
-    known = residuals != 0
-    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    scores = residuals / (np.abs(residuals).sum(axis=1, keepdims=True) / counts + 1e-300)
-    scores = scores.astype(np.float32)
-    scores /= np.sqrt(1 + (scores / np.float32(BOUND)) ** 2)
-    scores -= known * (scores.sum(axis=1, keepdims=True) / counts).astype(np.float32)
-    return scores / (np.sqrt(np.vecdot(scores, scores))[:, None] + np.float32(1e-30))
+    scores = np.empty(residuals.shape, np.float32)
+    for index in range(len(residuals)):
+        row, out = residuals[index], scores[index]
+        count, size, total, squares = 0, 1e-300, 0.0, 0.0
+        for t in range(len(row)):
+            count, size = count + (row[t] != 0), size + abs(row[t])
+        for t in range(len(row)):
+            u = np.float32(row[t] * (count / size / bound))
+            out[t] = u / np.sqrt(np.float32(1) + u * u)
+            total, squares = total + out[t], squares + out[t] ** 2
+        mean = total / max(count, 1)
+        scale = 1 / np.sqrt(max(squares - mean * total, 1e-30))
+        for t in range(len(row)):
+            out[t] = (out[t] - mean) * scale * (row[t] != 0)
+    return scores
 
 
 def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> Skeleton:
@@ -71,10 +80,11 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
     is, or two causes of one effect would be joined. `allowed` is symmetric, and `share` of the
     steps are independent.
     """
-    scores, count = bounded_scores(residuals), len(residuals)
+    known, count = residuals != 0, len(residuals)
+    scores = bounded_scores(residuals)
     products, squares = (scores @ scores.T).astype(float), scores * scores
-    known = (residuals != 0).astype(np.float32)
-    steps = max(int(known.any(axis=0).sum()), 1)
+    steps = max(int(np.count_nonzero(known.any(axis=0))), 1)
+    known = known.astype(np.float32)
     overlap = (squares @ known.T).astype(float)
     correlation = (products / np.sqrt(overlap * overlap.T + 1e-30)).clip(-0.9999, 0.9999)
     # A product of normal scores varies by 1 + 2 r^2; the rest is noise that swells in both.

@@ -18,13 +18,15 @@ from calo_core.base.progress import Progress
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.causal.regression.stepwise import for_each
+from calo_core.causal.structure.echoes import weaker_end
 
-_WIDTHS = np.array([1, 2, 3, 5, 9])
-_WIDTH_SHARES = np.array([0.4, 0.25, 0.15, 0.1, 0.1])
-STATE_SHARE = 0.02
+_WIDTHS = np.array([1, 2, 3, 5])
+_WIDTH_SHARES = np.array([0.45, 0.3, 0.15, 0.1])
+STATE_SHARE = 0.005
 _MOST_TRIGGERS = 12
 _REACH = 100
-FAINT = 0
+FAINT = 0.3
+SHARP = 1
 SPILL = 1.5
 UNTOLD = "They switch within the same step, and neither is ever the earlier."
 
@@ -56,7 +58,7 @@ def switch_links(
     """`series` has on/off signals only. Switches are so few that long lags are cheap to search."""
     switches, count = _Switches(series, max_lag), len(allowed)
     together, leads = switches.same_step(allowed & same_step)
-    log_p, information, lags, signs = np.zeros((4, count, count))
+    log_p, information, lags, signs, sharp = np.zeros((5, count, count))
     steps = len(series.age) * series.independent_share
 
     def test(target: int) -> None:
@@ -76,14 +78,14 @@ def switch_links(
                 best = max((e for e in chosen if e.signal == source), key=lambda e: e.statistic)
                 if best.statistic > strongest[source]:
                     strongest[source], lags[source, target] = best.statistic, best.lag
+                    sharp[source, target] = 0 < best.width <= SHARP
                     signs[source, target] = 1 if best.rising == rising else -1
         log_p[:, target] = -totals * series.independent_share / 2
         information[:, target] = -log_p[:, target] / steps
 
     size = 20 * (len(switches.times) * switches.reach + series.values.size)
     for_each(test, range(count), size, progress, "Timing the switches")
-    strongest = np.maximum(information.max(axis=0), information.max(axis=1))
-    log_p[information < FAINT * np.minimum(strongest[:, None], strongest)] = 0
+    log_p[(information < FAINT * weaker_end(information)) & (sharp == 0)] = 0
     at_once = (lags == 0) & (log_p < 0)
     untold = np.argwhere(np.triu((at_once | at_once.T) & ~leads & ~leads.T)).tolist()
     return SwitchLinks(log_p, information, lags, signs, dict.fromkeys(map(tuple, untold), UNTOLD))
