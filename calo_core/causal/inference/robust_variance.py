@@ -2,7 +2,6 @@
 
 import numpy as np
 from numba import njit
-from scipy.fft import irfft, next_fast_len, rfft
 
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.least_squares import blocks
@@ -15,12 +14,10 @@ MOST_LASTING = 4
 HEAVY = 1.15
 """A ratio rests on few steps and is itself uncertain, so it is raised to this power. At 1,
 channels that share their volatility show a link in 18% of runs, and at 1.15 in 5%."""
-NARROW = 1
-BARTLETT = 1
+NARROW = 0.3
 UNIT_ROOT = 6
 """Set so that independent random walks, which return about 4 times each, keep the error rate."""
-_GLANCE = 1536
-"""Steps whose autocorrelations are looked at."""
+SLACK = 1.5
 _MEANS = 60
 
 
@@ -50,11 +47,11 @@ def sandwich_ratios(
         influence = _add_up(table, weights, fit.means, found.coefficients, found.inverse, max(batch, 1), errors, sums)
         if number == 0:
             own = count_returns(influence, series) * len(fit.rows) / len(errors)
-            serial = bartlett_ratios(influence, errors) * unit_root_ratio(own + returns)
+            serial = unit_root_ratio(own + returns)
     used, scale = int(np.count_nonzero(fit.rows)), np.maximum(found.inverse.diagonal(), 1e-60)
     variance = (residuals @ residuals + EXACT * used + 1e-300) / max(used - len(scale), 1)
     hc3, batched, eighths = sums / (scale * variance * max(used, 1) / max(used - len(scale), 1))
-    ratios = np.maximum(hc3, 1) ** HEAVY * serial
+    ratios = np.maximum(hc3 / (1 + SLACK / np.sqrt(max(used, 1))), 1) ** HEAVY * serial
     if batch >= SHORTEST_BATCH:
         ratios = np.maximum(ratios, np.minimum(batched, MOST_LASTING) ** HEAVY)
     return ratios + NARROW * found.coefficients**2 * eighths / scale**4, residuals
@@ -102,20 +99,6 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     for t in range(len(first)):
         total += first[t] * second[t]
     return total
-
-
-def bartlett_ratios(rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """1 + 2 sum_k r_x(k) r_e(k) for each row x, over the lags at which r_e is clear (Bartlett)."""
-    rows, errors = rows[:, :_GLANCE], errors[:_GLANCE]
-    reach, size = max(len(errors) // 3, 2), next_fast_len(4 * len(errors) // 3 + 2, real=True)
-    products = irfft(np.abs(rfft(errors, size)) ** 2, size)
-    own = products[1:reach] / (products[0] + 1e-300)
-    # The largest of so many chance values seldom passes this.
-    clear = np.flatnonzero(own**2 * np.count_nonzero(errors) > 2 * np.log(reach) + 2 * BARTLETT)
-    if not len(clear):
-        return np.ones(len(rows))
-    products = irfft(np.abs(rfft(rows, size)) ** 2, size)
-    return np.maximum(1 + 2 * products[:, clear + 1] @ own[clear] / (products[:, 0] + 1e-300), 1)
 
 
 def count_returns(rows: np.ndarray, series: Series) -> np.ndarray:

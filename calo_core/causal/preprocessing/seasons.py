@@ -45,28 +45,7 @@ def find_seasons(series: Series) -> list[float]:
         ):
             break
         residuals, found = rest, more
-    frequencies = _with_overtones(found, length, most)
-    return _whole_pattern(series, frequencies, length) if frequencies else []
-
-
-def _with_overtones(found: np.ndarray, length: int, most: int) -> list[float]:
-    """A sharp pattern has many overtones, each too weak to see. Where some show, take them all."""
-    gaps = np.diff(np.sort(found), prepend=0)
-    best, members = 0.0, np.zeros(len(found), bool)
-    for gap in gaps[gaps >= 0.5 / most]:
-        multiples = np.maximum(np.round(found / gap), 1)
-        near = np.abs(found - multiples * gap) < (0.5 + multiples / 4) / length
-        basic = found[near] @ multiples[near] / max(multiples[near] @ multiples[near], 1)
-        near = np.abs(found - multiples * basic) < 0.3 / length
-        if near.sum() > members.sum():
-            best, members = basic, near
-    if members.sum() < 3:
-        return found.tolist()
-    comb = best * np.arange(1, int(0.5 / best + 0.01) + 1)
-    others = [f for f in found[~members] if np.abs(comb - f).min() > 1 / length]
-    wanted = np.abs(comb[:, None] - found).min(axis=1) < 1 / length
-    wanted[0] = True
-    return [*comb[wanted], *others, *comb[~wanted]][: max(most, len(found))]
+    return _whole_pattern(series, found.tolist(), length) if len(found) else []
 
 
 def _whole_pattern(series: Series, frequencies: list[float], length: int) -> list[float]:

@@ -20,7 +20,7 @@ SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW, PRODUCT, SUM = range(
 )
 CURVES = (SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW)
 """Maps of a standardised source x: x^2, |x|, x / (0.5 + |x|), x^3, 1 / (1 + 2 x^2)^2, x times
-that, and soft steps at x = 2 and x = -2. With the straight line they follow most curves."""
+that, and soft steps at x = 2.2 and -2.2. With the straight line they follow most curves."""
 # SUM adds up lags 1 to the term's lag: the level of a slow channel under its noise.
 
 WIDTHS = np.array([*np.count_nonzero(KERNELS, axis=1), *[1] * 10])
@@ -125,8 +125,8 @@ def curve(form: int, x: float) -> float:
     if form == CUBE:
         return x * x * x
     if form >= HIGH:
-        past = (x if form == HIGH else -x) - 2
-        return past / np.sqrt(0.1 + past * past)
+        past = (x if form == HIGH else -x) - 2.2
+        return past / np.sqrt(0.05 + past * past)
     return (x if form == WAVE else 1.0) / (1 + 2 * x * x) ** 2
 
 

@@ -30,7 +30,7 @@ LOG_SHARES = np.log(
 FORCED, BARRED = -1e9, 1e9
 
 
-FADE = 0
+FADE = 12
 
 
 def lag_weights(max_lag: int, steps: float = np.inf) -> np.ndarray:

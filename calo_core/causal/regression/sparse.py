@@ -26,10 +26,7 @@ from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.regression.screening import Screen
 
 _FACTORS = 2
-_RUNNERS_UP = 3
-_SUMS = np.array([6, 12, 24])
 MUCH_SMALLER = 0.75
-RESELECT = 1
 
 
 class SparseFits(NamedTuple):
@@ -45,15 +42,9 @@ def sparse_regression(
     series: Series, fixed: Penalties, nonlinear: bool, progress: Progress
 ) -> SparseFits:
     search = LinearSearch(series, fixed, within(progress, 0, 0.2))
-    linear = search.fit(fixed, within(progress, 0.2, 0.4))
+    linear = search.fit(fixed, within(progress, 0.2, 0.55))
     priors = learn_priors(linear, fixed)
     learnt = priors.common
-    # Where the links agree on their lags, choose again favouring those.
-    change = np.abs(fixed.of_others(linear.grid) - learnt.of_others(linear.grid))
-    if fixed.max_lag > 3 and np.exp(learnt.log_weights(linear.grid)) @ change > RESELECT:
-        linear = search.fit(learnt, within(progress, 0.4, 0.55))
-        priors = learn_priors(linear, fixed)
-        learnt = priors.common
     seeds = first_order_terms(series, search.gram, linear) if nonlinear else NO_TERMS
     del search
     if curves := biasing_curves(series):
@@ -106,17 +97,14 @@ def _shortlist(
     support = linear.statistics + 2 * weights
     highest = np.where(penalties.allowed, support.max(axis=0), -np.inf).T
     np.fill_diagonal(highest, -np.inf)
-    room = np.bincount(linear.chosen[:, TARGET], minlength=count)[:, None] + _RUNNERS_UP
+    room = np.bincount(linear.chosen[:, TARGET], minlength=count)[:, None] + 1
     sources = np.argsort(-highest, axis=1)[:, : min(room.max(), count - 1)]
     best = linear.grid[support[:, sources, targets].argmax(axis=0)]
     promising = (highest[targets, sources] > 0) & (np.arange(sources.shape[1]) < room)
-    own = linear.chosen[linear.chosen[:, SOURCE] == linear.chosen[:, TARGET]]
-    slow = np.flatnonzero(np.bincount(own[:, TARGET], WIDTHS[own[:, FORM]]) >= 3)[:, None]
     close = [
         linear.substitutes,
         terms_of(targets, best[..., FORM], sources, best[..., LAG])[promising.ravel()],
         terms_of(targets, LINE, targets, np.arange(1, min(penalties.depth, 3) + 1)),
-        terms_of(slow, SUM, slow, _SUMS[penalties.depth >= _SUMS]),
     ]
     signals = np.hstack([targets, sources[:, :_FACTORS]])
     lags = np.hstack([np.ones_like(targets), best[:, :_FACTORS, LAG]])

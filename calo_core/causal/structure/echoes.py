@@ -23,9 +23,9 @@ REVERSE = 0.25
 """Of the link the other way."""
 TOGETHER = 0.25
 """Of the correlation within one step."""
-FAINT, MOST_FAINT = 0.15, 0.05
+FAINT, MOST_FAINT = 0.15, 0.04
 """Of the strongest link at either end, up to a limit."""
-CAP = 0.9
+CAP = 0.7
 _LONGEST_MEAN = 60
 
 TOO_FAINT = "It is so faint beside their other links that a flaw of the model can account for it."
@@ -107,7 +107,7 @@ def find_echoes(
         off = lags[sources, targets] - expected
         share = np.where(off == 0, PATH, NEAR_PATH * ((off >= -1) & (off <= 2)))
         size = np.where(hidden, DRIVER / FORK, share) * one * other
-        # No echo is as strong as the weaker link of its path.
+        # No echo is nearly as strong as the weaker link of its path.
         size = np.minimum(size, CAP * np.minimum(one, other))
         np.maximum.at(echoes.size, (sources, targets), size)
         largest = (size == echoes.size[sources, targets]) & (size > 0)
