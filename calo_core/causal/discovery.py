@@ -96,7 +96,7 @@ def model_of(data: Dataset, graph: CausalGraph) -> Model:
     """The graph's model or, for a method without coefficients, the default method's."""
     if graph.channels != data.channels:
         raise CaloError("The graph has other channels than the data. Pass the data it came from.")
-    shared = {name: graph.settings.get(name) for name in ("max_lag", "knowledge")}
+    shared: dict[str, Any] = {name: graph.settings.get(name) for name in ("max_lag", "knowledge")}
     model = graph.model or discover(data, **shared).model
     assert model is not None
     return model

@@ -1,7 +1,9 @@
 """From the statistics of many terms to one test, one strength and one lag for each pair.
 
 A pair's tests are its terms alone, each over the best model without the source, and its chosen
-terms as one set. Its p-value is the smallest of theirs, each divided by its prior weight.
+terms as one set. Its p-value is the smallest of theirs, each divided by its prior weight (weighted
+Bonferroni). Linear terms that do nearly as well add their weights to the best, as in the harmonic
+mean p-value (Wilson 2019).
 """
 
 from dataclasses import dataclass, fields
@@ -18,7 +20,7 @@ from calo_core.causal.regression.sparse import SparseFits
 # A set weighs the product of its terms' weights. Those of all sets add up to about a half.
 _LOG_SHARE_OF_SETS = np.log(0.3)
 HARMLESS = 1.0
-HMP = 2
+"""In standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +140,8 @@ def refitted_tests(
     ratio = np.maximum(linear.ratio, widest).ravel()
     np.divide(per_pair(drop_one), kept, out=ratio, where=kept > 0)
     ratio, samples = ratio[pairs], samples[pairs % count]
-    weights += straight * linear.rivals.ravel()[pairs] / ratio**HMP
+    # Rivals that stand out only through uneven noise do not count.
+    weights += straight * linear.rivals.ravel()[pairs] / ratio**2
     log_p = log_p_value(robust_statistic(statistic, samples, ratio), terms) - weights
     order = np.lexsort((-statistic, log_p, pairs))
     best = order[np.flatnonzero(np.diff(pairs[order], prepend=-1))]

@@ -15,9 +15,11 @@ HEAVY = 1.15
 """A ratio rests on few steps and is itself uncertain, so it is raised to this power. At 1,
 channels that share their volatility show a link in 18% of runs, and at 1.15 in 5%."""
 NARROW = 0.3
+"""Without it, independent showers of rain show a link in 18% of runs; with it in 5%."""
 UNIT_ROOT = 6
 """Set so that independent random walks, which return about 4 times each, keep the error rate."""
 SLACK = 1.5
+"""Over the root of n: the standard error of a ratio under even noise, which is forgiven."""
 _MEANS = 60
 
 
@@ -36,15 +38,24 @@ def sandwich_ratios(
     With a = (X'X)^-1 x the influence of a step, e its residual and h its leverage, the variance
     is the larger of sum (a e / (1 - h))^2, which is HC3 (MacKinnon and White), and the same sum
     over batches of steps, which allows for misfit that lasts. A term that rests on a few steps
-    fits them exactly, and their residuals then say nothing: t^2 sum a^8 / (sum a^2)^4 is added,
-    by which k such steps can give a statistic of at most k^3.
+    fits them exactly, and their residuals then say nothing: 0.3 t^2 sum a^8 / (sum a^2)^4 is
+    added, by which k such steps can give a statistic of about 3 k^3 at most.
     """
     found, residuals = fit.selection, np.zeros(len(fit.rows))
     sums, serial = np.zeros((3, len(found.chosen))), np.ones(len(found.chosen))
     batch = min(len(fit.rows) // BATCHES, _LONGEST_BATCH)
     for number, (steps, weights, table) in enumerate(blocks(series, target, fit.chosen, fit.rows)):
         errors = residuals[steps]
-        influence = _add_up(table, weights, fit.means, found.coefficients, found.inverse, max(batch, 1), errors, sums)
+        influence = _add_up(
+            table,
+            weights,
+            fit.means,
+            found.coefficients,
+            found.inverse,
+            max(batch, 1),
+            errors,
+            sums,
+        )
         if number == 0:
             own = count_returns(influence, series) * len(fit.rows) / len(errors)
             serial = unit_root_ratio(own + returns)

@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
+
 from calo_core.causal.preprocessing.deterministic import NO_LEVEL, Curves, remove_curves
 from calo_core.causal.preprocessing.evoked import remove_evoked_response
 from calo_core.causal.preprocessing.gathering import time_text
 from calo_core.causal.preprocessing.level_shifts import find_level_shifts
 from calo_core.causal.preprocessing.sampling import with_noise_floor
-from calo_core.causal.preprocessing.seasons import find_seasons, periods
+from calo_core.causal.preprocessing.seasons import MOST_WAVES, find_seasons, periods
 from calo_core.causal.preprocessing.series import MOST_NAMED, Series
 from calo_core.causal.preprocessing.tails import compress_tails
 from calo_core.causal.preprocessing.trends import trend_degree
@@ -74,7 +76,7 @@ def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) 
             else f"Regular cycles with periods of {listed(named, MOST_NAMED)} were removed."
         )
     # Given the room, a cycle may also grow, fade or drift, as it does when it scales a trend.
-    series = remove_curves(series, Curves(degree, seasons, drift=len(seasons) * 24 <= length))
+    series = remove_curves(series, Curves(degree, seasons, drift=len(seasons) <= min(length // 24, MOST_WAVES)))
     return replace(
         series, notes=[*series.notes, *made.values()], adjustments=(*series.adjustments, *made)
     )
@@ -82,7 +84,7 @@ def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) 
 
 def _set_aside(series: Series, reason: str) -> Series:
     """The signals of which an adjustment has left nothing."""
-    empty = ~series.values.any(axis=1)
+    empty = np.vecdot(series.values, series.values) == 0
     if not empty.any():
         return series
     verb, whose = ("is", "its") if empty.sum() == 1 else ("are", "their")

@@ -50,7 +50,9 @@ def readings(values: np.ndarray) -> Readings | None:
 
 @njit(nogil=True, cache=True)
 def _share_of_moves(values: np.ndarray, order: int) -> float:
-    sizes = np.abs(values[1:] - values[:-1] if order == 1 else values[2:] - 2 * values[1:-1] + values[:-2])
+    sizes = np.abs(
+        values[1:] - values[:-1] if order == 1 else values[2:] - 2 * values[1:-1] + values[:-2]
+    )
     return float(np.mean(sizes > _ROUNDING * np.nansum(sizes) / len(sizes)))
 
 

@@ -12,9 +12,13 @@ from calo_core.causal.preprocessing.deterministic import (
 from calo_core.causal.preprocessing.series import Series, innovations
 
 _FEWEST_CYCLES = 3
-_MOST_WAVES = 24
+MOST_WAVES = 24
 _MOST_CELLS = 4e7
 _ROUNDS = 3
+WHOLE = 4
+"""In standard errors."""
+ORDER = 24
+"""At 12, a third of systems with a feedback loop lose its resonance as a season; at 24, 3%."""
 _BAND = 40
 """Independent frequencies in the band whose geometric mean is the background of a peak."""
 
@@ -23,7 +27,7 @@ def find_seasons(series: Series) -> list[float]:
     """Frequencies, in cycles a step, at which some channel peaks far above its background."""
     length = series.typical_length()
     starts, stops = series.stretches()
-    most = int(min(_MOST_WAVES, length // 12, _MOST_CELLS / 4 / (stops - starts).max()))
+    most = int(min(MOST_WAVES, length // 12, _MOST_CELLS / 4 / (stops - starts).max()))
     found = np.empty(0)
     residuals = Curves(1).residuals(series)
     for _ in range(_ROUNDS):
@@ -33,9 +37,9 @@ def find_seasons(series: Series) -> list[float]:
         more = np.append(found, peaks)[:most]
         for _ in range(2):
             rest, more = _sharpen(series, more, length)
-        # A rhythm whose phase wanders peaks too. An autoregression that sees a whole cycle explains
+        # A rhythm whose phase wanders peaks too. An autoregression with a long memory explains
         # it as well as fixed waves do.
-        order = int(max(6, min(1.5 / peaks[0], length / 20, ORDER)))
+        order = int(max(6, min(length / 20, ORDER)))
         statistic = max(
             ar_deviance(series, residuals[c], order) - ar_deviance(series, rest[c], order)
             for c in leaders[:3]
@@ -79,11 +83,7 @@ def _whole_pattern(series: Series, frequencies: list[float], length: int) -> lis
         comb[at] if abs(comb[at] - f) < 1 / length else f
         for at, f in zip(nearest, frequencies, strict=True)
     ]
-    return list(dict.fromkeys([*exact, *comb.tolist()]))
-
-
-WHOLE = 4
-ORDER = 40
+    return list(dict.fromkeys([comb[0], *exact, *comb.tolist()]))
 
 
 def periods(frequencies: list[float], length: int) -> list[float]:
@@ -136,7 +136,7 @@ def _peaks(
     tops = (prominence >= around[:-2]) & (prominence >= around[2:]) & (prominence > bar(1))
     places = np.flatnonzero(tops & (grid >= _FEWEST_CYCLES * min(pieces, 2) / length))
     kept: list[int] = []
-    for place in places[np.argsort(-prominence[places])][: 8 * _MOST_WAVES]:
+    for place in places[np.argsort(-prominence[places])][: 8 * MOST_WAVES]:
         known = np.append(found, grid[kept])
         apart = np.abs(known - grid[place]) * length
         if apart.min(initial=np.inf) < 1:

@@ -248,6 +248,22 @@ def kurtosis(values: np.ndarray) -> np.ndarray:
     return values.shape[-1] * np.vecdot(squares, squares) / total**2
 
 
+def bartlett_ratios(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How much wider the correlations of two sets of centred rows vary for their memory.
+
+    That is 1 + 2 sum_k a_k b_k, at least 1, for their autocorrelations a and b (Bartlett 1935).
+    """
+
+    def autocorrelations(rows: np.ndarray) -> np.ndarray:
+        rows = np.pad(rows[:, :4000], ((0, 0), (0, 20)))
+        windows = np.lib.stride_tricks.sliding_window_view(rows, rows.shape[1] - 20, axis=1)
+        sums = np.vecdot(windows, windows[:, :1])
+        return sums[:, 1:] / (sums[:, :1] + 1e-30)
+
+    own = autocorrelations(first)
+    return np.maximum(1 + 2 * own @ (own if second is first else autocorrelations(second)).T, 1)
+
+
 def innovations(series: Series, order: int) -> np.ndarray:
     """(D, N): the errors of each signal's own autoregression, by Burg's method; 0 where unknown."""
     errors = series.values.copy()

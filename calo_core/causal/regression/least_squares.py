@@ -60,7 +60,7 @@ def centred_gram(
     for _, weights, table in blocks(series, target, terms, rows):
         gram += table @ table.T
         sums += table @ weights
-    means = sums / max(np.count_nonzero(rows), 1)
+    means = sums / max(int(np.count_nonzero(rows)), 1)
     return gram - sums[:, None] * means, means
 
 
@@ -77,7 +77,7 @@ def residuals_of(
     residuals, weights = np.zeros(len(rows)), np.append(-coefficients, 1)
     for steps, _, table in blocks(series, target, terms, rows):
         residuals[steps] = weights @ table
-    residuals -= rows * (residuals.sum() / max(np.count_nonzero(rows), 1))
+    residuals -= rows * (residuals.sum() / max(int(rows.sum()), 1))
     return residuals
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, innovations, kurtosis
+from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, bartlett_ratios, innovations, kurtosis
 from calo_core.causal.regression.gram import lagged_products
 
 _USUAL_LAGS = 25
@@ -80,6 +80,8 @@ def _farthest_peak(series: Series, usual: int, reach: int, progress: Progress) -
     spaced[:, places] = sources if long.all() else sources[:, long]
     pairs = np.cumsum(np.bincount(ages)[::-1])[::-1][: reach + 1, None, None]
     statistics = lagged_products(spaced[:count], spaced, range(reach + 1), progress) ** 2 / pairs
+    # Clipping can leave a held signal with the memory that its autoregression had taken out.
+    statistics /= bartlett_ratios(sources, sources[:count])
     statistics = np.maximum(statistics[:, :count], statistics[:, count:] - 4)
 
     own = np.arange(count)

@@ -30,13 +30,9 @@ LOG_SHARES = np.log(
 FORCED, BARRED = -1e9, 1e9
 
 
-FADE = 12
-
-
-def lag_weights(max_lag: int, steps: float = np.inf) -> np.ndarray:
+def lag_weights(max_lag: int) -> np.ndarray:
     """In proportion to 1 / (lag + 1), so that each doubling of the range costs the same."""
-    lags = np.arange(1.0, max_lag + 1)
-    weights = 1 / (lags + 1) / (1 + (FADE * lags / steps) ** 2)
+    weights = 1 / np.arange(2.0, max_lag + 2)
     return weights / weights.sum()
 
 
@@ -58,7 +54,7 @@ class Penalties:
         """Before anything is learnt from the data. The tests weigh their terms by these."""
         depth = max(max_lag, min(4, series.typical_length() // 20))
         penalties = cls(max_lag, depth, allowed | series.siblings, np.empty(0), LOG_SHARES)
-        return penalties.favouring(lag_weights(max_lag, len(series.age)))
+        return penalties.favouring(lag_weights(max_lag))
 
     @property
     def log_sources(self) -> float:

@@ -23,9 +23,10 @@ REVERSE = 0.25
 """Of the link the other way."""
 TOGETHER = 0.25
 """Of the correlation within one step."""
-FAINT, MOST_FAINT = 0.15, 0.04
-"""Of the strongest link at either end, up to a limit."""
+FAINT, MOST_FAINT = 0.15, 0.05
+"""Of the strongest link at either end, up to a limit that is less one standard error."""
 CAP = 0.7
+"""Of the weaker link of a path. Strong nonlinear links would else echo each other away."""
 _LONGEST_MEAN = 60
 
 TOO_FAINT = "It is so faint beside their other links that a flaw of the model can account for it."
@@ -63,16 +64,16 @@ def information_of(correlation: np.ndarray) -> np.ndarray:
     return -np.log1p(-(np.minimum(correlation, 1 - 1e-15) ** 2)) / 2
 
 
-def weaker_end(strength: np.ndarray) -> np.ndarray:
-    """(D, D): the strongest link of whichever end of a pair has the weaker one."""
+def ends(strength: np.ndarray, pick: np.ufunc) -> np.ndarray:
+    """(D, D): of the strongest links at the two ends of each pair, the one that `pick` takes."""
     strength = strength * ~np.eye(len(strength), dtype=bool)
     strongest = np.maximum(strength.max(axis=0, initial=0), strength.max(axis=1, initial=0))
-    return np.minimum(strongest[:, None], strongest)
+    return pick(strongest[:, None], strongest)
 
 
-def faint(strength: np.ndarray) -> np.ndarray:
-    """No link is modelled exactly, and what is missed of one spills onto both of its ends."""
-    return np.minimum(FAINT * weaker_end(strength), MOST_FAINT)
+def faint(strongest: np.ndarray, steps: int) -> np.ndarray:
+    """No link is modelled exactly, and what is missed of one spills onto its ends."""
+    return np.minimum(FAINT * strongest, max(MOST_FAINT - 1 / np.sqrt(steps), 0))
 
 
 def two_link_paths(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -96,23 +97,29 @@ def find_echoes(
     for row in np.flatnonzero(two_way.any(axis=0)):
         blurred[row] = is_blurred(series, row)
     blurring = two_way & blurred & (~blurred[:, None] | (strength < strength.T))
-    floor = faint(np.maximum(strength, together))
+    floor = faint(ends(np.maximum(strength, together), np.maximum), len(series.age))
     sizes = np.array([floor, REVERSE * strength.T, TOGETHER * together, blurring])
     echoes = Echoes(sizes.max(axis=0), sizes.argmax(axis=0), np.zeros(lags.shape, int))
 
     for kind, first, delay in ((_CHAIN, strength, delays), (_FORK, FORK * strength.T, -delays.T)):
         sources, middles, targets = two_link_paths(first, strength)
-        one, other, hidden = first[sources, middles], strength[middles, targets], series.hidden[middles]
+        one, other, hidden = (
+            first[sources, middles],
+            strength[middles, targets],
+            series.hidden[middles],
+        )
         expected = np.maximum(delay[sources, middles] + delays[middles, targets], 1)
         off = lags[sources, targets] - expected
         share = np.where(off == 0, PATH, NEAR_PATH * ((off >= -1) & (off <= 2)))
         size = np.where(hidden, DRIVER / FORK, share) * one * other
-        # No echo is nearly as strong as the weaker link of its path.
         size = np.minimum(size, CAP * np.minimum(one, other))
         np.maximum.at(echoes.size, (sources, targets), size)
         largest = (size == echoes.size[sources, targets]) & (size > 0)
         pairs = sources[largest], targets[largest]
-        echoes.kind[pairs], echoes.middle[pairs] = np.where(hidden, DRIVEN, kind)[largest], middles[largest]
+        echoes.kind[pairs], echoes.middle[pairs] = (
+            np.where(hidden, DRIVEN, kind)[largest],
+            middles[largest],
+        )
     return echoes
 
 

@@ -10,11 +10,14 @@ from calo_core.causal.inference.pair_tests import PairTests
 from calo_core.causal.methods.base import AdjustingMethod
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.refit import Fit
+from calo_core.causal.structure.echoes import Echoes, correlation_of, find_echoes, information_of
 from calo_core.causal.structure.hidden import find_hidden_drivers, tangled
 from calo_core.causal.structure.orientation import Orientation, orient
 from calo_core.causal.structure.skeleton import Skeleton, find_skeleton
 
 _FEWEST_LAGS = 5
+TANGLE = 1.5
+"""Linked pairs a signal, as when one driver moves four."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +45,23 @@ class Evidence:
         return self.skeleton.adjacent & ~self.orientation.arrows.T
 
 
-def clear_links(tests: PairTests, allowed: np.ndarray) -> np.ndarray:
+def clear_links(
+    tests: PairTests, allowed: np.ndarray, null: np.ndarray | float = 0.0
+) -> np.ndarray:
     """Those that would pass at 5% with one link a target. Other links are judged beside them."""
-    return allowed & (tests.log_p() < np.log(0.05 / len(allowed)))
+    return allowed & (tests.log_p(null) < np.log(0.05 / len(allowed)))
+
+
+def echoes_of(
+    series: Series, tests: PairTests, skeleton: Skeleton, present: np.ndarray, allowed: np.ndarray
+) -> Echoes:
+    """Those of the clear lagged links, and of the links within one step that are `present`."""
+    lagged = np.maximum(tests.information, 0) * clear_links(tests, allowed)
+    at_once = skeleton.information * present
+    delays = tests.lag * (lagged > at_once)
+    return find_echoes(
+        series, correlation_of(lagged + at_once), delays, tests.lag, skeleton.together
+    )
 
 
 def gather_evidence(
@@ -88,6 +105,12 @@ def _hidden_drivers(
     plain = ~series.on_off & (series.periods == 1)
     linked = clear_links(lagged.tests, allowed) & np.outer(plain, plain)
     suspects = tangled(linked, skeleton.adjacent & np.outer(plain, plain))
+    if suspects.any():
+        # Where echoes already explain the tangle, as along a river, there is no call for more.
+        echoes = echoes_of(series, lagged.tests, skeleton, skeleton.adjacent, allowed)
+        beyond = linked & clear_links(lagged.tests, allowed, information_of(echoes.size))
+        pairs = (beyond | beyond.T | skeleton.adjacent)[np.ix_(suspects, suspects)].sum() / 2
+        suspects &= pairs >= TANGLE * suspects.sum()
     if not suspects.any():
         return np.empty((0, len(series.age)))
     suspects |= linked[:, suspects].any(axis=1)

@@ -24,9 +24,10 @@ from calo_core.causal.regression.penalties import Penalties
 FEWEST_MOVED = 4
 """With three channels, a driver and a triangle of links fit equally well."""
 MOST_DRIVERS = 3
-_MOST_STEPS = 6_000
-ROUNDS, ROUNDS_ALONE = 20, 2
-DEBUG = []
+_MOST_STEPS = 4_000
+ROUNDS, ROUNDS_ALONE = 14, 2
+SLACK = 0.02
+"""About what a draw's noise adds to the criterion."""
 
 
 class _Factors(NamedTuple):
@@ -67,7 +68,7 @@ def find_hidden_drivers(
     chance = count * (count - 1) / 2 - adjacent.sum() / 2
     criterion = np.linalg.slogdet(covariance + 1e-12 * np.eye(count))[1]
     criterion += (parameters * np.log(steps) + chance) / plain.samples
-    best, last = _Factors(plain, np.empty((0, steps)), criterion + TOL), np.inf
+    best, last = _Factors(plain, np.empty((0, steps)), criterion), np.inf
 
     errors = innovations(sample, 2)
     errors /= errors.std(axis=1, keepdims=True) + 1e-300
@@ -77,7 +78,6 @@ def find_hidden_drivers(
         components *= np.sign((components**3).sum(axis=1, keepdims=True))
         found = _expectation_maximisation(sample, allowed, max_lag, components, best.criterion, rng)
         fewest = min(len(moved_by(found.linear.chosen, count + k)) for k in range(number))
-        DEBUG.append((number, round(float(found.criterion - criterion), 3), fewest))
         if found.criterion < best.criterion and fewest >= FEWEST_MOVED:
             best = found
         # Each further driver gains less than the one before.
@@ -88,9 +88,6 @@ def find_hidden_drivers(
         return best.drivers
     unknown = rng.standard_normal((len(best.drivers), len(series.age)))
     return _draw(series.with_hidden(unknown), best.linear, rng)[0]
-
-
-TOL = 0
 
 
 def _expectation_maximisation(
@@ -121,9 +118,6 @@ def _expectation_maximisation(
         ):
             break
     return _Factors(linear, drivers, criteria[-1])
-
-
-SLACK = 0.02
 
 
 def _fit(series: Series, allowed: np.ndarray, max_lag: int) -> LinearFits:

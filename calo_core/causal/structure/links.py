@@ -1,6 +1,6 @@
 """From the evidence to the links: what is left of each pair once its echoes are allowed for."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, ndtri
@@ -19,9 +19,8 @@ from calo_core.causal.regression.basis import (
     terms_of,
 )  # fmt: skip
 from calo_core.causal.regression.priors import OCCAM, link_odds
-from calo_core.causal.structure import echoes as ec
-from calo_core.causal.structure.echoes import correlation_of, find_echoes, information_of
-from calo_core.causal.structure.evidence import Evidence, clear_links
+from calo_core.causal.structure.echoes import DRIVEN, TOGETHER, Echoes, information_of
+from calo_core.causal.structure.evidence import Evidence, clear_links, echoes_of
 from calo_core.causal.structure.hidden import moved_by
 from calo_core.causal.structure.switches import switch_links
 from calo_core.data.dataset import lag_text
@@ -29,133 +28,122 @@ from calo_core.data.dataset import lag_text
 NATS = np.log(2)
 """In a bit."""
 SHARED = 0.5
+"""The share of two signals' correlation that an estimated driver may fail to take out."""
+ECHO_DEMOTION = 0.75
+"""How much of what its echo takes from a pair's test is taken from its odds. At 1, true links
+among echoes rank below pairs that show nothing."""
+LOG_ODDS_OF_PRESENT = -3
+"""Of a link within one step, against a lagged one."""
 SLOW = "{name} has a reading only every {period}, and the link acts within that time."
 
 
 def draw_links(evidence: Evidence, method: AdjustingMethod, progress: Progress) -> Links:
-    series, tests, skeleton, present = (
-        evidence.series,
-        evidence.tests,
-        evidence.skeleton,
-        evidence.present,
-    )
-    count = np.count_nonzero(~series.hidden)
+    series, tests, skeleton = evidence.series, evidence.tests, evidence.skeleton
+    count, present = int(np.count_nonzero(~series.hidden)), evidence.present
     seen = np.s_[:count, :count]
+    echoes = echoes_of(series, tests, skeleton, present, evidence.allowed)
+    by_past, by_present, same_step_echo = _beyond_echoes(evidence, echoes, "echoes" in method.skip)
     lagged, at_once = np.maximum(tests.information, 0), skeleton.information * present
-    lags = np.where(at_once > lagged, 0, tests.lag)
-    plain = np.minimum(tests.log_p(), np.where(present, skeleton.log_p(), 0))
+    # The surer of the two parts gives the delay; where both are sure, the stronger.
+    both = np.maximum(by_past, by_present) < np.log(method.alpha / count)
+    lags = np.where(np.where(both, at_once > lagged, by_present < by_past), 0, tests.lag)
+    found = {
+        "scores": np.maximum(lagged + at_once, 1e-12) / NATS,
+        "lags": lags,
+        "p_values": np.exp(np.minimum(by_past, by_present)),
+        "signs": np.where(lags == 0, np.sign(skeleton.correlation), tests.sign),
+        "log_odds": _log_odds(evidence, by_past, same_step_echo),
+        "same_step": at_once / NATS,
+        "lag_profiles": tests.profile / (2 * NATS * tests.samples[..., None]),
+        "detectable": _detectable(evidence, method.alpha),
+        "plain": np.exp(np.minimum(tests.log_p(), np.where(present, skeleton.log_p(), 0))),
+    }
+    unoriented = dict(evidence.orientation.reasons)
+    if evidence.allowed[np.ix_(series.on_off, series.on_off)].any():
+        unoriented |= _time_switches(found, evidence, method, progress)
+        echoes.kind[np.ix_(series.on_off, series.on_off)] = 0
+    matrices: dict[str, Any] = {name: values[seen] for name, values in found.items()}
 
-    clear = clear_links(tests, evidence.allowed)
-    strength = correlation_of(lagged * clear + at_once)
-    echoes = find_echoes(series, strength, np.where(clear, lags, 0), tests.lag, skeleton.together)
-    echo, same_step_echo = echoes.size, skeleton.echo()
-    if "echoes" in method.skip:
-        echo = same_step_echo = 0 * echo
-    by_past = tests.log_p(information_of(echo))
-    if (first := evidence.without_drivers) and "echoes" not in method.skip:
-        # An estimated driver is imperfect too, so a link must also show without it.
-        together = first[1].together
-        by_past[seen] = np.maximum(
-            by_past[seen], first[0].log_p(information_of(ec.TOGETHER * together))
-        )
-        same_step_echo[seen] = np.maximum(same_step_echo[seen], SHARED * together)
-    by_present = np.where(present, skeleton.log_p(same_step_echo), 0)
-    log_p = np.minimum(by_past, by_present)
-    lags = np.where(
-        by_present < -10,
-        np.where(by_past < -5, lags, 0),
-        np.where(by_past < by_present, tests.lag, lags),
-    )
-
-    # An echo keeps only the odds that it has beyond its allowance.
-    past_odds = link_odds(tests.log_factor + RANK * (tests.log_p() - by_past))
-    tie = (
-        skeleton.samples * np.maximum(skeleton.partial - same_step_echo, 0) ** 2 / 2
-        - OCCAM
-        - np.log(count)
-        - TIE
-    )
-    chance = log_expit(tie) + log_expit(evidence.orientation.support.clip(-30, 30))
-    present_odds = chance - np.log(-np.expm1(np.minimum(chance, -1e-15)))
-    links = Links(
-        scores=np.maximum(lagged + at_once, 1e-12)[seen] / NATS,
-        lags=lags[seen],
-        lag_profiles=(tests.profile / (2 * NATS * tests.samples[..., None]))[seen],
-        p_values=np.exp(log_p[seen]),
-        n_samples=int(
-            np.count_nonzero(
-                series.rows(tests.profile.shape[2]) & series.observed[:count].any(axis=0)
-            )
-        ),
-        signs=np.where(lags == 0, np.sign(skeleton.correlation), tests.sign)[seen],
-        log_odds=np.logaddexp(past_odds, present_odds)[seen],
-        same_step=at_once[seen] / NATS,
-        detectable=_detectable(evidence, method.alpha)[seen],
-        unoriented=dict(evidence.orientation.reasons),
-    )
-    plain = np.exp(plain[seen])
-    if np.count_nonzero(series.on_off) > 1:
-        links = _with_switches(links, evidence, method, progress)
-        plain = np.where(np.outer(series.on_off, series.on_off)[seen], links.p_values, plain)
-
-    allowed = evidence.allowed[seen]
+    allowed, lags = evidence.allowed[seen], matrices["lags"]
     passes, seems = (
         q_values(np.where(allowed, each, np.nan)) <= method.alpha
-        for each in (links.p_values, plain)
+        for each in (matrices["p_values"], matrices.pop("plain"))
     )
-    for source, target in np.argwhere(passes & ~passes.T & (links.lags < series.periods[:count])):
-        if links.lags[source, target] and allowed[target, source]:
-            signal = series.signals[target]
-            reason = SLOW.format(name=signal.name, period=lag_text(signal.period, None))
-            links.unoriented[min(source, target), max(source, target)] = reason
+    too_quick = passes & ~passes.T & allowed.T & (lags > 0) & (lags < series.periods[:count])
+    for source, target in np.argwhere(too_quick & ~method.required(series)[seen]).tolist():
+        name, period = series.channels[target], lag_text(series.periods[target], None)
+        unoriented[min(source, target), max(source, target)] = SLOW.format(name=name, period=period)
     lines = np.zeros(passes.shape, bool)
-    for pair in list(links.unoriented):
+    for pair in unoriented:
         lines[pair] = lines[pair[::-1]] = passes[pair] or passes[pair[::-1]]
-    set_aside = np.argwhere(seems & ~passes & ~lines & (echo[seen] > 0)).tolist()
-    model = _model(evidence, links, passes | method.required(series)[seen], lines)
-    return replace(
-        links,
+    model = _model(evidence, lags, passes | method.required(series)[seen], lines)
+    usable = series.rows(tests.profile.shape[2]) & series.observed[:count].any(axis=0)
+    set_aside = np.argwhere(seems & ~passes & ~lines).tolist()
+    return Links(
+        **matrices,
+        n_samples=int(np.count_nonzero(usable)),
+        unoriented=unoriented,
         echoes={(s, t): echoes.reason(series, s, t) for s, t in set_aside},
         hidden_drivers=[moved_by(model.terms, row) for row in np.flatnonzero(series.hidden)],
         model=model,
     )
 
 
-RANK, TIE = 0.75, 3
+def _beyond_echoes(evidence: Evidence, echoes: Echoes, skip: bool) -> tuple[np.ndarray, ...]:
+    """Log p-values of each pair's past and of its present; and the echo within one step."""
+    tests, skeleton = evidence.tests, evidence.skeleton
+    by_past = tests.log_p(0.0 if skip else information_of(echoes.size))
+    same_step_echo = skeleton.echo() * (not skip)
+    if evidence.without_drivers and not skip:
+        # An estimated driver is imperfect too, so a link must also show without it.
+        first, together = evidence.without_drivers[0], evidence.without_drivers[1].together
+        seen = np.s_[: len(together), : len(together)]
+        without = first.log_p(information_of(TOGETHER * together))
+        echoes.kind[seen][without > by_past[seen]] = DRIVEN
+        by_past[seen] = np.maximum(by_past[seen], without)
+        same_step_echo[seen] = np.maximum(same_step_echo[seen], SHARED * together)
+    return by_past, np.where(evidence.present, skeleton.log_p(same_step_echo), 0), same_step_echo
 
 
-def _with_switches(
-    links: Links, evidence: Evidence, method: AdjustingMethod, progress: Progress
-) -> Links:
-    """Pairs of on/off signals take the verdict of their own test."""
-    series = evidence.series
-    rows = np.flatnonzero(series.on_off)
+def _log_odds(evidence: Evidence, by_past: np.ndarray, same_step_echo: np.ndarray) -> np.ndarray:
+    """Of a lagged link, plus those of a link within one step that points this way."""
+    tests, skeleton = evidence.tests, evidence.skeleton
+    past = link_odds(tests.log_factor + ECHO_DEMOTION * (tests.log_p() - by_past))
+    factor = skeleton.samples * np.maximum(skeleton.partial - same_step_echo, 0) ** 2 / 2 - OCCAM
+    chance = log_expit(factor - np.log(len(past)) + LOG_ODDS_OF_PRESENT)
+    chance += log_expit(evidence.orientation.support.clip(-30, 30))
+    return np.logaddexp(past, chance - np.log(-np.expm1(np.minimum(chance, -1e-15))))
+
+
+def _time_switches(
+    found: dict[str, np.ndarray], evidence: Evidence, method: AdjustingMethod, progress: Progress
+) -> dict[tuple[int, int], str]:
+    """Put the verdicts on pairs of on/off signals into `found`. Returns those without direction."""
+    series, rows = evidence.series, np.flatnonzero(evidence.series.on_off)
     among, same_step = np.ix_(rows, rows), "same_step" not in method.skip
-    found = switch_links(
+    timed = switch_links(
         series.without(~series.on_off), evidence.allowed[among], method.max_lag, same_step, progress
     )
     # Two alarms on one measured quantity follow each other, but not given that quantity.
     driven = clear_links(evidence.tests, evidence.allowed)[~series.on_off][:, rows].any(axis=0)
-    log_p = np.maximum(
-        found.log_p, np.where(driven & (found.lag > 0), evidence.tests.log_p()[among], -np.inf)
-    )
-    bits, lags = found.information / NATS, found.lag.astype(int)
-    longer = int(lags.max()) + 1 - links.lag_profiles.shape[2]
-    profiles = np.pad(
-        links.lag_profiles, ((0, 0), (0, 0), (0, 0 if method.max_lag else max(longer, 0)))
-    )
-    profiles[among] = bits[..., None] * (lags[..., None] == np.arange(1, profiles.shape[2] + 1))
-    for values, new in (
-        (links.scores, np.maximum(bits, 1e-12)),
-        (links.lags, np.where(found.log_p < 0, lags, links.lags[among])),
-        (links.p_values, np.exp(log_p)),
-        (links.signs, found.sign),
-        (links.log_odds, np.where(log_p < 0, -log_p, np.minimum(links.log_odds[among], 0))),
-        (links.same_step, bits * (lags == 0)),
-    ):
-        values[among] = new
-    links.unoriented.update({(rows[i], rows[j]): why for (i, j), why in found.unoriented.items()})
-    return replace(links, lag_profiles=profiles)
+    given = np.where(driven & (timed.lag > 0), evidence.tests.log_p()[among], -np.inf)
+    log_p, bits = np.maximum(timed.log_p, given), timed.information / NATS
+    longer = 0 if method.max_lag else int(timed.lag.max()) + 1 - found["lag_profiles"].shape[2]
+    found["lag_profiles"] = np.pad(found["lag_profiles"], ((0, 0), (0, 0), (0, max(longer, 0))))
+    lags = np.arange(1, found["lag_profiles"].shape[2] + 1)
+    verdicts = {
+        "scores": np.maximum(bits, 1e-12),
+        "lags": np.where(timed.log_p < 0, timed.lag, found["lags"][among]),
+        "p_values": np.exp(log_p * ~(timed.faint & ("echoes" not in method.skip))),
+        "plain": np.exp(log_p),
+        "signs": timed.sign,
+        "log_odds": np.where(log_p < 0, -log_p, np.minimum(found["log_odds"][among], 0)),
+        "same_step": bits * (timed.lag == 0),
+        "lag_profiles": bits[..., None] * (timed.lag[..., None] == lags),
+    }
+    for name, values in verdicts.items():
+        found[name][among] = values
+    return {(rows[i], rows[j]): reason for (i, j), reason in timed.unoriented.items()}
 
 
 def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
@@ -165,7 +153,7 @@ def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
     return z**2 * evidence.tests.ratio / (2 * NATS * evidence.tests.samples)
 
 
-def _model(evidence: Evidence, links: Links, linked: np.ndarray, lines: np.ndarray) -> Model:
+def _model(evidence: Evidence, lags: np.ndarray, linked: np.ndarray, lines: np.ndarray) -> Model:
     """Each signal's own past, the hidden drivers, and the terms of the links that were drawn."""
     series, count = evidence.series, len(linked)
     kept = series.siblings | series.hidden[:, None]
@@ -185,5 +173,5 @@ def _model(evidence: Evidence, links: Links, linked: np.ndarray, lines: np.ndarr
     for side in sources.T:
         has_terms[side[side >= 0], terms[side >= 0, TARGET]] = True
     sources, targets = np.nonzero(linked & ~lines & ~has_terms[:count, :count])
-    lags = np.maximum(links.lags[sources, targets], 1)
+    lags = np.maximum(lags[sources, targets], 1)
     return Model(series, distinct(np.vstack([terms, terms_of(targets, LINE, sources, lags)])))

@@ -17,8 +17,9 @@ from calo_core.causal.regression.stepwise import Candidates, select
 from calo_core.causal.structure.skeleton import Skeleton
 
 CLEAR = 1.5
-SPARSER = 5
-CAP = 3
+"""The sum from which an arrow is drawn: one cue of 2.1 standard errors, or two of 0.8."""
+SPARSER, CAP = 5, 3
+"""The penalised deviance that counts as one standard error, and the most that it may count."""
 _MOST_STEPS = 20_000
 
 WEAK = "They move together within one step, and nothing in the data shows which moves first."
@@ -39,7 +40,9 @@ def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientati
     residuals, sparse, tests = lagged.residuals, lagged.sparse, lagged.tests
     count, reasons = len(allowed), {}
     support = np.zeros((count, count))
-    lead = np.sqrt(np.maximum(-2 * tests.log_p(), 0) + LEAD * tests.profile[..., 0].clip(0, 9))
+    # A faint trace at lag 1 counts too, though it would never pass as a link.
+    lead = np.sqrt(np.maximum(-2 * tests.log_p(), 0) + np.minimum(tests.profile[..., 0], 9) / 2)
+    beyond = (tests.information - skeleton.information) * (tests.log_p() < np.log(0.05 / count))
     for i, j in np.argwhere(np.triu(skeleton.adjacent)).tolist():
         if allowed[i, j] != allowed[j, i]:
             support[i, j] = 1e3 if allowed[i, j] else -1e3
@@ -54,6 +57,10 @@ def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientati
             ]
         )
         support[i, j] = cues.sum()
+        # Where one direction has a lagged link that outweighs the present, that is the arrow.
+        ahead = (beyond[i, j] > 0) * 1 - (beyond[j, i] > 0)
+        if abs(support[i, j]) <= CLEAR and ahead:
+            support[i, j] = ahead * (CLEAR + 1e-3)
         reasons[i, j] = SPLIT if min(cues.max(), -cues.min()) > CLEAR else WEAK
     support -= support.T
 
@@ -83,9 +90,6 @@ def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientati
             break
         draw(*max(onward, key=lambda pair: support[pair]))
     return Orientation(arrows, reasons, support)
-
-
-LEAD = 0.5
 
 
 def non_gaussian_cue(x: np.ndarray, y: np.ndarray) -> float:

@@ -6,15 +6,17 @@ import numpy as np
 from numba import njit
 
 from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
+from calo_core.causal.preprocessing.series import bartlett_ratios
 from calo_core.causal.regression.penalties import BARRED
 from calo_core.causal.regression.stepwise import Candidates, select
-from calo_core.causal.structure.echoes import faint, two_link_paths
+from calo_core.causal.structure.echoes import ends, faint, two_link_paths
 
 LOG_WEIGHT = float(np.log(0.1))
 """The share of an ordered pair's error rate that goes to lag 0: that of one short lag."""
 BOUND = 3.0
 """Of a score, in mean absolute innovations. It keeps 99% of the efficiency for normal data."""
 ECHO = 0.75
+"""Of the product of the partial correlations along a two-link path."""
 
 
 class Skeleton(NamedTuple):
@@ -50,7 +52,7 @@ class Skeleton(NamedTuple):
         echo = np.zeros(strong.shape)
         first, middle, second = two_link_paths(strong, strong)
         np.maximum.at(echo, (first, second), strong[first, middle] * strong[middle, second])
-        return np.maximum(ECHO * echo, faint(strong))
+        return np.maximum(ECHO * echo, faint(ends(strong, np.minimum), self.samples.max(initial=1)))
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
@@ -90,7 +92,8 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
     # A product of normal scores varies by 1 + 2 r^2; the rest is noise that swells in both.
     varies = (squares @ squares.T).astype(float) / (overlap * overlap.T + 1e-30)
     both = np.maximum((known @ known.T).astype(float), 1)
-    samples = share * np.minimum(both - 3, (1 + 2 * correlation**2) / (varies + 1e-30)).clip(1)
+    samples = share * np.minimum(both - 3, (1 + 2 * correlation**2) / (varies + 1e-30))
+    samples = (samples / bartlett_ratios(scores, scores)).clip(1)
 
     penalty = 2 * (np.log(max(count - 1, 1)) - LOG_WEIGHT)
     plausible = allowed & (samples * np.arctanh(correlation) ** 2 > penalty)

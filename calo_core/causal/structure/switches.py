@@ -18,16 +18,21 @@ from calo_core.base.progress import Progress
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.causal.regression.stepwise import for_each
-from calo_core.causal.structure.echoes import weaker_end
+from calo_core.causal.structure.echoes import ends
 
 _WIDTHS = np.array([1, 2, 3, 5])
 _WIDTH_SHARES = np.array([0.45, 0.3, 0.15, 0.1])
 STATE_SHARE = 0.005
+"""Of a pair's weight. It is small because states that last are seldom independent."""
 _MOST_TRIGGERS = 12
 _REACH = 100
 FAINT = 0.3
-SHARP = 1
+"""A link without an exact delay must reach this share of the strongest at its weaker end. One
+operator or script moves many signals at about the same time."""
+_MOST_COUNTED = 300_000
+"""Switches times lags, which bounds the time of one search."""
 SPILL = 1.5
+"""In standard errors: three switches that spill over one way, and none the other."""
 UNTOLD = "They switch within the same step, and neither is ever the earlier."
 
 
@@ -49,6 +54,7 @@ class SwitchLinks(NamedTuple):
     information: np.ndarray
     lag: np.ndarray
     sign: np.ndarray
+    faint: np.ndarray
     unoriented: dict[tuple[int, int], str]
 
 
@@ -78,17 +84,19 @@ def switch_links(
                 best = max((e for e in chosen if e.signal == source), key=lambda e: e.statistic)
                 if best.statistic > strongest[source]:
                     strongest[source], lags[source, target] = best.statistic, best.lag
-                    sharp[source, target] = 0 < best.width <= SHARP
+                    sharp[source, target] = best.width == 1
                     signs[source, target] = 1 if best.rising == rising else -1
         log_p[:, target] = -totals * series.independent_share / 2
         information[:, target] = -log_p[:, target] / steps
 
     size = 20 * (len(switches.times) * switches.reach + series.values.size)
     for_each(test, range(count), size, progress, "Timing the switches")
-    log_p[(information < FAINT * weaker_end(information)) & (sharp == 0)] = 0
+    faint = (information < FAINT * ends(information, np.minimum)) & (sharp == 0)
     at_once = (lags == 0) & (log_p < 0)
     untold = np.argwhere(np.triu((at_once | at_once.T) & ~leads & ~leads.T)).tolist()
-    return SwitchLinks(log_p, information, lags, signs, dict.fromkeys(map(tuple, untold), UNTOLD))
+    return SwitchLinks(
+        log_p, information, lags, signs, faint, dict.fromkeys(map(tuple, untold), UNTOLD)
+    )
 
 
 class _Switches:
@@ -104,8 +112,9 @@ class _Switches:
         )
         self.edges = np.searchsorted(kinds, np.arange(2 * len(self.on) + 1))
         self.stretch = np.cumsum(series.age == 0)
+        affordable = int(np.clip(_MOST_COUNTED // (len(self.times) + 1), 10, _REACH))
         # A signal's own past is searched this far in any case: it explains a regular cycle.
-        self.reach = max(min(series.typical_length() // 3, _REACH), max_lag or 1)
+        self.reach = max(min(series.typical_length() // 3, affordable), max_lag or 1)
         self.max_lag = max_lag or self.reach
         weights = np.append(0.2, 0.8 * lag_weights(self.reach))[:, None] * _WIDTH_SHARES
         # Four pairings of rise and fall share a pair's weight.
@@ -153,7 +162,8 @@ class _Switches:
         self, target: int, rising: int, first: np.ndarray, ties: np.ndarray
     ) -> list[Trigger]:
         """Ties have no direction, and states no sharp time, so they get what the others leave."""
-        risks, chosen = self.risks(target, rising), []
+        risks = self.risks(target, rising)
+        chosen: list[Trigger] = []
         last = np.where(np.arange(len(first)) == target, self.reach, self.max_lag)
         for search in (
             partial(self._best_window, risks, target, first, last),
