@@ -1,7 +1,7 @@
 """How often `discover`, with no option given, draws exactly the true graph with its lags.
 
 Without a true link that means no link at all. The first table has the ten standard systems, at
-varied sizes and strengths; the second has pitfalls of real data, on 4 channels x 700 steps.
+varied sizes and strengths; the second has pitfalls of real data, mostly on four channels.
 """
 
 import argparse
@@ -9,7 +9,7 @@ import argparse
 import numpy as np
 
 from calo_core.data.systems import SYSTEMS, simulate
-from tests.causal.pitfalls import PITFALLS, is_exact, pitfall
+from tests.causal.pitfalls import OFF_THE_GRID, PITFALLS, is_exact, pitfall
 
 
 def main():
@@ -22,7 +22,10 @@ def main():
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     keywords = {"method": options.method, "estimator": options.estimator}
-    for table, names, make in (("standard", SYSTEMS, simulate), ("pitfalls", PITFALLS, pitfall)):
+    for table, names, make in (
+        ("standard", SYSTEMS, simulate),
+        ("pitfalls", PITFALLS | OFF_THE_GRID, pitfall),
+    ):
         if options.only not in (None, table):
             continue
         print("\n| System | Runs with any link | Exact graphs |\n|---|---|---|")

@@ -16,7 +16,7 @@ import calo_core as calo
 from calo_core.causal.methods.te import TransferEntropy
 from calo_core.data.health import unusable_channels
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, random_network, simulate
-from tests.causal.pitfalls import PITFALLS, is_exact, pitfall
+from tests.causal.pitfalls import OFF_THE_GRID, PITFALLS, is_exact, pitfall
 
 
 def noise(*shape, seed=0):
@@ -41,9 +41,24 @@ def test_the_standard_systems_are_mostly_exact(system):
     assert sum(is_exact(simulate(system, seed)) for seed in range(20)) >= 16
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", PITFALLS)
 def test_the_pitfalls_are_mostly_exact(name):
     assert sum(is_exact(pitfall(name, seed)) for seed in range(8)) >= 6
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", OFF_THE_GRID)
+def test_a_slow_or_rare_link_is_found_and_never_reversed(name):
+    assert sum(is_exact(pitfall(name, seed)) for seed in range(8)) >= 5
+    assert not any(calo.discover(pitfall(name, seed)).holds()[1, 0] for seed in range(8))
+
+
+@pytest.mark.parametrize("steps", [150, 500, 5000])
+def test_the_strength_is_the_transfer_entropy_in_bits_at_any_length(steps):
+    seeds = range(min(150, 40_000 // steps))
+    scores = [calo.discover(planted(2, steps, weight=0.3, seed=s)).scores[0, 1] for s in seeds]
+    assert np.mean(scores) == pytest.approx(np.log2(1 + 0.3**2) / 2, rel=0.1)
 
 
 def test_p_values_of_unlinked_pairs_are_not_too_small():

@@ -9,7 +9,7 @@ from calo_core.causal.preprocessing.deterministic import NO_LEVEL, Curves, remov
 from calo_core.causal.preprocessing.evoked import remove_evoked_response
 from calo_core.causal.preprocessing.gathering import time_text
 from calo_core.causal.preprocessing.level_shifts import find_level_shifts
-from calo_core.causal.preprocessing.sampling import with_noise_floor
+from calo_core.causal.preprocessing.sampling import mark_filtered, with_noise_floor
 from calo_core.causal.preprocessing.seasons import MOST_WAVES, find_seasons, periods
 from calo_core.causal.preprocessing.series import MOST_NAMED, Series
 from calo_core.causal.preprocessing.tails import compress_tails
@@ -28,14 +28,14 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
     Its notes say what was done. Signals that the clock alone explains are set aside, so fewer
     than two may be left.
     """
-    series = with_noise_floor(series, seed)
+    series = mark_filtered(series)
     if "heavy_tails" not in skip:
         series = compress_tails(series)
     if "shared_response" not in skip and not series.on_off.all():
         series = _set_aside(remove_evoked_response(series, data.labels), "the same in every case")
     if len(series.signals) > 1 and not series.on_off.all():
         series = _set_aside(_remove_deterministic(series, data, skip), "fixed by the clock alone")
-    return series
+    return with_noise_floor(series, seed)
 
 
 def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) -> Series:
@@ -76,7 +76,9 @@ def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) 
             else f"Regular cycles with periods of {listed(named, MOST_NAMED)} were removed."
         )
     # Given the room, a cycle may also grow, fade or drift, as it does when it scales a trend.
-    series = remove_curves(series, Curves(degree, seasons, drift=len(seasons) <= min(length // 24, MOST_WAVES)))
+    series = remove_curves(
+        series, Curves(degree, seasons, drift=len(seasons) <= min(length // 24, MOST_WAVES))
+    )
     return replace(
         series, notes=[*series.notes, *made.values()], adjustments=(*series.adjustments, *made)
     )

@@ -13,8 +13,8 @@ _GLANCE = 2_000
 """Steps that are enough to rule out a kind of signal."""
 _REGULAR = 0.9
 """The share of a slower channel's readings that must be on time."""
-_ROUNDING = 0.05
-"""Of the mean difference. Below it lies the rounding of a straight line's digits."""
+_ROUNDING = 0.03
+"""Of the root mean square difference. Below it lies the rounding of a straight line's digits."""
 _MOST_SWITCHES = 0.15
 """As a share of the steps. With more, sums over the switches are near enough to normal."""
 NOISE_FLOOR = 3e-2
@@ -42,7 +42,7 @@ def readings(values: np.ndarray) -> Readings | None:
         if _share_of_moves(values[len(values) // 2 :][:_GLANCE], order) > 0.55:
             continue
         sizes = np.nan_to_num(np.abs(np.diff(values, order)))
-        moves = np.pad(sizes > (order - 1) * _ROUNDING * sizes.mean(), (1, order - 1))
+        moves = np.pad(sizes > (order - 1) * _ROUNDING * np.sqrt(np.mean(sizes**2)), (1, order - 1))
         if len(np.unique(values[moves])) > 2 and (found := _regular(moves)):
             return found._replace(steps=found.steps & known)
     return None
@@ -53,7 +53,7 @@ def _share_of_moves(values: np.ndarray, order: int) -> float:
     sizes = np.abs(
         values[1:] - values[:-1] if order == 1 else values[2:] - 2 * values[1:-1] + values[:-2]
     )
-    return float(np.mean(sizes > _ROUNDING * np.nansum(sizes) / len(sizes)))
+    return float(np.mean(sizes > _ROUNDING * np.sqrt(np.nansum(sizes**2) / len(sizes))))
 
 
 def _regular(moves: np.ndarray) -> Readings | None:
@@ -88,12 +88,8 @@ def is_on_off(values: np.ndarray) -> bool:
     return bool((two or rare) and np.mean(on[1:] != on[:-1]) <= _MOST_SWITCHES)
 
 
-def with_noise_floor(series: Series, seed: int) -> Series:
-    """Add white noise to the signals that their own past predicts almost exactly.
-
-    A filtered or upsampled channel has nothing new outside its band. Whitening would blow up the
-    artefacts there, which channels share because they went through one filter.
-    """
+def mark_filtered(series: Series) -> Series:
+    """Mark the signals that their own past predicts almost exactly."""
     smooth = np.flatnonzero((series.autocorrelation > 0.7) & ~series.on_off)
     if not len(smooth):
         return series
@@ -108,14 +104,23 @@ def with_noise_floor(series: Series, seed: int) -> Series:
     # An autoregression of order 4 is all that a chain of slow processes needs; a filter is not.
     short, long = (innovations(glance, order).var(axis=1) for order in (4, 10))
     filtered = (long < NOISE_FLOOR / 10) & (glance.values.var(axis=1) > 0.1) & (long < short / 4)
-    if not filtered.any():
-        return series
-    values, signals = series.values.copy(), list(series.signals)
+    signals = list(series.signals)
     for row in smooth[filtered]:
-        rng = np.random.default_rng([seed, zlib.crc32(signals[row].name.encode())])
-        values[row] += np.sqrt(NOISE_FLOOR) * rng.standard_normal(len(series.age))
         signals[row] = signals[row]._replace(filtered=True)
-    note = (
-        f"The finest detail of {series.named(smooth[filtered])} was ignored, as a filter made it."
-    )
-    return replace(series, signals=signals).with_values(values, note)
+    return replace(series, signals=signals) if filtered.any() else series
+
+
+def with_noise_floor(series: Series, seed: int) -> Series:
+    """Add white noise to the filtered signals.
+
+    A filtered or upsampled channel has nothing new outside its band. Whitening would blow up the
+    artefacts there, which channels share because they went through one filter.
+    """
+    if not series.filtered.any():
+        return series
+    values = series.values.copy()
+    for row in np.flatnonzero(series.filtered):
+        rng = np.random.default_rng([seed, zlib.crc32(series.channels[row].encode())])
+        values[row] += np.sqrt(NOISE_FLOOR) * rng.standard_normal(len(series.age))
+    note = f"The finest detail of {series.named(series.filtered)} was ignored: a filter made it."
+    return series.with_values(values, note)

@@ -44,9 +44,10 @@ def find_seasons(series: Series) -> list[float]:
             ar_deviance(series, residuals[c], order) - ar_deviance(series, rest[c], order)
             for c in leaders[:3]
         )
-        if statistic < (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(
-            length * len(residuals)
-        ):
+        penalty = (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(rest))
+        # It explains a clean wave too, but then the waves leave next to nothing.
+        clean = rest[leaders].var(axis=1) < 1e-4 * residuals[leaders].var(axis=1)
+        if statistic < penalty and not clean.any():
             break
         residuals, found = rest, more
     return _whole_pattern(series, found.tolist(), length) if len(found) else []

@@ -51,7 +51,7 @@ class Signal(NamedTuple):
     on_off: bool = False
     """Whether its information lies in the times at which it switches."""
     filtered: bool = False
-    """Whether it is so smooth that a noise floor was added."""
+    """Whether it is so smooth that it needs a noise floor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +95,10 @@ class Series:
     @cached_property
     def on_off(self) -> np.ndarray:
         return np.array([signal.on_off for signal in self.signals], bool)
+
+    @cached_property
+    def filtered(self) -> np.ndarray:
+        return np.array([signal.filtered for signal in self.signals], bool)
 
     @cached_property
     def periods(self) -> np.ndarray:

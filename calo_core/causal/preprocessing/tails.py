@@ -18,7 +18,7 @@ def compress_tails(series: Series) -> Series:
     shares = series.samples() / len(series.age)
     known = series.values * series.observed if series.any_missing else series.values
     heavy = (kurtosis(known) * shares > HEAVY_KURTOSIS) & ~series.on_off
-    heavy &= [not signal.filtered for signal in series.signals]
+    heavy &= ~series.filtered
     if heavy.any():
         # The tail of a trial's opening transient is predictable, and is left as it is.
         errors = innovations(series.without(~heavy), 1)

@@ -4,7 +4,13 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, bartlett_ratios, innovations, kurtosis
+from calo_core.causal.preprocessing.series import (
+    FEWEST_STEPS,
+    Series,
+    bartlett_ratios,
+    innovations,
+    kurtosis,
+)
 from calo_core.causal.regression.gram import lagged_products
 
 _USUAL_LAGS = 25
@@ -30,8 +36,7 @@ def choose_max_lag(series: Series, progress: Progress = silent) -> int:
     usual = usual_max_lag(count, length, len(series.age))
     # Held and filtered values would only find their own memory. Links among on/off signals have
     # a search of their own.
-    filtered = np.array([signal.filtered for signal in series.signals])
-    series = series.without((series.periods > 1) | filtered | series.on_off.all())
+    series = series.without((series.periods > 1) | series.filtered | series.on_off.all())
     reach = min(length // 3, _FARTHEST_LAG, 2 * _USUAL_COLUMNS // count)
     reach = min(reach, int(_SCAN_BUDGET / max(series.values.size * count, 1)))
     while usual > 1 and np.count_nonzero(series.rows(usual)) < FEWEST_STEPS:

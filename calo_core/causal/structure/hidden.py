@@ -25,7 +25,7 @@ FEWEST_MOVED = 4
 """With three channels, a driver and a triangle of links fit equally well."""
 MOST_DRIVERS = 3
 _MOST_STEPS = 4_000
-ROUNDS, ROUNDS_ALONE = 14, 2
+ROUNDS, ROUNDS_ALONE = 16, 2
 SLACK = 0.02
 """About what a draw's noise adds to the criterion."""
 

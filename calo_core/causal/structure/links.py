@@ -156,7 +156,9 @@ def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
 def _model(evidence: Evidence, lags: np.ndarray, linked: np.ndarray, lines: np.ndarray) -> Model:
     """Each signal's own past, the hidden drivers, and the terms of the links that were drawn."""
     series, count = evidence.series, len(linked)
-    kept = series.siblings | series.hidden[:, None]
+    kept = series.siblings | (
+        series.hidden[:, None] & clear_links(evidence.tests, evidence.allowed)
+    )
     kept[:count, :count] |= linked | lines
     first = evidence.lagged.sparse.fits
     # A line's present cannot be a term, so its ends need the lagged terms that stand for it.

@@ -143,10 +143,9 @@ def sparsity_cue(sparse: SparseFits, i: int, j: int) -> float:
     rows[np.flatnonzero(rows)[_MOST_STEPS:]] = False
     candidates = Candidates.plain(centred_gram(series, i, terms, rows)[0], len(terms))
     samples, nobody = max(int(rows.sum()), 4), np.full((len(terms), 2), -1)
-    loss = np.zeros((2, 2))
+    loss, penalty = np.zeros((2, 2)), 2 * np.log(samples)
     for side, given in np.ndindex(2, 2):
-        terms[:, TARGET] = pair[side]
-        penalties = np.where(terms[:, LAG] > 0, sparse.fixed.of(terms).clip(0, 30), BARRED)
+        penalties = np.where(terms[:, LAG] > 0, penalty, BARRED)
         penalties[1 - side] = FORCED if given else BARRED
         found = select(candidates, side, penalties, nobody, 0, samples)
         fit = samples * np.log(max(found.rss, 1e-12 * samples))

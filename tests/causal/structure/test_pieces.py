@@ -1,0 +1,49 @@
+"""The statistical pieces of the structure, against closed forms and direct computations."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
+
+from calo_core.causal.structure.echoes import correlation_of, information_of, two_link_paths
+from calo_core.causal.structure.orientation import non_gaussian_cue
+from calo_core.causal.structure.skeleton import find_skeleton
+from calo_core.causal.structure.switches import _likelihood_ratio
+
+
+def test_the_skeleton_has_the_partial_correlations_of_a_chain():
+    values = np.random.default_rng(0).standard_normal((3, 40_000))
+    values[1] += 0.5 * values[0]
+    values[2] += 0.5 * values[1]
+    skeleton = find_skeleton(values, ~np.eye(3, dtype=bool), 1)
+    precision = np.linalg.inv(np.cov(values))
+    expected = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+    np.testing.assert_allclose(skeleton.partial, expected - np.eye(3), atol=0.015)
+    assert np.argwhere(np.triu(skeleton.adjacent)).tolist() == [[0, 1], [1, 2]]
+
+
+def test_the_non_gaussian_cue_is_antisymmetric_and_quiet_on_normal_data():
+    cues = []
+    for seed in range(100):
+        x, y = np.random.default_rng(seed).standard_normal((2, 500))
+        cues.append(non_gaussian_cue(x, y + x))
+    assert non_gaussian_cue(y + x, x) == pytest.approx(-cues[-1])
+    assert np.std(cues) < 1 and abs(np.mean(cues)) < 0.2
+
+
+def test_a_triggers_statistic_is_the_g_test_of_its_table():
+    expected = chi2_contingency([[9, 11], [21, 4959]], False, "log-likelihood").statistic
+    assert _likelihood_ratio(9, 20, 30, 5000) == pytest.approx(expected)
+
+
+@given(st.integers(0, 999), st.integers(1, 7))
+def test_two_link_paths_are_all_paths(seed, count):
+    first, second = np.random.default_rng(seed).random((2, count, count)) < 0.3
+    found = np.column_stack(two_link_paths(first, second))
+    np.testing.assert_array_equal(found, np.argwhere(first[:, :, None] & second))
+
+
+def test_information_and_correlation_are_those_of_the_normal_distribution():
+    assert information_of(np.array(0.6)) == pytest.approx(-np.log(0.8))
+    assert correlation_of(np.array(-np.log(0.8))) == pytest.approx(0.6)
