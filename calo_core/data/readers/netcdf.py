@@ -172,7 +172,7 @@ class _Grid:
     def _question(self) -> Ambiguous:
         choices = {"Their mean": "mean"}
         if "=" in self._middle():
-            choices[f"One point, at first {self._middle()}"] = self._middle()
+            choices[f"The point {self._middle()}, which can be changed"] = self._middle()
         if self.points <= limits.MAX_CHANNELS:
             choices["Each as a channel"] = "all"
         question = f"In {self.name}, {self.variable.name} lies on a grid of {self.points:,} points."

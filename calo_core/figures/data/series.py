@@ -118,8 +118,9 @@ def stacked_layout(
     for row, name in enumerate(channels):
         top, bottom = 1 - row / rows, 1 - (row + _FILL) / rows
         drawn = np.concatenate([trace["y"] for trace in traces if trace["yaxis"] == f"y{row + 1}"])
+        words = data.states.get(name)
         layout[f"yaxis{row + 1}" if row else "yaxis"] = {
-            **_value_scale(drawn, tall=rows < 7),
+            **(_state_scale(words, rows < 7) if words else _value_scale(drawn, tall=rows < 7)),
             "domain": [bottom, top],
             "fixedrange": True,
             "zeroline": False,
@@ -147,6 +148,13 @@ def stacked_layout(
 
 def class_color(classes: Sequence[str], label: str) -> str:
     return PALETTE[classes.index(label) % len(PALETTE)]
+
+
+def _state_scale(words: Sequence[str], tall: bool) -> dict[str, Any]:
+    """The words in place of their codes: all of a few, or else the first and the last."""
+    codes = list(range(len(words))) if tall and len(words) <= 5 else [0, len(words) - 1]
+    texts = [plain(words[code], 6) for code in codes]
+    return {"tickvals": codes, "ticktext": texts, "range": [-0.2, len(words) - 0.8]}
 
 
 def _value_scale(values: np.ndarray, tall: bool) -> dict[str, Any]:

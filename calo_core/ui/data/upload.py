@@ -117,7 +117,7 @@ def open_question() -> None:
 def encoding_choice(reading: Reading | None) -> None:
     """Where the encoding is only assumed, the file's names as each likely one would give them."""
     source = workspace().source
-    if not (reading and reading.spellings and source):
+    if not (reading and reading.spellings and source) or recall("data.failure"):
         return
     st.selectbox(
         "The file doesn't say how its text is encoded. Which of these reads right?",

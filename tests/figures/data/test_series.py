@@ -65,3 +65,9 @@ def test_ticks_are_round_and_suit_flat_and_empty_channels():
     data = load(np.array([[-19, 3, 42], [1.5, 1.5, 1.5], [np.nan] * 3]))
     layout = case_figure(data, 0, data.channels).plot.layout
     assert [layout[f"yaxis{row}"].tickvals for row in (1, 2, 3)] == [(-20, 0, 40), (1.5,), ()]
+
+
+def test_states_are_named_on_their_axis():
+    data = load(pd.DataFrame({"door": ["open", "shut"] * 10, "x": np.arange(20.0) % 3}))
+    axis = case_figure(data, 0, data.channels).plot.layout.yaxis
+    assert (axis.tickvals, axis.ticktext) == ((0, 1), ("shut", "open"))
