@@ -1,0 +1,189 @@
+"""How far each signal is from normal running at each step, and when that began."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calo_core.base.progress import Progress, silent
+from calo_core.causal.incidents.charts import (
+    FROZEN,
+    HIGH,
+    LOW,
+    MOVED,
+    SWINGS,
+    Chart,
+    blank,
+    change_point,
+    chart_of,
+    worse,
+)  # fmt: skip
+from calo_core.causal.incidents.expectation import Expectation
+from calo_core.causal.incidents.record import Record
+from calo_core.causal.incidents.switching import NEVER
+from calo_core.causal.preprocessing.series import ages
+
+RISK = 0.03
+"""Of naming a cause for a stretch of normal running, by each test."""
+_SLACK = 0.3
+"""The share of a driver's effect beyond its normal range that the model may get wrong."""
+_CLEAR = 2.0
+"""A severity that chance does not reach."""
+_FLOOR, _MARGIN = 0.7, 1.25
+"""The least that counts as a signal's worst, and the least by which an incident must pass it. A
+peak of normal running is understated, as it has widened the limit that it is measured by."""
+_FEWEST_BLOCKS = 10
+_FEWEST_CHANGES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """One signal's. Arrays cover the incident, and severities are in alarm limits."""
+
+    chart: Chart
+    """The worst of all its charts."""
+    own: np.ndarray
+    """The worst of those that allow for its drivers."""
+    scores: np.ndarray
+    """(2, steps): its standardised values, and prediction errors."""
+    peaks: np.ndarray
+    """Its highest severity in each block of normal running."""
+
+    @cached_property
+    def _habit(self) -> float:
+        """A signal that also passes its limit in normal running gets one half-way to its worst."""
+        return max(float(self.peaks.max()), 1.0) ** 0.5
+
+    @cached_property
+    def severity(self) -> np.ndarray:
+        return self.chart.severity / self._habit
+
+    @cached_property
+    def unexplained(self) -> np.ndarray:
+        return self.own / self._habit
+
+    def onset(self, first: int) -> int | None:
+        """When the change that raised its first alarm from that step on most likely began."""
+        severity = self.severity[first:]
+        if severity.max() <= 1:
+            return None
+        quiet = np.flatnonzero(severity[: np.argmax(severity >= clear_level(severity))] <= 1)
+        alarm = first + int(quiet.max(initial=-1)) + 1
+        back = int(self.chart.back[alarm])
+        if self.chart.kind[alarm] > SWINGS:
+            return max(alarm - back, 0)
+        # Errors show a change sooner than values, which carry their own past.
+        scores, start = self.scores[int(self.unexplained[alarm] > 0.7)], max(alarm - 3 * back, 0)
+        return start + change_point(scores[start : alarm + 1])
+
+    def kind(self, first: int) -> int:
+        """What is wrong with it. A level that has moved also raises the chart of its spread."""
+        peak = first + int(self.severity[first:].argmax())
+        kind = int(self.chart.kind[peak])
+        if kind > SWINGS:
+            return kind
+        recent = self.scores[0, first:][self.severity[first:] >= clear_level(self.severity[first:])]
+        if abs(recent.mean()) < recent.std():
+            return SWINGS
+        return HIGH if recent.mean() > 0 else LOW
+
+
+def clear_level(severity: np.ndarray) -> np.floating:
+    """Above chance where the peak allows, and never above the peak."""
+    peak = severity.max()
+    return np.minimum(peak, min(_CLEAR, (1 + peak) / 2))
+
+
+def departures_of(
+    expectation: Expectation, switching: dict[int, Chart], progress: Progress = silent
+) -> list[Departure]:
+    record = expectation.record
+    count, departures = len(record.constant), []
+    risk = RISK / 2 / max(np.count_nonzero(~record.constant), 1)
+    for row in range(count):
+        progress(row / count, "Comparing with normal running")
+        departures.append(_departure(expectation, row, switching.get(row), risk))
+    return departures
+
+
+def novelty(record: Record, departures: list[Departure], symptom: np.ndarray) -> np.ndarray:
+    """By step of the incident: above 1 where it is beyond what a normal stretch would show.
+
+    Real recordings have glitches that no distribution foresees. So each block of normal running is
+    tried as an incident against the others, its neighbours left out, to see how far past its own
+    worst some signal gets (a jackknife). A named symptom is one test, not one of many, and need
+    only be rare in its own normal running.
+    """
+    peaks = np.array([each.peaks for each in departures])
+    severity = np.array([each.chart.severity for each in departures])
+    padded = np.pad(peaks, ((0, 0), (2, 2)), constant_values=_FLOOR)
+    before = np.maximum.accumulate(padded, axis=1)[:, :-4]
+    after = np.maximum.accumulate(padded[:, ::-1], axis=1)[:, ::-1][:, 4:]
+    share = (1 - RISK) ** min(_block(record) / record.length, 1)
+    level = max(np.quantile((peaks / np.maximum(before, after)).max(axis=0), share), _MARGIN)
+    limits = np.maximum(level * np.maximum(peaks.max(axis=1), _FLOOR), 1)
+    rare = np.maximum(_MARGIN * np.quantile(peaks, share, axis=1), 1)
+    limits = np.where(symptom, np.minimum(rare, limits), limits)
+    # Slow signals show only part of their range in normal running, and more the longer they run.
+    limits *= np.sqrt(1 + 2 * min(record.length / record.split, 1.5))
+    return (severity / limits[:, None]).max(axis=0)
+
+
+def _block(record: Record) -> int:
+    return min(record.length, record.split // _FEWEST_BLOCKS)
+
+
+def _departure(
+    expectation: Expectation, row: int, switching: Chart | None, risk: float
+) -> Departure:
+    record = expectation.record
+    series, split = record.series, record.split
+    values, observed = series.values[row], series.observed[row]
+    errors = values
+    if record.constant[row]:
+        chart = own = blank(len(values))
+        # Any move is new. The larger of two ranks first, but only just.
+        own.severity[:] = (values != 0) * observed * NEVER * (1 + np.abs(values).clip(max=1)) / 2
+        own.kind[:] = MOVED
+    else:
+        chart = own = chart_of(values, observed, split, risk)
+        if expectation.weights[:, :, row].any():
+            errors = _errors(expectation, row)
+            own = chart_of(errors, observed, split, risk)
+        elif series.on_off[row]:
+            errors = _switches(values, series.age, split)
+            own = chart_of(errors, observed, split, risk)
+        own = worse(own, _frozen(values, observed, series.age, split))
+        own = own if switching is None else worse(own, switching)
+        chart = worse(chart, own)
+    peaks = np.maximum.reduceat(chart.severity[:split], np.arange(0, split, _block(record)))
+    scores = (np.array([values[split:], errors[split:]]) * observed[split:]).astype(np.float32)
+    during = Chart(*(each[split:].copy() for each in chart))
+    return Departure(during, own.severity[split:].copy(), scores, peaks)
+
+
+def _errors(expectation: Expectation, row: int) -> np.ndarray:
+    driven, split = expectation.driven(row), expectation.record.split
+    errors = expectation.errors(row, driven)
+    doubt = _SLACK * np.maximum(np.abs(driven) - np.abs(driven[:split]).max(), 0)
+    return (errors - errors.clip(-doubt, doubt)) / expectation.spreads(row, errors)
+
+
+def _switches(values: np.ndarray, age: np.ndarray, split: int) -> np.ndarray:
+    """Standardised marks of the switches, whose chart shows chatter."""
+    marks = (np.diff(values, prepend=0) != 0) & (age > 0)
+    rate = (marks[:split].sum() + 1) / (split + 2)
+    return (marks - rate) / np.sqrt(rate * (1 - rate))
+
+
+def _frozen(values: np.ndarray, observed: np.ndarray, age: np.ndarray, split: int) -> Chart:
+    """A reading that stays the same for over twice as long as it ever does in normal running."""
+    chart, steps = blank(len(values)), np.flatnonzero(observed)
+    stretch = np.cumsum(age == 0)[steps]
+    changes = (np.diff(values[steps], prepend=np.nan) != 0) | (np.diff(stretch, prepend=0) != 0)
+    runs, normal = ages(changes), steps < split
+    if np.count_nonzero(changes & normal & (age[steps] > 0)) >= _FEWEST_CHANGES:
+        chart.severity[steps] = np.minimum((runs / (2 * runs[normal].max() + 3)) ** 2, NEVER)
+        chart.back[steps] = steps - steps[np.arange(len(steps)) - runs]
+        chart.kind[:] = FROZEN
+    return chart

@@ -1,0 +1,54 @@
+"""One incident against normal running: every step of the comparison, by signal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+from calo_core.base.progress import Progress, silent
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.incidents.departures import Departure, departures_of, novelty
+from calo_core.causal.incidents.expectation import Expectation, expectation_of
+from calo_core.causal.incidents.record import Record
+from calo_core.causal.incidents.switching import switching_charts
+from calo_core.causal.knowledge import Knowledge
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    record: Record
+    expectation: Expectation
+    departures: list[Departure]
+    known: np.ndarray
+    """(D, D) mask of the links of the user's graph."""
+    found: np.ndarray
+    """(D, D) mask of the arrows that normal running shows, less those against the user's."""
+    broken: np.ndarray
+    """(D, D) mask of the switches that did not follow each other as they always do."""
+    symptom: np.ndarray
+    """(D,) mask"""
+
+    @cached_property
+    def novelty(self) -> np.ndarray:
+        """By step of the incident: above 1 where some signal is beyond what normal running does."""
+        return novelty(self.record, self.departures, self.symptom)
+
+
+def diagnose(
+    record: Record, graph: CausalGraph | None, knowledge: Knowledge, symptom: str | None, progress: Progress = silent
+) -> Diagnosis:
+    """Without a `graph`, each signal is judged by its own past alone."""
+    allowed, known = knowledge.allowed(record.owners), knowledge.assumed(record.owners)
+    if knowledge.possible is not None:
+        known |= allowed
+    upstream = np.isfinite(shortest_path(known, unweighted=True))
+    allowed &= ~(upstream.T & ~upstream)
+    found = np.zeros(allowed.shape, bool)
+    if graph is not None:
+        rows = [graph.channels.index(name) for name in record.owners]
+        found = graph.holds()[np.ix_(rows, rows)] & allowed
+    expectation = expectation_of(record, graph, allowed)
+    switching, broken = switching_charts(record, allowed, known)
+    departures = departures_of(expectation, switching, progress)
+    return Diagnosis(record, expectation, departures, known, found, broken, np.array(record.owners) == symptom)

@@ -1,0 +1,282 @@
+"""`root_causes`: where a fault began, and how it spread."""
+
+import os
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calo_core.base.errors import CaloError
+from calo_core.base.parallel import one_blas_thread
+from calo_core.base.progress import Progress, silent, within
+from calo_core.causal.discovery import discover
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.incidents import episodes
+from calo_core.causal.incidents.diagnosis import Diagnosis, diagnose
+from calo_core.causal.incidents.findings import CAUSE, POSSIBLE, Finding, findings_of
+from calo_core.causal.incidents.mechanisms import Change, changed_gains
+from calo_core.causal.incidents.ranking import rank
+from calo_core.causal.incidents.record import record_of
+from calo_core.causal.knowledge import Knowledge
+from calo_core.data.dataset import Dataset, lag_text
+from calo_core.data.loading import load
+from calo_core.data.preparation import clock_of
+from calo_core.data.wording import absent, counted, listed, moment
+
+_TIE = 0.93
+"""Channels whose scores are this close cannot be told apart."""
+_MOST_TIED = 3
+_COLUMNS = "channel verdict change onset delay follows severity unexplained score".split()
+
+
+@dataclass(frozen=True, eq=False)
+class RootCauses:
+    """The channels of an incident, the likeliest cause first."""
+
+    findings: list[Finding]
+    """Empty if a recording was searched and holds no incident."""
+    diagnosis: Diagnosis | None = field(repr=False)
+    graph: CausalGraph | None = field(repr=False)
+    """Of normal running; None where fewer than two channels vary there."""
+    symptom: str | None
+    notes: list[str]
+    period: tuple[Any, Any] | None = None
+    """Of an incident within one recording: its first and last time, as `root_causes` takes them."""
+    case: int = 0
+
+    @cached_property
+    def abnormal(self) -> list[Finding]:
+        return [each for each in self.findings if each.onset is not None]
+
+    @property
+    def cause(self) -> str | None:
+        """The likeliest; None if nothing is abnormal."""
+        return self.abnormal[0].channel if self.abnormal else None
+
+    @property
+    def sentence(self) -> str:
+        if not self.abnormal:
+            where = "in the incident" if self.diagnosis else "in this recording"
+            return f"Nothing {where} stands out from normal running"
+        best, *others = self.abnormal
+        tied = [best, *(each for each in others if each.score >= _TIE * best.score)]
+        onset = min(each.onset or 0 for each in tied)
+        when = f"{'at' if onset else 'at or before'} {self.time_text(onset)}"
+        names = [each.channel for each in tied]
+        if len(tied) > _MOST_TIED:
+            return f"It began {when} in one of {len(tied)} channels that the data cannot tell apart"
+        if len(tied) > 1:
+            return f"It began in {', '.join(names[:-1])} or {names[-1]} {when}"
+        doubt = " most likely" * any(each.verdict == POSSIBLE for each in others)
+        began = f"It{doubt} began in {best.channel} {when}"
+        if not others:
+            return f"{began}, and no other channel shows it"
+        named = (each for each in others if each.channel == self.symptom)
+        reached = next(named, max(others, key=lambda each: each.severity))
+        steps = (reached.onset or 0) - onset
+        delay = lag_text(abs(steps), self._diagnosis.record.incident.step)
+        if steps < 0:
+            return f"{began}, though {reached.channel} showed it {delay} earlier"
+        return f"{began} and reached {reached.channel} {f'{delay} later' if steps else 'at once'}"
+
+    @property
+    def basis(self) -> str:
+        """What the sentence rests on."""
+        if self.diagnosis is None:
+            return "Each part of it was compared with another. You can still mark an incident."
+        record = self.diagnosis.record
+        steps = counted(record.length, "step"), counted(record.split, "step")
+        return (
+            f"{len(self.abnormal):,} of {counted(len(self.findings), 'channel')} abnormal in "
+            f"{steps[0]} of incident, against {steps[1]} of normal running."
+        )
+
+    def table(self, everything: bool = False) -> pd.DataFrame:
+        """Every channel, the likeliest cause first. Empty if none is abnormal, unless `everything`.
+
+        Columns: channel; verdict and change, in words; onset, on the data's clock; delay, after
+        the first onset; follows, the driver that accounts for it; severity, its departure in
+        multiples of its alarm limit; unexplained, that of what its drivers did not predict; score.
+        """
+        first = min((each.onset or 0 for each in self.abnormal), default=0)
+        rows = []
+        for each in self.findings if self.abnormal or everything else ():
+            timing = {"onset": None, "delay": ""}
+            if each.onset is not None:
+                delay = lag_text(each.onset - first, self._diagnosis.record.incident.step)
+                timing = {"onset": self.time(each.onset), "delay": delay}
+            rows.append(vars(each) | timing)
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def changed_links(self) -> pd.DataFrame:
+        """The links that act differently in the incident.
+
+        Columns: source, target, change, in words, and gain, as a multiple of the normal effect.
+        """
+        rows = {
+            (owners[each.source], owners[each.target]): (_gain_text(each.gain), each.gain)
+            for each in self._changes
+            for owners in [self._diagnosis.record.owners]
+        }
+        columns = ["source", "target", "change", "gain"]
+        return pd.DataFrame([(*pair, *rest) for pair, rest in rows.items()], columns=columns)
+
+    def trace(self, channel: str) -> pd.DataFrame:
+        """A channel through the incident, in its own units.
+
+        Columns: time; reading; expected, from its drivers alone, and NaN for a switch; low and
+        high, which hold 99% of normal running.
+        """
+        rows = {each.channel: each.row for each in self.findings}
+        if channel not in rows:
+            raise absent("The incident", "channel", channel, rows)
+        record, row = self._diagnosis.record, rows[channel]
+        series, split = record.series, record.split
+        usual = record.normal.raw[row][record.normal.observed[row]]
+        low, high = np.quantile(usual, [0.005, 0.995]) if len(usual) else (np.nan, np.nan)
+        expected = record.in_user_units(row, self._diagnosis.expectation.free_run(row))
+        reading = series.raw[row, split:]
+        return pd.DataFrame(
+            {"time": record.times, "reading": reading, "expected": expected}
+        ).assign(low=low, high=high)
+
+    def time(self, step: int) -> Any:
+        """One of the incident's steps on the data's clock, or its number from 0."""
+        return self._diagnosis.record.times[step]
+
+    def time_text(self, step: int) -> str:
+        record, time = self._diagnosis.record, self.time(step)
+        if isinstance(time, np.datetime64):
+            text = moment(time)
+        else:
+            text = f"{'time' if record.incident.step else 'step'} {moment(time)}"
+        several = len(record.incident.cases) > 1
+        return text + f" of case {record.incident.case_name(record.case_at(step))}" * several
+
+    @property
+    def _diagnosis(self) -> Diagnosis:
+        assert self.diagnosis is not None
+        return self.diagnosis
+
+    @cached_property
+    def _changes(self) -> list[Change]:
+        changes = []
+        for each in self.abnormal:
+            if each.unexplained > 1:
+                changes += changed_gains(self._diagnosis.expectation, each.row, each.onset or 0)
+            if each.verdict in (CAUSE, POSSIBLE):
+                sources = np.flatnonzero(self._diagnosis.broken[:, each.row]).tolist()
+                changes += [Change(source, each.row, np.nan) for source in sources]
+        return changes
+
+
+def root_causes(
+    incident: Any,
+    normal: Any = None,
+    *,
+    symptom: str | None = None,
+    knowledge: Any = None,
+    period: tuple[Any, Any] | None = None,
+    case: int = 0,
+    progress: Progress = silent,
+) -> RootCauses:
+    """Rank the channels in which an incident may have begun, against normal running.
+
+    Args:
+        incident: Anything that `load` takes. A few rows are enough.
+        normal: Likewise, with the same channels. Without it, `incident` is a whole recording:
+            the incident is its `period`, or else its most abnormal episode, and the rest is normal.
+        symptom: The channel in which the trouble was noticed.
+        knowledge: As for `discover`. A graph goes in as `possible` or `required` links.
+        period: The incident's start and end within the recording. None leaves an end open.
+        case: The case that `period` lies in, from 0.
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
+    if normal is not None and period is not None:
+        raise CaloError("Give either a recording of normal running or the incident's period.")
+    usual = load(incident if normal is None else normal)
+    if isinstance(knowledge, str | os.PathLike):
+        knowledge = Knowledge.read(knowledge, usual.channels)
+    knowledge = Knowledge.of(knowledge)
+    knowledge.check(usual.channels)
+    if symptom is not None and symptom not in usual.channels:
+        raise absent(usual.name, "channel", symptom, usual.channels)
+    with one_blas_thread():
+        if normal is not None:
+            return _compare(_read_like(incident, usual), usual, symptom, knowledge, progress)
+        whole = episodes.clocked(usual)
+        if period is not None:
+            span = episodes.span_of(whole, period, case)
+        elif proposed := episodes.propose(whole, within(progress, 0, 0.3)):
+            span = proposed
+        else:
+            return RootCauses([], None, None, symptom, [])
+        during, usual, notes = episodes.part(whole, span)
+        found = _compare(during, usual, symptom, knowledge, within(progress, 0.3, 1))
+    first, last = (_plain(time) for time in clock_of(during, 0)[[0, -1]])
+    place: dict[str, Any] = {"period": (first, last), "case": episodes.case_at(whole, span.start)}
+    return replace(found, notes=[*notes, *found.notes], **place)
+
+
+def _read_like(source: Any, normal: Dataset) -> Dataset:
+    """A few rows cannot tell a clock from a counter, or a state from a label: normal running can."""
+    if isinstance(source, Dataset) or normal.reading is None:
+        return load(source)
+    return load(source, like=replace(normal.reading.precedent(normal.channels), channels=[]))
+
+
+def _compare(
+    incident: Dataset, normal: Dataset, symptom: str | None, known: Knowledge, progress: Progress
+) -> RootCauses:
+    record = record_of(incident, normal, known)
+    notes = list(record.notes)
+    try:
+        # A hidden driver cannot be followed through a few rows of incident.
+        skip = ["hidden_drivers"]
+        graph = discover(normal, knowledge=known, skip=skip, progress=within(progress, 0, 0.7))
+    except CaloError as error:
+        graph = None
+        notes.append(f"No links were learnt from normal running. {error}")
+    diagnosis = diagnose(record, graph, known, symptom, within(progress, 0.7, 1))
+    findings = findings_of(diagnosis, rank(diagnosis))
+    notes += _cautions(diagnosis, findings, symptom)
+    return RootCauses(findings, diagnosis, graph, symptom, notes)
+
+
+def _cautions(diagnosis: Diagnosis, findings: list[Finding], symptom: str | None) -> list[str]:
+    best, notes = findings[0], []
+    if best.onset is None:
+        return []
+    linked = diagnosis.known | diagnosis.found
+    loop = [
+        each.channel
+        for each in findings[1:]
+        if each.onset is not None and linked[each.row, best.row] and linked[best.row, each.row]
+    ]
+    if loop:
+        notes.append(
+            f"{listed([best.channel, *loop])} drive each other, as in a control loop. The fault "
+            "may lie anywhere in that loop."
+        )
+    if any(each.channel == symptom and each.onset is None for each in findings):
+        notes.append(f"The symptom, {symptom}, stays within its normal running.")
+    if not best.onset:
+        notes.append("It shows from the first step. An earlier start would give a surer order.")
+    return notes
+
+
+def _gain_text(gain: float) -> str:
+    if np.isnan(gain):
+        return "the usual sequence broke"
+    if abs(gain) < 0.25:
+        return "all but gone"
+    return "reversed" if gain < 0 else f"{gain:.2g} times its normal effect"
+
+
+def _plain(time: np.generic) -> str | float:
+    """To the microsecond, as a shorter date would take in the whole of its day or minute."""
+    if not isinstance(time, np.datetime64):
+        return float(time.item())
+    return str(np.datetime_as_string(time, "us")).removesuffix(".000000").replace("T", " ")
