@@ -15,6 +15,7 @@ def main() -> None:
                 "pages/causal_graph.py", title="Causal graph", icon=":material/hub:", default=True
             ),
             st.Page("pages/lags.py", title="Lags", icon=":material/timelapse:"),
+            st.Page("pages/root_causes.py", title="Root causes", icon=":material/troubleshoot:"),
             st.Page("pages/train.py", title="Train", icon=":material/model_training:"),
             st.Page("pages/explain.py", title="Explain", icon=":material/visibility:"),
             st.Page("pages/report.py", title="Report", icon=":material/description:"),

@@ -25,6 +25,7 @@ _HOMES = {
     "same_step_pairs": "causal.same_step",
     "driver_ranking": "causal.drivers",
     "drivers_of": "causal.drivers",
+    "root_causes": "causal.root_causes",
     "self_check": "causal.self_check",
     "graphs_over_time": "causal.periods",
     "compare_classes": "causal.contrast",

@@ -10,6 +10,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import DASHBOARD
 from calo_core.base.parallel import rest_idle_threads
 from calo_core.commands.bench import bench
+from calo_core.commands.causes import causes
 from calo_core.commands.check_gpu import check_gpu
 from calo_core.commands.effects import effects
 from calo_core.commands.explain import explain
@@ -25,6 +26,7 @@ app.command()(inspect)
 app.command()(graph)
 app.command()(effects)
 app.command()(spectra)
+app.command()(causes)
 app.command()(train)
 app.command()(predict)
 app.command()(explain)

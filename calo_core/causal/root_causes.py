@@ -14,7 +14,7 @@ from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.incidents import episodes
-from calo_core.causal.incidents.diagnosis import Diagnosis, diagnose
+from calo_core.causal.incidents.comparison import Comparison, compare
 from calo_core.causal.incidents.findings import CAUSE, POSSIBLE, Finding, findings_of
 from calo_core.causal.incidents.mechanisms import Change, changed_gains
 from calo_core.causal.incidents.ranking import rank
@@ -28,7 +28,8 @@ from calo_core.data.wording import absent, counted, listed, moment
 _TIE = 0.93
 """Channels whose scores are this close cannot be told apart."""
 _MOST_TIED = 3
-_COLUMNS = "channel verdict change onset delay follows severity unexplained score".split()
+_WORDS = ("channel", "verdict", "change", "onset", "delay", "follows")
+_NUMBERS = ("severity", "unexplained", "score")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class RootCauses:
 
     findings: list[Finding]
     """Empty if a recording was searched and holds no incident."""
-    diagnosis: Diagnosis | None = field(repr=False)
+    comparison: Comparison | None = field(repr=False)
     graph: CausalGraph | None = field(repr=False)
     """Of normal running; None where fewer than two channels vary there."""
     symptom: str | None
@@ -58,7 +59,7 @@ class RootCauses:
     @property
     def sentence(self) -> str:
         if not self.abnormal:
-            where = "in the incident" if self.diagnosis else "in this recording"
+            where = "in the incident" if self.comparison else "in this recording"
             return f"Nothing {where} stands out from normal running"
         best, *others = self.abnormal
         tied = [best, *(each for each in others if each.score >= _TIE * best.score)]
@@ -76,7 +77,7 @@ class RootCauses:
         named = (each for each in others if each.channel == self.symptom)
         reached = next(named, max(others, key=lambda each: each.severity))
         steps = (reached.onset or 0) - onset
-        delay = lag_text(abs(steps), self._diagnosis.record.incident.step)
+        delay = lag_text(abs(steps), self._comparison.record.incident.step)
         if steps < 0:
             return f"{began}, though {reached.channel} showed it {delay} earlier"
         return f"{began} and reached {reached.channel} {f'{delay} later' if steps else 'at once'}"
@@ -84,9 +85,9 @@ class RootCauses:
     @property
     def basis(self) -> str:
         """What the sentence rests on."""
-        if self.diagnosis is None:
+        if self.comparison is None:
             return "Each part of it was compared with another. You can still mark an incident."
-        record = self.diagnosis.record
+        record = self.comparison.record
         steps = counted(record.length, "step"), counted(record.split, "step")
         return (
             f"{len(self.abnormal):,} of {counted(len(self.findings), 'channel')} abnormal in "
@@ -97,18 +98,32 @@ class RootCauses:
         """Every channel, the likeliest cause first. Empty if none is abnormal, unless `everything`.
 
         Columns: channel; verdict and change, in words; onset, on the data's clock; delay, after
-        the first onset; follows, the driver that accounts for it; severity, its departure in
-        multiples of its alarm limit; unexplained, that of what its drivers did not predict; score.
+        that of the likeliest cause; follows, the driver that accounts for it; severity, its
+        departure in multiples of its alarm limit; unexplained, that of what its drivers did not
+        predict; and score, which gives the order and has no unit.
         """
-        first = min((each.onset or 0 for each in self.abnormal), default=0)
+        first = (self.abnormal[0].onset or 0) if self.abnormal else 0
         rows = []
         for each in self.findings if self.abnormal or everything else ():
             timing = {"onset": None, "delay": ""}
             if each.onset is not None:
-                delay = lag_text(each.onset - first, self._diagnosis.record.incident.step)
+                delay = lag_text(each.onset - first, self._comparison.record.incident.step)
                 timing = {"onset": self.time(each.onset), "delay": delay}
             rows.append(vars(each) | timing)
-        return pd.DataFrame(rows, columns=_COLUMNS)
+        return pd.DataFrame(rows, columns=[*_WORDS, *_NUMBERS])
+
+    def links(self) -> pd.DataFrame:
+        """The links of normal running, and the user's, along which the fault could have spread.
+
+        Columns: source, target, and delay, in steps from the onset of one to that of the other.
+        """
+        rows = [
+            (source.channel, target.channel, (target.onset or 0) - (source.onset or 0))
+            for source in self.abnormal
+            for target in self.abnormal
+            if self._comparison.linked[source.row, target.row]
+        ]
+        return pd.DataFrame(rows, columns=["source", "target", "delay"])
 
     def changed_links(self) -> pd.DataFrame:
         """The links that act differently in the incident.
@@ -118,7 +133,7 @@ class RootCauses:
         rows = {
             (owners[each.source], owners[each.target]): (_gain_text(each.gain), each.gain)
             for each in self._changes
-            for owners in [self._diagnosis.record.owners]
+            for owners in [self._comparison.record.owners]
         }
         columns = ["source", "target", "change", "gain"]
         return pd.DataFrame([(*pair, *rest) for pair, rest in rows.items()], columns=columns)
@@ -132,11 +147,11 @@ class RootCauses:
         rows = {each.channel: each.row for each in self.findings}
         if channel not in rows:
             raise absent("The incident", "channel", channel, rows)
-        record, row = self._diagnosis.record, rows[channel]
+        record, row = self._comparison.record, rows[channel]
         series, split = record.series, record.split
         usual = record.normal.raw[row][record.normal.observed[row]]
         low, high = np.quantile(usual, [0.005, 0.995]) if len(usual) else (np.nan, np.nan)
-        expected = record.in_user_units(row, self._diagnosis.expectation.free_run(row))
+        expected = record.in_user_units(row, self._comparison.expectation.free_run(row))
         reading = series.raw[row, split:]
         return pd.DataFrame(
             {"time": record.times, "reading": reading, "expected": expected}
@@ -144,10 +159,10 @@ class RootCauses:
 
     def time(self, step: int) -> Any:
         """One of the incident's steps on the data's clock, or its number from 0."""
-        return self._diagnosis.record.times[step]
+        return self._comparison.record.times[step]
 
     def time_text(self, step: int) -> str:
-        record, time = self._diagnosis.record, self.time(step)
+        record, time = self._comparison.record, self.time(step)
         if isinstance(time, np.datetime64):
             text = moment(time)
         else:
@@ -156,18 +171,18 @@ class RootCauses:
         return text + f" of case {record.incident.case_name(record.case_at(step))}" * several
 
     @property
-    def _diagnosis(self) -> Diagnosis:
-        assert self.diagnosis is not None
-        return self.diagnosis
+    def _comparison(self) -> Comparison:
+        assert self.comparison is not None
+        return self.comparison
 
     @cached_property
     def _changes(self) -> list[Change]:
         changes = []
         for each in self.abnormal:
             if each.unexplained > 1:
-                changes += changed_gains(self._diagnosis.expectation, each.row, each.onset or 0)
+                changes += changed_gains(self._comparison.expectation, each.row, each.onset or 0)
             if each.verdict in (CAUSE, POSSIBLE):
-                sources = np.flatnonzero(self._diagnosis.broken[:, each.row]).tolist()
+                sources = np.flatnonzero(self._comparison.broken[:, each.row]).tolist()
                 changes += [Change(source, each.row, np.nan) for source in sources]
         return changes
 
@@ -196,7 +211,8 @@ def root_causes(
     """
     if normal is not None and period is not None:
         raise CaloError("Give either a recording of normal running or the incident's period.")
-    usual = load(incident if normal is None else normal)
+    given = incident if isinstance(incident, Dataset) else None
+    usual = load(incident) if normal is None else _read_like(normal, given)
     if isinstance(knowledge, str | os.PathLike):
         knowledge = Knowledge.read(knowledge, usual.channels)
     knowledge = Knowledge.of(knowledge)
@@ -205,29 +221,33 @@ def root_causes(
         raise absent(usual.name, "channel", symptom, usual.channels)
     with one_blas_thread():
         if normal is not None:
-            return _compare(_read_like(incident, usual), usual, symptom, knowledge, progress)
-        whole = episodes.clocked(usual)
+            return _causes(_read_like(incident, usual), usual, symptom, knowledge, progress)
+        whole, nothing = episodes.clocked(usual), RootCauses([], None, None, symptom, [])
         if period is not None:
             span = episodes.span_of(whole, period, case)
         elif proposed := episodes.propose(whole, within(progress, 0, 0.3)):
             span = proposed
         else:
-            return RootCauses([], None, None, symptom, [])
+            return nothing
         during, usual, notes = episodes.part(whole, span)
-        found = _compare(during, usual, symptom, knowledge, within(progress, 0.3, 1))
-    first, last = (_plain(time) for time in clock_of(during, 0)[[0, -1]])
+        found = _causes(during, usual, symptom, knowledge, within(progress, 0.3, 1))
+    if period is None and not found.abnormal:
+        return nothing
+    first, last = (plain_time(time) for time in clock_of(during, 0)[[0, -1]])
     place: dict[str, Any] = {"period": (first, last), "case": episodes.case_at(whole, span.start)}
     return replace(found, notes=[*notes, *found.notes], **place)
 
 
-def _read_like(source: Any, normal: Dataset) -> Dataset:
-    """A few rows cannot tell a clock from a counter, or a state from a label: normal running can."""
-    if isinstance(source, Dataset) or normal.reading is None:
+def _read_like(source: Any, other: Dataset | None) -> Dataset:
+    """A few rows cannot tell a clock from a counter, or a state from a label: the other can."""
+    if isinstance(source, Dataset) or other is None:
         return load(source)
-    return load(source, like=replace(normal.reading.precedent(normal.channels), channels=[]))
+    like = other.reading.precedent(other.channels) if other.reading else None
+    steps = {name: other.preparation.get(name) for name in ("step", "resample")}
+    return load(source, like=like, **steps)
 
 
-def _compare(
+def _causes(
     incident: Dataset, normal: Dataset, symptom: str | None, known: Knowledge, progress: Progress
 ) -> RootCauses:
     record = record_of(incident, normal, known)
@@ -239,23 +259,23 @@ def _compare(
     except CaloError as error:
         graph = None
         notes.append(f"No links were learnt from normal running. {error}")
-    diagnosis = diagnose(record, graph, known, symptom, within(progress, 0.7, 1))
-    findings = findings_of(diagnosis, rank(diagnosis))
-    notes += _cautions(diagnosis, findings, symptom)
-    return RootCauses(findings, diagnosis, graph, symptom, notes)
+    comparison = compare(record, graph, known, symptom, within(progress, 0.7, 1))
+    findings = findings_of(comparison, rank(comparison))
+    notes += _cautions(comparison, findings, symptom)
+    return RootCauses(findings, comparison, graph, symptom, notes)
 
 
-def _cautions(diagnosis: Diagnosis, findings: list[Finding], symptom: str | None) -> list[str]:
+def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | None) -> list[str]:
     best, notes = findings[0], []
     if best.onset is None:
         return []
-    linked = diagnosis.known | diagnosis.found
+    linked = comparison.linked
     loop = [
         each.channel
         for each in findings[1:]
         if each.onset is not None and linked[each.row, best.row] and linked[best.row, each.row]
     ]
-    if loop:
+    if loop and not comparison.record.series.on_off[best.row]:
         notes.append(
             f"{listed([best.channel, *loop])} drive each other, as in a control loop. The fault "
             "may lie anywhere in that loop."
@@ -275,7 +295,7 @@ def _gain_text(gain: float) -> str:
     return "reversed" if gain < 0 else f"{gain:.2g} times its normal effect"
 
 
-def _plain(time: np.generic) -> str | float:
+def plain_time(time: np.generic) -> str | float:
     """To the microsecond, as a shorter date would take in the whole of its day or minute."""
     if not isinstance(time, np.datetime64):
         return float(time.item())

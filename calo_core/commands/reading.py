@@ -78,7 +78,9 @@ def reads_data(
     @wraps(command)
     def with_data(**given: Any) -> None:
         files, keywords = load_arguments(given)
-        runs = [given[name] for name in ("run", "against", "knowledge") if given.get(name)]
+        runs = [
+            given[name] for name in ("run", "against", "knowledge", "normal") if given.get(name)
+        ]
         outputs = given.get("output") or given.get("outputs") or []
         check_outputs([outputs] if isinstance(outputs, Path) else outputs, [*files, *runs])
         if as_run:

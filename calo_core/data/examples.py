@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.data.dataset import Dataset, Step
+from calo_core.data.reactor import REACTOR, reactor_with_fault
 
 RIVER = "River catchment"
 
@@ -72,6 +73,10 @@ def river_catchment(seed: int = 0) -> Dataset:
         truth=pd.DataFrame([link[:3] for link in _LINKS], columns=["source", "target", "lag"]),
         notes=["A simulation: the true links and their lags are known."],
     )
+
+
+EXAMPLES = {RIVER: river_catchment, REACTOR: reactor_with_fault}
+"""By the name that `load` takes."""
 
 
 def _with_memory(drive: np.ndarray, memory: float) -> np.ndarray:

@@ -15,7 +15,7 @@ from calo_core.data import catalogue
 from calo_core.data.arrays import from_array
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
-from calo_core.data.examples import RIVER, river_catchment
+from calo_core.data.examples import EXAMPLES
 from calo_core.data.files import gather
 from calo_core.data.joining import joined
 from calo_core.data.options import Options
@@ -127,8 +127,8 @@ def _answered(
 def _read(source: Any, options: Options, reading: Reading, progress: Progress) -> Dataset:
     if isinstance(source, Dataset):
         return source
-    if isinstance(source, str) and source == RIVER:
-        return river_catchment()
+    if isinstance(source, str) and source in EXAMPLES:
+        return EXAMPLES[source]()
     several = list(source) if isinstance(source, list | tuple) else [source]
     if several and all(isinstance(one, str | os.PathLike) for one in several):
         return _read_paths([Path(one).expanduser() for one in several], options, reading, progress)
@@ -150,7 +150,10 @@ def _read_paths(
 ) -> Dataset:
     if len(paths) == 1 and not paths[0].suffix and not paths[0].exists():
         raise absent(
-            "This folder, like the catalogue,", "entry", paths[0].name, [RIVER, *catalogue.ARCHIVE]
+            "This folder, like the catalogue,",
+            "entry",
+            paths[0].name,
+            [*EXAMPLES, *catalogue.ARCHIVE],
         )
     reading.paths = [path.absolute() for path in paths]
     files = gather(paths, FAMILIES, reading)

@@ -20,6 +20,7 @@ from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.causal.frequency_tab import last_band
 from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.causal.what_if_tab import last_asked
+from calo_core.ui.causes.inquiry import causes_sections
 from calo_core.ui.export import zip_control
 from calo_core.ui.network import graph_as_left
 from calo_core.ui.state import kept, workspace
@@ -36,7 +37,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
         for name, extra in EXTRAS.items()
         if st.checkbox(extra.label, **kept(f"report.{name}", False))
     ]
-    run = _run_section(data)
+    run = causes_sections(data) + _run_section(data)
 
     source, options = workspace().source or RIVER, workspace().options
     named = [given_name(upload) for upload in source] if isinstance(source, list) else source

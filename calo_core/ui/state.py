@@ -20,8 +20,8 @@ from calo_core.ui.text import problems_shown
 _open_tabs: list[str] = []
 """The workspaces whose tabs are connected."""
 _REFERENTS: dict[tuple[str, ...], Callable[[Dataset], object]] = {
-    ("run", "report.run", "data.spans", "lags.step"): lambda data: data.digest,
-    ("data.case", "graph.case", "explain.cases", "explain.classes"): lambda data: (
+    ("run", "report.run", "data.spans", "causes.marked", "lags.step"): lambda data: data.digest,
+    ("data.case", "graph.case", "causes.case", "explain.cases", "explain.classes"): lambda data: (
         list(map(data.case_name, range(len(data.cases)))),
         None if data.origins is None else data.origins.tolist(),
     ),

@@ -19,6 +19,8 @@ _GROWTH = 3
 _STRETCHES = 8
 """Normal running is cut into this many to see how much of a chart's variance is slow."""
 _LONGEST = 729
+_CLIP = 8.0
+"""In standard deviations, for the moving charts: one wild reading must not pass for a long fault."""
 
 
 class Chart(NamedTuple):
@@ -45,24 +47,28 @@ def chart_of(scores: np.ndarray, observed: np.ndarray, split: int, risk: float) 
     longest = max(min(length, split // (2 * _STRETCHES), _LONGEST), 1)
     widths = [w for w in (_GROWTH**power for power in range(7)) if w <= longest]
     scores = scores * observed
-    counts, sums, squares = (np.append(0, np.cumsum(x)) for x in (observed, scores, scores**2))
-    counts, readings = counts.astype(float), max(counts[split], 2)
+    tame = scores.clip(-_CLIP, _CLIP)
+    counts, whole, sums, squares = (
+        np.append(0.0, np.cumsum(each)) for each in (observed, scores, tame, tame**2)
+    )
+    readings = max(counts[split], 2)
     slow = _moments(sums, counts, max(split // _STRETCHES, 1), split)[1]
     for width in widths:
         chance = risk / (2 * len(widths) * max(length / width, 1))
-        mean, variance = _moments(sums, counts, width, split)
+        totals = whole if width == 1 else sums
+        mean, variance = _moments(totals, counts, width, split)
         # No window is steadier than it would be if the steps were independent.
         variance = max(variance, 1 / width)
         independent = _STRETCHES * (variance / max(slow, 1e-12) - 1) + 3
         freedom = np.clip(independent, 3, max(min(readings, split / width), 3)) - 1
         limit = -stdtrit(freedom, chance / 2) * np.sqrt(variance * (1 + 1 / freedom))
-        _raise(sums, counts, width, split, False, mean, limit, *chart)
+        _raise(totals, counts, width, split, False, mean, limit, *chart)
         if width == 1:
             scale_freedom = freedom
             continue
         power, variance = _moments(squares, counts, width, split)
         power = max(power, 1.0)
-        # A mean square is about chi-squared, with the freedom that fits its variance (Satterthwaite).
+        # A mean square is about chi-squared, with the freedom that its variance gives.
         within = np.clip(2 * power**2 / max(variance, 1e-12), 1, width)
         ratio = fdtri(within, min(scale_freedom, within * split / width), 1 - chance)
         usual = np.sqrt(power)
@@ -71,9 +77,7 @@ def chart_of(scores: np.ndarray, observed: np.ndarray, split: int, risk: float) 
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _moments(
-    totals: np.ndarray, counts: np.ndarray, width: int, split: int
-) -> tuple[float, float]:
+def _moments(totals: np.ndarray, counts: np.ndarray, width: int, split: int) -> tuple[float, float]:
     """The mean and the variance of a moving mean in normal running."""
     number, total, squares = 0, 0.0, 0.0
     for stop in range(width, split + 1, width // 4 + 1):
@@ -99,10 +103,13 @@ def _raise(
     back: np.ndarray,
 ) -> None:
     for t in range(len(severity)):
-        start = t + 1 - width
-        if start < (split if t >= split else 0) or counts[t + 1] == counts[t]:
+        if counts[t + 1] == counts[t] or (t < split and t + 1 < width):
             continue
-        value = (totals[t + 1] - totals[start]) / (counts[t + 1] - counts[start])
+        # What came before the incident is taken to have been as usual.
+        start = max(t + 1 - width, split if t >= split else 0)
+        before = width - (t + 1 - start)
+        total = totals[t + 1] - totals[start] + before * (mean * mean if spread else mean)
+        value = total / (counts[t + 1] - counts[start] + before)
         excess = (np.sqrt(max(value, 0.0)) if spread else value) - mean
         size = (excess if spread else abs(excess)) / limit
         if size > severity[t]:

@@ -82,10 +82,10 @@ class Departure:
         kind = int(self.chart.kind[peak])
         if kind > SWINGS:
             return kind
-        recent = self.scores[0, first:][self.severity[first:] >= clear_level(self.severity[first:])]
-        if abs(recent.mean()) < recent.std():
-            return SWINGS
-        return HIGH if recent.mean() > 0 else LOW
+        alarms = self.scores[0, first:][self.severity[first:] >= clear_level(self.severity[first:])]
+        early = alarms[: len(alarms) // 2 + 1].astype(float)  # Recovery may overshoot.
+        lean = early @ np.abs(early)
+        return SWINGS if abs(lean) <= 0.7 * (early @ early) else HIGH if lean > 0 else LOW
 
 
 def clear_level(severity: np.ndarray) -> np.floating:

@@ -1,13 +1,14 @@
 """An incident within one recording: proposing it, and parting it from normal running."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.incidents.diagnosis import diagnose
+from calo_core.causal.incidents.comparison import compare
 from calo_core.causal.incidents.record import FEWEST_NORMAL, record_of, too_little_normal
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, lag_text
@@ -70,24 +71,31 @@ def propose(data: Dataset, progress: Progress = silent) -> Span | None:
             case = case_at(data, found.start)
             lead_in = max(_LEAD_IN, min(found.stop - found.start, found.start) // 8)
             start = max(found.start - lead_in, int(edges[case]), min(found.start, FEWEST_NORMAL))
-            return Span(start, min(found.stop, int(edges[case + 1])))
+            return Span(start, min(_recovery(data, Span(start, found.stop)), int(edges[case + 1])))
     return None
 
 
 def part(data: Dataset, span: Span) -> tuple[Dataset, Dataset, list[str]]:
     """The incident, normal running, and notes. Steps still abnormal after it are neither."""
-    total, resumes, notes = int(_edges(data)[-1]), span.stop, []
+    total = int(_edges(data)[-1])
     if (left := total - span.stop + span.start) < FEWEST_NORMAL:
         raise too_little_normal(left)
-    if span.start >= FEWEST_NORMAL and span.stop < total:
-        after = next(iter(_episodes(data, Span(span.stop, total), Span(0, span.start))), None)
-        if after and after.start <= span.stop + _LEAD_IN:
-            resumes = after.stop
-            notes.append(
-                f"The {lag_text(resumes - span.stop, data.step)} after the incident were still "
-                "abnormal, and do not count as normal running."
-            )
+    resumes, notes = _recovery(data, span), []
+    if resumes > span.stop:
+        notes.append(
+            f"The {lag_text(resumes - span.stop, data.step)} after the incident were still "
+            "abnormal, and do not count as normal running."
+        )
     return _cut(data, span), _cut(data, Span(0, span.start), Span(resumes, total)), notes
+
+
+def _recovery(data: Dataset, span: Span) -> int:
+    """The column from which the recording is again like what came before the span."""
+    total = int(_edges(data)[-1])
+    if span.start < FEWEST_NORMAL or span.stop == total:
+        return span.stop
+    found = _episodes(data, Span(span.start, total), Span(0, span.start))
+    return max([span.stop, *(each.stop for each in found if each.start <= span.stop + _LEAD_IN)])
 
 
 def _episodes(
@@ -96,7 +104,7 @@ def _episodes(
     """In order, each with its total log novelty. Each channel is judged by its own past alone."""
     nothing = Knowledge()
     record = record_of(_cut(data, tried), _cut(data, normal), nothing)
-    novelty = diagnose(record, None, nothing, None, progress).novelty
+    novelty = compare(record, None, nothing, None, progress).novelty
     raised = np.flatnonzero(novelty > _LINGERS)
     runs = np.split(raised, 1 + np.flatnonzero(np.diff(raised) > _LEAD_IN))
     return {
@@ -115,6 +123,6 @@ def _cut(data: Dataset, *spans: Span) -> Dataset:
     parts = [
         (case, max(span.start, first) - first, min(span.stop, end) - first)
         for span in spans
-        for case, (first, end) in enumerate(zip(edges, edges[1:], strict=False))
+        for case, (first, end) in enumerate(pairwise(edges))
     ]
     return pieces(data, [(case, low, high) for case, low, high in parts if high > low])

@@ -1,11 +1,11 @@
-"""A diagnosis by channel: who is abnormal, since when, and whom it follows."""
+"""A comparison by channel: who is abnormal, since when, and whom it follows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from calo_core.causal.incidents.charts import FROZEN, HIGH, LOW, MISSED, MOVED, STRAY, SWINGS
-from calo_core.causal.incidents.diagnosis import Diagnosis
+from calo_core.causal.incidents.comparison import Comparison
 from calo_core.causal.incidents.ranking import Ranking
 
 CHANGES = {
@@ -45,10 +45,10 @@ class Finding:
     """The abnormal driver that best accounts for it, or ""."""
 
 
-def findings_of(diagnosis: Diagnosis, ranking: Ranking) -> list[Finding]:
+def findings_of(comparison: Comparison, ranking: Ranking) -> list[Finding]:
     """One for each channel, the likeliest cause first and those that stayed normal last."""
-    owners, departures, first = diagnosis.record.owners, diagnosis.departures, ranking.first
-    abnormal = diagnosis.novelty.max() > 1
+    owners, departures, first = comparison.record.owners, comparison.departures, ranking.first
+    abnormal = comparison.novelty.max() > 1
     onsets = [each.onset(first) if abnormal else None for each in departures]
     calm = np.array([onset is None for onset in onsets])
     times = np.array([np.inf if onset is None else onset for onset in onsets])

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import csgraph_from_dense, dijkstra
 
+from calo_core.causal.incidents.comparison import Comparison
 from calo_core.causal.incidents.departures import clear_level
-from calo_core.causal.incidents.diagnosis import Diagnosis
 
 _CEILING = 100.0
 """Severities level off here: so far out, their size says more of a sensor than of the fault."""
@@ -40,12 +40,12 @@ class Ranking(NamedTuple):
     """The step before which alarms are taken for glitches."""
 
 
-def rank(diagnosis: Diagnosis) -> Ranking:
+def rank(comparison: Comparison) -> Ranking:
     """A signal's weight is the area under its log severity so far, against log time.
 
     So the first steps count most, before the fault has reached everything.
     """
-    departures, known, symptom = diagnosis.departures, diagnosis.known, diagnosis.symptom
+    departures, known, symptom = comparison.departures, comparison.known, comparison.symptom
     severity = np.array([each.severity for each in departures])
     own = np.array([each.unexplained for each in departures])
     first, start = _beginning(severity)
@@ -53,10 +53,10 @@ def rank(diagnosis: Diagnosis) -> Ranking:
     horizons = np.minimum(start + doublings, severity.shape[1] - 1) - first
     weight, unexplained = _area(severity[:, first:], horizons), _area(own[:, first:], horizons)
 
-    trust = np.maximum(known, _FOUND * diagnosis.found)
+    trust = np.maximum(known, _FOUND * comparison.found)
     accounts = trust * np.minimum(weight[:, None] / np.maximum(weight, 1e-9), 1)
     # In a control loop each end drives the other, so only their errors can tell them apart.
-    kept = np.where((trust > 0) & (trust.T >= trust), 1, _KEPT) * unexplained
+    kept = np.where((trust > 0) & (trust <= trust.T), 1, _KEPT) * unexplained
     scores = weight - (accounts * (weight - kept)).max(axis=0)
     scores *= 1 + _CREDIT * (accounts * weight).max(axis=1) / max(weight.max(), 1e-9)
     if symptom.any():
@@ -76,8 +76,10 @@ def _beginning(severity: np.ndarray) -> tuple[int, int]:
     starts = clear[np.diff(clear, prepend=-gap - 1) > gap]
     masses = np.add.reduceat(mass, starts)
     main = int(np.argmax(masses >= _MINOR * masses.max()))
-    first = clear[clear < starts[main]].max() + gap // 2 if main else 0
-    return int(first), int(starts[main])
+    earlier = clear[clear < starts[main]].max(initial=-gap) + gap // 2
+    alarms = np.append(np.flatnonzero(worst[: starts[main]] > 1), starts[main])
+    run_up = alarms[np.diff(alarms, prepend=-gap - 1) > gap][-1]
+    return int(max(run_up - gap, earlier, 0)), int(starts[main])
 
 
 def _area(severity: np.ndarray, horizons: np.ndarray) -> np.ndarray:

@@ -60,7 +60,9 @@ class Record:
         clocks = [clock_of(self.incident, case) for case in cases]
         firsts = np.cumsum([0, *map(len, clocks)])
         steps = np.arange(self.length)
-        return np.concatenate(clocks)[firsts[self.case_at(steps)] + self.series.position[self.split :]]
+        return np.concatenate(clocks)[
+            firsts[self.case_at(steps)] + self.series.position[self.split :]
+        ]
 
     def case_at(self, steps: Any) -> Any:
         """The case of `incident` at some of its steps."""
@@ -88,7 +90,9 @@ def record_of(incident: Dataset, normal: Dataset, knowledge: Knowledge) -> Recor
     if split < FEWEST_NORMAL or split == len(series.case):
         raise CaloError("Too few steps meet the conditions that were set. Widen them.")
 
-    values = np.array([s.warp.apply(raw) for s, raw in zip(series.signals, series.raw, strict=True)])
+    values = np.array(
+        [s.warp.apply(raw) for s, raw in zip(series.signals, series.raw, strict=True)]
+    )
     observed = series.observed & ~np.isnan(values)
     observed[~observed[:, :split].any(axis=1)] = False
     values[~observed] = 0
@@ -105,7 +109,9 @@ def record_of(incident: Dataset, normal: Dataset, knowledge: Knowledge) -> Recor
     values /= spreads
     _fill(values, observed, series)
     series = replace(series, values=values, observed=observed, scales=(sizes * spreads)[:, 0])
-    return Record(series, split, (centres * sizes)[:, 0], constant[:, 0], incident, len(normal.cases), notes)
+    return Record(
+        series, split, (centres * sizes)[:, 0], constant[:, 0], incident, len(normal.cases), notes
+    )
 
 
 def too_little_normal(steps: int) -> CaloError:

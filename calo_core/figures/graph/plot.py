@@ -20,10 +20,13 @@ _GHOST: dict[str, Any] = {
 }
 
 
-def network_plot(drawings: list[Drawing], view: View, titles: list[str] | None = None) -> go.Figure:
+def network_plot(
+    drawings: list[Drawing], view: View, titles: list[str] | None = None, on_paper: bool = True
+) -> go.Figure:
     """Drawings side by side. Links and heads are paths in data units, so they scale together."""
     # One drawing is made for paper. Several are shown on the page too, and take its text colour.
     squeeze, look = (np.ones(2), _ON_PAPER) if len(drawings) == 1 else (np.array([0.5, 0.7]), {})
+    look = look if on_paper else {}
     box = np.array([WIDTH, HEIGHT]) * squeeze
     reaches = [half_width(node.label, drawings[0].font_size) for node in drawings[0].nodes]
     padding = np.array([max([70, *reaches]), 25])

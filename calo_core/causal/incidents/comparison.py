@@ -16,7 +16,7 @@ from calo_core.causal.knowledge import Knowledge
 
 
 @dataclass(frozen=True, eq=False)
-class Diagnosis:
+class Comparison:
     record: Record
     expectation: Expectation
     departures: list[Departure]
@@ -30,14 +30,22 @@ class Diagnosis:
     """(D,) mask"""
 
     @cached_property
+    def linked(self) -> np.ndarray:
+        return self.known | self.found
+
+    @cached_property
     def novelty(self) -> np.ndarray:
         """By step of the incident: above 1 where some signal is beyond what normal running does."""
         return novelty(self.record, self.departures, self.symptom)
 
 
-def diagnose(
-    record: Record, graph: CausalGraph | None, knowledge: Knowledge, symptom: str | None, progress: Progress = silent
-) -> Diagnosis:
+def compare(
+    record: Record,
+    graph: CausalGraph | None,
+    knowledge: Knowledge,
+    symptom: str | None,
+    progress: Progress = silent,
+) -> Comparison:
     """Without a `graph`, each signal is judged by its own past alone."""
     allowed, known = knowledge.allowed(record.owners), knowledge.assumed(record.owners)
     if knowledge.possible is not None:
@@ -51,4 +59,6 @@ def diagnose(
     expectation = expectation_of(record, graph, allowed)
     switching, broken = switching_charts(record, allowed, known)
     departures = departures_of(expectation, switching, progress)
-    return Diagnosis(record, expectation, departures, known, found, broken, np.array(record.owners) == symptom)
+    return Comparison(
+        record, expectation, departures, known, found, broken, np.array(record.owners) == symptom
+    )

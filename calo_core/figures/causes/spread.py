@@ -1,0 +1,72 @@
+"""How a fault spread, drawn on the graph."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from calo_core.causal.root_causes import RootCauses
+from calo_core.data.dataset import lag_text
+from calo_core.figures.causes.timelines import color_of
+from calo_core.figures.figure import Figure
+from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, place_nodes
+from calo_core.figures.graph.plot import network_plot
+from calo_core.figures.theme import BLUE, GREY, PINK, plain
+
+_MOST_NODES = 40
+_SPREAD, _CHANGED, _OTHER = "the fault's path", "acts differently", "other links"
+_LOOKS = {_SPREAD: (BLUE, 3.5), _CHANGED: (PINK, 3.5), _OTHER: (GREY, 1.0)}
+
+
+def spread_figure(found: RootCauses) -> Figure:
+    """The abnormal channels and their neighbours. A label is the time from onset to onset."""
+    assert found.comparison is not None
+    linked, step = found.comparison.linked, found.comparison.record.incident.step
+    rows = [each.row for each in found.abnormal]
+    near = linked[rows].any(axis=0) | linked[:, rows].any(axis=1)
+    near[rows] = True
+    shown = [each for each in found.findings if near[each.row]][:_MOST_NODES]
+    names, rows = [each.channel for each in shown], [each.row for each in shown]
+    changed = {
+        (link.source, link.target): link.change for link in found.changed_links().itertuples()
+    }
+    drawn = linked[np.ix_(rows, rows)] | [[(a, b) in changed for b in names] for a in names]
+    pairs = [(source, target) for source, target in np.argwhere(drawn).tolist()][:MAX_LINKS]
+    nodes, pairs = place_nodes(names, pairs, np.array([e.score * bool(e.change) for e in shown]))
+
+    links = []
+    for pair in pairs:
+        source, target = (shown[end] for end in pair)
+        kind, delay = _OTHER, ""
+        if target.follows == source.channel:
+            steps = (target.onset or 0) - (source.onset or 0)
+            kind, delay = _SPREAD, f"+{lag_text(steps, step)}" if steps > 0 else ""
+        change = changed.get((source.channel, target.channel), "")
+        color, width = _LOOKS[_CHANGED if change else kind]
+        tip = f"{source.channel} → {target.channel}\n{change}".strip()
+        links.append(Link(*pair, width, width, color, delay, tip))
+    links.sort(key=lambda link: -link.width)
+    drawing = Drawing(nodes, links, {name: color for name, (color, _) in _LOOKS.items()})
+
+    def plot() -> go.Figure:
+        figure = network_plot([drawing], View(), on_paper=False)
+        verdicts: dict[tuple[str, str], list[int]] = {}
+        for place, node in enumerate(nodes):
+            each = shown[node.channel]
+            look = (color_of(each), each.verdict) if each.change else (GREY, each.verdict)
+            verdicts.setdefault((BLUE, "abnormal") if look[0] == BLUE else look, []).append(place)
+        for (color, verdict), places in verdicts.items():
+            group = [nodes[place] for place in places]
+            figure.add_scatter(
+                x=[node.x for node in group],
+                y=[node.y for node in group],
+                name=verdict,
+                mode="markers",
+                marker={"color": color, "size": [2 * n.radius + 1 for n in group], "opacity": 1},
+                hovertext=[plain(f"{n.name} {shown[n.channel].change}") for n in group],
+                hoverinfo="text",
+            )
+        return figure
+
+    left = len(found.abnormal) - sum(bool(shown[node.channel].change) for node in nodes)
+    note = "A label is the time from one channel's onset to the next one's."
+    note += f" Abnormal channels left out: {left:,}." * (left > 0)
+    return Figure("How the fault spread", plot, found.links, note=note)
