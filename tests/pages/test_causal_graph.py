@@ -99,7 +99,7 @@ def test_the_first_pages_never_import_torch():
         "    assert not AppTest.from_file(page, default_timeout=120).run().exception\n"
         "assert not {'torch', 'aeon'} & set(sys.modules)"
     )
-    pages = [PAGES / f"{name}.py" for name in ("data", "causal_graph", "report")]
+    pages = [PAGES / f"{name}.py" for name in ("data", "causal_graph", "root_causes", "report")]
     assert subprocess.run([sys.executable, "-c", script, *pages]).returncode == 0
 
 

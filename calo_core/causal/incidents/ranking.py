@@ -28,7 +28,9 @@ _ASTRAY = {True: 0.5, False: 0.9}
 _SYMPTOM = 0.7
 """The share that is left to the symptom itself."""
 _QUIET = 10
-_MINOR = 0.03
+"""Steps without a clear alarm that part two episodes."""
+_MINOR = 0.1
+"""An earlier episode with less than this share of the main one's log severity is a glitch."""
 
 
 class Ranking(NamedTuple):

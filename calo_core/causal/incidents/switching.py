@@ -12,6 +12,7 @@ import numpy as np
 
 from calo_core.causal.incidents.charts import MISSED, STRAY, Chart, blank, worse
 from calo_core.causal.incidents.record import Record
+from calo_core.causal.preprocessing.series import ages
 
 NEVER = 60.0
 """The severity of something that normal running never does."""
@@ -73,8 +74,11 @@ def switching_charts(
                 continue
             votes = np.zeros(len(edge))
             for rule in rules:
-                ahead = kind == MISSED
-                vote = _missed(rule, states[row] == state, edge) if ahead else _stray(rule, edge)
+                reached = states[row] == state
+                if kind == MISSED:
+                    vote = _lasting(_missed(rule, reached, edge), ~reached, series.age)
+                else:
+                    vote = _lasting(_stray(rule, edge), reached, series.age)
                 broken[rule.cause.row, row] |= vote[record.split :].any()
                 votes += vote
             # The odds against an exception are about the number of times that the rules held.
@@ -114,6 +118,11 @@ def _rules(switches: list[Switch], split: int, edge: np.ndarray, ahead: bool) ->
             if broken <= _EXCEPTIONS * sizes[place] and tight and usual >= 0:
                 pair = (anchor, partner) if ahead else (partner, anchor)
                 yield Rule(*pair, usual, low, high, len(ranked))
+
+
+def _lasting(broken: np.ndarray, wrong: np.ndarray, age: np.ndarray) -> np.ndarray:
+    """A rule stays broken for as long as the signal stays in the wrong state."""
+    return broken[np.arange(len(age)) - ages(broken | ~wrong | (age == 0))]
 
 
 def _missed(rule: Rule, reached: np.ndarray, room: np.ndarray) -> np.ndarray:
