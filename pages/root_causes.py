@@ -35,7 +35,7 @@ with row:
         controls.period_control(data, found)
         case = controls.shown_case(data, found)
     controls.second_file_control(inquiry)
-    knowledge_control(data)
+    knowledge_control(data, data.channels)
     channels = controls.chosen_channels(data.channels, found)
     if not workspace().files and data.name != REACTOR:
         st.space("stretch")

@@ -64,7 +64,8 @@ class RootCauses:
         best, *others = self.abnormal
         tied = [best, *(each for each in others if each.score >= _TIE * best.score)]
         onset = min(each.onset or 0 for each in tied)
-        when = f"{'at' if onset else 'at or before'} {self.time_text(onset)}"
+        at = "on" if self._in_days else "at"
+        when = f"{at}{' or before' * (not onset)} {self.time_text(onset)}"
         names = [each.channel for each in tied]
         if len(tied) > _MOST_TIED:
             return f"It began {when} in one of {len(tied)} channels that the data cannot tell apart"
@@ -78,6 +79,8 @@ class RootCauses:
         reached = next(named, max(others, key=lambda each: each.severity))
         steps = (reached.onset or 0) - onset
         delay = lag_text(abs(steps), self._comparison.record.incident.step)
+        if not (onset or steps):
+            return f"{began}, and had already reached {reached.channel}"
         if steps < 0:
             return f"{began}, though {reached.channel} showed it {delay} earlier"
         return f"{began} and reached {reached.channel} {f'{delay} later' if steps else 'at once'}"
@@ -163,12 +166,19 @@ class RootCauses:
 
     def time_text(self, step: int) -> str:
         record, time = self._comparison.record, self.time(step)
-        if isinstance(time, np.datetime64):
-            text = moment(time)
-        else:
-            text = f"{'time' if record.incident.step else 'step'} {moment(time)}"
-        several = len(record.incident.cases) > 1
-        return text + f" of case {record.incident.case_name(record.case_at(step))}" * several
+        text = moment(time)
+        if not isinstance(time, np.datetime64):
+            text = f"{'time' if record.incident.step else 'step'} {text}"
+        elif " " not in text and not self._in_days:
+            text += " 00:00"
+        if len(record.incident.cases) > 1 or record.incident.case_ids is not None:
+            text += f" of case {record.incident.case_name(record.case_at(step))}"
+        return text
+
+    @cached_property
+    def _in_days(self) -> bool:
+        times = self._comparison.record.times
+        return times.dtype.kind == "M" and bool(np.all(times == times.astype("M8[D]")))
 
     @property
     def _comparison(self) -> Comparison:
@@ -268,7 +278,12 @@ def _causes(
 def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | None) -> list[str]:
     best, notes = findings[0], []
     if best.onset is None:
-        return []
+        far = [each for each in findings if comparison.departures[each.row].clear]
+        note = (
+            f"{listed(each.channel for each in far)} went far, but normal running has stretches "
+            "that are about as extreme. If those were faults too, leave them out of it."
+        )
+        return [note] * bool(far)
     linked = comparison.linked
     loop = [
         each.channel

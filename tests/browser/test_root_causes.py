@@ -47,15 +47,17 @@ def test_from_the_example_to_a_report_of_its_cause(open_tab):
 
 def test_a_few_rows_in_a_second_file(open_tab, tmp_path):
     data = reactor_with_fault(seed=1)
-    rows = pd.DataFrame(data.cases[0].T[843:848], columns=data.channels)
-    rows.to_csv(tmp_path / "five rows.csv", index=False)
-    tab = open_tab("root_causes")
-    tab.page.get_by_role("button", name="Open an example with a fault").click()
-    expect(tab.headline).to_contain_text("It began in")
+    rows = pd.DataFrame(data.cases[0].T, columns=data.channels)
+    rows[:800].to_csv(tmp_path / "normal.csv", index=False)
+    rows[843:848].to_csv(tmp_path / "five rows.csv", index=False)
+    tab = open_tab("data").upload(tmp_path / "normal.csv")
+    expect(tab.headline).to_contain_text("normal")
+    tab.settle().switch_to("Root causes")
+    expect(tab.headline).to_contain_text("Nothing in this recording")
     tab.settle().page.get_by_role("button", name="Incident").click()
     tab.page.get_by_role("textbox", name="From").fill("yesterday")
     tab.page.get_by_role("button", name="Mark the incident").click()
-    expect(tab.page.get_by_text("must be a date such as")).to_be_visible()
+    expect(tab.page.get_by_text("must be a number")).to_be_visible()
     tab.page.keyboard.press("Escape")
 
     tab.settle().page.get_by_role("button", name="Second file").click()

@@ -166,6 +166,27 @@ def test_units_order_and_holes_do_not_change_the_cause(order, power, seed):
     assert found.cause == "b"
 
 
+def test_normal_running_that_holds_the_same_fault_is_pointed_out():
+    found = calo.root_causes(
+        calo.load(REACTOR, period=("2024-05-14 14:00", "2024-05-14 14:10")), REACTOR
+    )
+    assert found.cause is None
+    assert found.notes[0].startswith("Cooling valve went far")
+
+
+@pytest.mark.parametrize(
+    ("clock", "when"),
+    [
+        ({"time": pd.date_range("2024-01-01", periods=1000, freq="h")}, "at 2024-01-26 00:00 and"),
+        ({"time": pd.date_range("2024-01-01", periods=1000, freq="D")}, "on 2025-08-23 and"),
+        ({"sample_id": np.arange(1000) // 250 + 7}, "at step 100 of case 9 and"),
+    ],
+)
+def test_the_onset_is_told_on_the_datas_own_clock(clock, when):
+    rows = chain(1, 1000, 6.0 * (np.arange(1000) // 100 == 6)).assign(**clock)
+    assert when in calo.root_causes(rows).sentence
+
+
 def test_channels_that_cannot_be_compared_are_named():
     found = calo.root_causes(chain(1, 200, 6.0 * LATE).drop(columns="d"), NORMAL)
     assert found.cause == "b"

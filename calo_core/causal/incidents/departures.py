@@ -62,6 +62,11 @@ class Departure:
     def unexplained(self) -> np.ndarray:
         return self.own / self._habit
 
+    @property
+    def clear(self) -> bool:
+        """Whether it is well past its alarm limit, whatever normal running does."""
+        return bool(self.chart.severity.max() > _CLEAR)
+
     def onset(self, first: int) -> int | None:
         """When the change that raised its first alarm from that step on most likely began."""
         severity = self.severity[first:]

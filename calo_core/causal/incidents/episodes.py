@@ -33,6 +33,8 @@ class Span(NamedTuple):
 def clocked(data: Dataset) -> Dataset:
     """With short gaps filled and steps numbered, so that a piece keeps its place in time."""
     data = data.with_gaps_filled()
+    names = np.array([data.case_name(case) for case in range(len(data.cases))])
+    data = replace(data, case_ids=names if len(names) > 1 else None)
     if data.times is not None:
         return data
     return replace(data, times=[clock_of(data, c).astype(float) for c in range(len(data.cases))])

@@ -79,7 +79,7 @@ def record_of(incident: Dataset, normal: Dataset, knowledge: Knowledge) -> Recor
         raise too_little_normal(steps)
     if incident.step and normal.step and incident.step != normal.step:
         raise CaloError(
-            f"{incident.name} has a row every {incident.step}, and {normal.name} every "
+            f"The incident has a row every {incident.step}, and normal running every "
             f"{normal.step}. Resample one of them to the other's step."
         )
     channels, notes = _comparable(incident, normal)
@@ -141,7 +141,7 @@ def _comparable(incident: Dataset, normal: Dataset) -> tuple[list[str], list[str
     notes = [f"Not judged ({reason}): {listed(names)}." for reason, names in reasons.items()]
     if not channels:
         raise CaloError(
-            f"{incident.name} and {normal.name} have no channel that can be compared. "
+            "The incident and normal running have no channel that can be compared. "
             f"{' '.join(notes)} Both need the same columns, by name."
         )
     return channels, notes
