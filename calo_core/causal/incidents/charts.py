@@ -20,7 +20,7 @@ _STRETCHES = 8
 """Normal running is cut into this many to see how much of a chart's variance is slow."""
 _LONGEST = 729
 _CLIP = 8.0
-"""In standard deviations, for the moving charts: one wild reading must not pass for a long fault."""
+"""In standard deviations, for the moving charts: a wild reading must not pass for a long fault."""
 
 
 class Chart(NamedTuple):
