@@ -153,7 +153,8 @@ def _words(data: Dataset, series: Series, row: int) -> _Words:
         state = signal.name.removeprefix(f"{channel} = ")
         called = f"the chance that {name} is {state}"
     else:
-        state = data.states[channel][int(high)] if channel in data.states else f"{high:g}"
+        words = data.states.get(channel)
+        state = words[int(high)] if words else "on" if (low, high) == (0, 1) else "high"
         called = name
     more, less = (f"{name} is {word} often {state}" for word in ("more", "less"))
     return _Words(called, f"{name} is {state}", more, less)

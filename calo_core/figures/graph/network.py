@@ -21,7 +21,8 @@ def graph_slider(graph: CausalGraph, focus: int | None = None, through: float = 
 
 def default_view(drawing: Drawing, tested: bool = True) -> View:
     """Labels while there is room for them. An untested graph has one lag, so it shows weights."""
-    crowded = sum(bool(link.labels.get("lag")) for link in drawing.links) > 20
+    labelled = [link for link in drawing.links if link.labels.get("lag")]
+    crowded = len(labelled) > 20 or (len(drawing.nodes) > 20 and len(labelled) > 8)
     return View(labels="none" if crowded else "lag" if tested else "weight")
 
 
