@@ -11,7 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 from calo_core.runs.uploads import delete_uploads, upload_path
 from calo_core.runs.workspace import Workspace
-from tests.planted import planted_csv
+from tests.planted import every_kind_table, planted_csv
 
 PAGES = Path(__file__).parents[2] / "pages"
 TABS = ["Links", "Drivers", "Over time", "Compare", "Self-check"]
@@ -171,3 +171,12 @@ def test_steps_and_scales_are_stated_with_the_controls():
     app.session_state["workspace"].choices["graph.knowledge_tab"] = "Log or change"
     app.run().button_group(key="scale:a").set_value("log").run()
     assert "when a is at least 0.5; a is read on a log scale" in words(app)
+
+
+@pytest.mark.parametrize("tab", TABS)
+def test_every_tab_takes_every_kind_of_link_and_of_fact(tab):
+    frame = every_kind_table(700)
+    knowledge = {"required": [["tank", "s1"]], "inputs": ["pump"], "when": [["pump", -2.5, None]]}
+    app = opened(frame, tab=tab, knowledge=knowledge, focus="right", max_lag=2)
+    assert "right is linked with left" in words(app) and not app.error
+    assert "tank → s1: You stated" in words(app)

@@ -188,7 +188,10 @@ def basis(graph: CausalGraph) -> str:
 def kind_sentences(graph: CausalGraph) -> list[str]:
     """What the lines, ghost nodes and assumed arrows mean, and what was set aside."""
     sentences = []
-    for reason, links in graph.links().query("reason != ''").groupby("reason", sort=False):
+    # An untested graph may have a million plain arrows, which need no table here.
+    special = graph.undirected.any() or graph.assumed.any()
+    table = graph.links(0 if special else np.inf).query("reason != ''")
+    for reason, links in table.groupby("reason", sort=False):
         pairs = [
             joined((channel_label(link.source), channel_label(link.target)), link.kind)
             for link in links.head(_NAMED).itertuples()
