@@ -114,7 +114,7 @@ def holding(device: torch.device | str, advice: str) -> Iterator[torch.device]:
         with _alone_on(device):
             yield device
     except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
+        if not _is_out_of_memory(error):
             raise
         if device.type == "cpu":
             raise OutOfMemory(f"This machine ran out of memory. {advice}") from None
@@ -184,7 +184,7 @@ def threads_for(values: int) -> int:
     return max(1, min(torch.get_num_threads(), core_count() // 2, values // 2**17))
 
 
-def is_out_of_memory(error: BaseException) -> bool:
+def _is_out_of_memory(error: BaseException) -> bool:
     """CUDA has an exception for it. The MPS and CPU allocators raise a plain RuntimeError."""
     phrases = ("out of memory", "can't allocate memory", "not enough memory")
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (

@@ -13,6 +13,7 @@ from calo_core.base.progress import Progress, silent
 from calo_core.calonet.classifier import CaLoNetClassifier
 from calo_core.calonet.predictor import SMALLER
 from calo_core.causal.sat import fit_sat
+from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.explain.maps import grad_cam
 from calo_core.explain.trust import correlation
@@ -62,10 +63,11 @@ def check_device(
     def learned(*models: CaLoNetClassifier) -> tuple[bool, str]:
         ours, theirs = (float(model.score(fresh, truth)) for model in models)
         losses = [model.history_[-1].loss for model in models]
-        # The linear paths alone would get the cases right, so the attention's loss counts too.
-        alike = theirs >= ours - 0.05 and losses[1] <= losses[0] + 0.25
+        # The linear paths alone would get the cases right, so the attention's loss counts too:
+        # it must fall from chance at least half as far.
+        alike = theirs >= ours - 0.05 and losses[1] <= (losses[0] + np.log(3)) / 2 + 0.05
         words = "accuracy {:.0%} against {:.0%}, loss {:.2f} against {:.2f}"
-        return alike, words.format(theirs, ours, *losses[::-1])
+        return bool(alike), words.format(theirs, ours, *losses[::-1])
 
     def predicted(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
         gap = float(np.abs(ours - theirs).max())
@@ -78,12 +80,12 @@ def check_device(
 
         return judge
 
-    stream = load(np.concatenate(X[y == 2][: 2 * size], axis=1)[None])
+    stream = _switching(size)
     # A device's first use of each operation loads its code, which is no part of its speed.
     progress(0, "Warming up")
     for name in ("cpu", device):
         grad_cam(train(name, 12, 1), X[:2])
-    fit_sat(load(X[:1, :3]), max_lag=4, device=device)
+    fit_sat(_switching(3), max_lag=8, device=device)
 
     models = {"cpu": compare("Train", train, learned)}
     with holding(device, SMALLER):
@@ -110,3 +112,13 @@ def _recordings(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         else:
             case[2, start : start + len(bump)] += bump if label else -bump
     return X, y
+
+
+def _switching(size: int) -> Dataset:
+    """Pairs whose delay goes from 2 to 6 steps. SAT trains on a device only where a delay moves."""
+    values = np.random.default_rng(0).normal(size=(size, 200 * size))
+    steps = np.arange(values.shape[1])
+    earlier = steps - np.where(steps < len(steps) // 2, 2, 6)
+    for source in range(0, size - 1, 4):
+        values[source + 1] += values[source, earlier]
+    return load(values[None])
