@@ -1,12 +1,13 @@
-"""`discover` beside VAR, lasso and PCMCI: AUROC without self-links, then time.
+"""`discover` beside its peers: F1 of the drawn graph, AUROC, and time.
 
-The peers are given each suite's maximum lag. `discover` is given no option for its AUROC, and the
-peers' maximum lag for the timing. Without --data, only fresh simulations are scored.
+`discover` is given no option, but for the timing. Without --data, only simulations are scored.
 """
 
 import argparse
+import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import andrey
@@ -15,7 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV
 
 import calo_core as calo
+from calo_core.data.systems import random_network
+from calo_core.evaluate.bench.peers import PEERS
 from calo_core.evaluate.truth import read_truth
+from tests.causal.flawed import FLAWS, flawed
 
 SUITES = {
     "delays_fixed": ("delays_fixed/*", 20),
@@ -47,9 +51,16 @@ SIMULATIONS = {
 }
 
 
+SHAPES = ((6, 1_000), (6, 50_000), (20, 5_000), (60, 5_000))
+
+
 def load_suite(folder, name):
+    return load_files(folder, SUITES[name][0])
+
+
+def load_files(folder, pattern):
     """The suite's data sets, each with its `truth`."""
-    paths = sorted(path for path in Path(folder).glob(SUITES[name][0]) if ".truth" not in path.name)
+    paths = sorted(path for path in Path(folder).glob(pattern) if ".truth" not in path.name)
     return [
         replace(data, truth=read_truth(path.with_suffix(".truth.csv"), data.channels))
         for path in paths
@@ -58,7 +69,7 @@ def load_suite(folder, name):
 
 
 def default(data, seed=0, max_lag=None):
-    return calo.discover(data, seed=seed).scores
+    return calo.discover(data, seed=seed).ranking
 
 
 def var(data, seed=0, max_lag=1):
@@ -113,33 +124,72 @@ def accuracy_table(suites):
     return scores
 
 
-def time_table(suites, repeats):
-    runs = ["te", "te:skip=nonlinear", pcmci]
-    row("Suite", "`discover`, ms", "Linear links only, ms", "PCMCI, ms")
+def drawn_table(suites, max_lag):
+    """F1 pooled over each suite, with a line counting half each way."""
+    methods = {
+        "`discover`": calo.discover,
+        "PCMCI+": lambda data: PEERS["pcmci+"].graph(data, max_lag),
+        "VAR": lambda data: calo.discover(data, method="var"),
+        "VARLiNGAM": lambda data: PEERS["varlingam"].graph(data, max_lag),
+    }
+    row("Data", *methods)
+    row(*["---"] * (1 + len(methods)))
+    scores = {}
+    for name, suite in suites.items():
+        scores[name] = []
+        for method in methods.values():
+            counts = [calo.score_graph(method(data), data.truth).counts() for data in suite]
+            found, missed, false = np.sum([list(each.values()) for each in counts], axis=0)
+            scores[name].append(2 * found / (2 * found + missed + false))
+        row(name, *(f"{score:.2f}" for score in scores[name]))
+    return scores
+
+
+def time_table(repeats):
+    """The two take turns, so that a busy machine slows both alike."""
+    row("Channels x steps", "`discover`, ms", "PCMCI+, ms", "Ratio")
     row(*["---"] * 4)
-    totals = np.zeros(len(runs))
-    for name, (suite, max_lag) in suites.items():
-        seconds = len(suite) * means(suite, runs, "seconds", max_lag=max_lag, timed=repeats)
-        totals += seconds
-        row(name, *(f"{1000 * best:.0f}" for best in seconds))
-    row("**Total**", *(f"{1000 * total:.0f}" for total in totals))
+    ratios = []
+    for shape in SHAPES:
+        data, best = random_network(*shape), np.full(2, np.inf)
+        runs = (
+            partial(calo.discover, data, max_lag=5),
+            partial(andrey.pcmciplus, data.cases[0].T, tau_max=5, pc_alpha=0.01),
+        )
+        for turn in range(2 * repeats):
+            start = time.perf_counter()
+            runs[turn % 2]()
+            best[turn % 2] = min(best[turn % 2], time.perf_counter() - start)
+        ratios.append(best[0] / best[1])
+        row(
+            f"{shape[0]} x {shape[1]:,}",
+            *(f"{1000 * each:.1f}" for each in best),
+            f"{ratios[-1]:.2f}",
+        )
+    row("**Geometric mean**", "", "", f"{np.exp(np.log(ratios).mean()):.2f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with one folder for each suite")
-    parser.add_argument("--only", choices=["accuracy", "time", "simulations"])
-    parser.add_argument("--repeats", type=int, default=7, help="the best of so many is timed")
+    parser.add_argument("--only", choices=["drawn", "flaws", "ranking", "simulations", "time"])
+    parser.add_argument("--repeats", type=int, default=11, help="the best of so many is timed")
     options = parser.parse_args()
-    if options.data and options.only != "simulations":
+    if options.data and options.only in (None, "drawn"):
+        measured = {data.name: [data] for data in load_files(options.data, "measured/*")}
+        scores = drawn_table(measured, None)
+        row("**Mean**", *(f"{mean:.2f}" for mean in np.mean([*scores.values()], axis=0)))
+        others = ("rivers", "netsim", "finance")
+        drawn_table({name: load_suite(options.data, name) for name in others}, None)
+    if options.only in (None, "flaws"):
+        drawn_table({flaw: [flawed(flaw, seed) for seed in range(100, 120)] for flaw in FLAWS}, 5)
+    if options.data and options.only in (None, "ranking"):
         suites = {name: (load_suite(options.data, name), lag) for name, (_, lag) in SUITES.items()}
-        public = {name: suite for name, suite in suites.items() if not name.startswith("delays")}
-        if options.only != "time":
-            scores = accuracy_table(suites)
-            means = np.mean([scores[name] for name in public], axis=0)
-            row("**Mean, without the delays**", "", *(f"{mean:.3f}" for mean in means))
-        if options.only != "accuracy":
-            time_table(public, options.repeats)
+        scores = accuracy_table(suites)
+        means = np.mean([scores[name] for name in suites if not name.startswith("delays")], axis=0)
+        row("**Mean, without the delays**", "", *(f"{mean:.3f}" for mean in means))
+    if options.only in (None, "time"):
+        time_table(options.repeats)
     if options.only in (None, "simulations"):
         accuracy_table(
             {

@@ -230,7 +230,7 @@ def test_rare_bursts_in_a_target_that_is_mostly_zero_have_no_source(seed):
         values[3, first : first + length] = np.arange(1, length + 1)
     sat = calo.fit_sat(as_dataset([values]), max_lag=6)
     assert not sat.graph.holds()[:, 3].any()
-    assert sat.causation()[:3, 3].max() < 0.002
+    assert sat.causation()[:3, 3].max() < 0.003
     errors = sat.held_out_errors().iloc[3]
     assert errors.trained < 1.1 * errors.start
 

@@ -26,8 +26,8 @@ FEWEST_MOVED = 4
 MOST_DRIVERS = 3
 _MOST_STEPS = 4_000
 ROUNDS, ROUNDS_ALONE = 16, 2
-SLACK = 0.02
-"""About what a draw's noise adds to the criterion."""
+SLACK = 0.03
+"""What a driver's criterion is forgiven: about what it still lacks after so few noisy rounds."""
 
 
 class _Factors(NamedTuple):
@@ -68,7 +68,7 @@ def find_hidden_drivers(
     chance = count * (count - 1) / 2 - adjacent.sum() / 2
     criterion = np.linalg.slogdet(covariance + 1e-12 * np.eye(count))[1]
     criterion += (parameters * np.log(steps) + chance) / plain.samples
-    best, last = _Factors(plain, np.empty((0, steps)), criterion), np.inf
+    best, last = _Factors(plain, np.empty((0, steps)), criterion + SLACK), np.inf
 
     errors = innovations(sample, 2)
     errors /= errors.std(axis=1, keepdims=True) + 1e-300
@@ -112,10 +112,7 @@ def _expectation_maximisation(
         linear = _fit(both, mask, max_lag)
         drivers, deviance = _draw(both, linear, rng)
         criteria.append(deviance + len(linear.chosen) * np.log(len(series.age)) / linear.samples)
-        if (
-            done >= ROUNDS_ALONE + 3
-            and criteria[-1] - 2 * (criteria[-4] - criteria[-1]) > rival + SLACK
-        ):
+        if done >= ROUNDS_ALONE + 3 and criteria[-1] - 2 * (criteria[-4] - criteria[-1]) > rival:
             break
     return _Factors(linear, drivers, criteria[-1])
 
