@@ -199,3 +199,11 @@ def test_a_response_that_runs_away_is_followed_no_further():
     found, long = (calo.effects(data, graph, "a", steps, lasting=True) for steps in (None, 1000))
     assert found.horizon < 60 and "unstable" in found.notes[0]
     assert np.isfinite([long.low, long.high]).all() and "unstable" in long.notes[0]
+
+
+def test_short_trials_with_levels_of_their_own_keep_their_memory():
+    rng = np.random.default_rng(10)
+    a, b = lfilter([1], [1, -0.6], rng.normal(size=(2, 300, 70)))[..., 30:]
+    trials = np.stack([a, b + 0.5 * np.roll(a, 1)], axis=1) + 5 * rng.normal(size=(300, 2, 1))
+    found = effects_of(as_dataset(list(trials[..., 1:])), horizon=3)
+    np.testing.assert_allclose(found.effect[0], 0.6 ** np.arange(4), atol=0.02)
