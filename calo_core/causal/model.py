@@ -14,7 +14,6 @@ from calo_core.causal.regression.basis import (
     LAG,
     LINE,
     SOURCE,
-    SUM,
     TARGET,
     distinct,
     owners,
@@ -163,9 +162,7 @@ class Model:
         count = len(self.series.signals)
         matrices = np.zeros((*coefficients.shape[:-1], reach(self.terms) + 1, count, count))
         for place, (target, form, source, lag) in enumerate(self.terms[:, :4].tolist()):
-            if form == SUM:
-                matrices[..., 1 : lag + 1, source, target] += coefficients[..., place, None]
-            elif form < len(KERNELS):
+            if form < len(KERNELS):
                 taps = np.trim_zeros(KERNELS[form])
                 weights = coefficients[..., place, None] * taps
                 matrices[..., lag : lag + len(taps), source, target] += weights
@@ -174,7 +171,7 @@ class Model:
     @property
     def is_linear(self) -> bool:
         """Whether `lag_matrices` hold all of it."""
-        return bool(np.all((self.terms[:, FORM] < len(KERNELS)) | (self.terms[:, FORM] == SUM)))
+        return bool(np.all(self.terms[:, FORM] < len(KERNELS)))
 
     def predict(self) -> np.ndarray:
         """(D, N): each step from its terms, in the user's units; NaN where those are unknown."""

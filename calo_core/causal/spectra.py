@@ -30,7 +30,6 @@ from calo_core.causal.regression.basis import (
     LAG,
     LINE,
     SOURCE,
-    SUM,
     TARGET,
     owners,
     reach,
@@ -59,13 +58,12 @@ class Pair:
 
     def filters(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What each term adds to B, and to 1 - A: (terms of that equation, frequencies)."""
-        both = []
-        for terms in (self.model.of(self.target), self.model.of(self.source)):
-            waves = np.exp(-2j * np.pi * np.arange(reach(terms) + 1)[:, None] * frequencies)
-            sums = np.cumsum(waves, axis=0) - 1
-            each = np.where(terms[:, FORM, None] == SUM, sums[terms[:, LAG]], waves[terms[:, LAG]])
-            both.append(each * (terms[:, SOURCE, None] == self.source))
-        return both[0], both[1]
+        into, own = (
+            np.exp(-2j * np.pi * terms[:, LAG, None] * frequencies)
+            * (terms[:, SOURCE, None] == self.source)
+            for terms in (self.model.of(self.target), self.model.of(self.source))
+        )
+        return into, own
 
     def scores(self, frequencies: np.ndarray, *fits: Any) -> np.ndarray:
         """In bits. `fits` may give other (..., terms) coefficients and (...) error variances, for
@@ -181,7 +179,7 @@ class SpectralLinks:
             strong[*at] = np.mean(drawn[:, len(grid) :].mean(axis=1) >= least * best) > _DOUBT
         q = np.fmax(q_values(p_values), graph.q_values)
         notes = [*self.season_notes(band), *self.notes]
-        if faint := np.count_nonzero(~strong & ~np.isnan(p_values) & (q <= (graph.alpha or 0))):
+        if faint := int((~strong & ~np.isnan(p_values) & (q <= (graph.alpha or 0))).sum()):
             notes.append(
                 f"Left out: {counted(faint, 'link')} whose own rhythm lies in another band."
             )
@@ -204,7 +202,7 @@ class SpectralLinks:
 
     def cycles(self, band: Band) -> np.ndarray:
         """Frequencies that cover a band evenly, in cycles a step."""
-        count = max(np.count_nonzero(self.frequencies < band.high - band.low), _IN_A_BAND)
+        count = max(int((self.frequencies < band.high - band.low).sum()), _IN_A_BAND)
         return (band.low + (band.high - band.low) * _midpoints(count)) / self.rhythms.rate
 
     def season_notes(self, band: Band | None = None) -> list[str]:
@@ -238,7 +236,8 @@ def spectra_of(
     """Of a channel with states in words, the strongest state speaks for all."""
     series, rate = model.series, Rhythms(graph.step).rate
     cycles = _midpoints(max(_FREQUENCIES, 4 * reach(model.terms))) / 2
-    links, pairs, scores = graph.edges()[["source", "target"]].to_numpy().tolist(), {}, []
+    links, scores = graph.edges()[["source", "target"]].to_numpy().tolist(), []
+    pairs: dict[tuple[str, str], Pair] = {}
     for source, target in links:
         progress(len(pairs) / len(links), "Working out each link's spectrum")
         ends = [(a, b) for a in model.signals_of(source) for b in model.signals_of(target)]

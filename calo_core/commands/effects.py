@@ -49,8 +49,8 @@ def effects(
         check_output(path, ("csv", "html"))
     with progress_line() as progress:
         graph = discover(data, progress=progress, **settings)
-        push = {"size": size, "lasting": lasting, "order": order or None}
-        found = effects_of(data, graph, source, horizon, progress=progress, **push)  # type: ignore[arg-type]
+        push: dict[str, Any] = {"size": size, "lasting": lasting, "order": order or None}
+        found = effects_of(data, graph, source, horizon, progress=progress, **push)
     figure, notes = responses_figure(found), [*graph.notes, *found.notes]
     for path in output or []:
         save_figure(figure, path)

@@ -19,7 +19,6 @@ from calo_core.causal.regression.basis import (
     PARTNER_LAG,
     PRODUCT,
     SOURCE,
-    SUM,
     TARGET,
     curve,
     reach,
@@ -45,29 +44,24 @@ def unbiased(model: Model, target: int) -> np.ndarray:
     variance times the sum of its response to them (Nickell 1981). For an autoregression with a
     mean the bias is then (1 + a) / n, and Kendall's (1954) further 2a / n holds without one.
     """
-    series, (terms, coefficients, _, inverse, rows, residuals) = (
-        model.series,
-        model.equation(target),
-    )
-    used, curves = max(np.count_nonzero(rows), 1), series.curves
-    own = (terms[:, SOURCE] == target) & ~is_curve(terms)
-    lags = own * np.where(terms[:, FORM] == SUM, terms[:, LAG], 1)
-    each = curves.degree + 1 if curves else 1
+    terms, coefficients, _, inverse, rows, residuals = model.equation(target)
+    series, used = model.series, max(int(rows.sum()), 1)
+    own, curves = (terms[:, SOURCE] == target) & (terms[:, FORM] == LINE), series.curves
+    each = max(curves.degree + 1, 1) if curves else 1
     fitted = each * (len(series.stretches()[0]) if curves else 1)
+    room = max(1 - float(own @ coefficients), 0)
     # The response is cut off where the stretch, or the curves' own scale, ends.
-    length = series.typical_length() if curves else used
-    fading = max(1 - lags @ coefficients, 0) + 2 * each / length
-    shift = inverse @ lags * fitted * (residuals @ residuals / used) / fading
+    fading = room + 2 * each / (series.typical_length() if curves else used)
+    shift = inverse @ own * fitted * (residuals @ residuals / used) / fading
     shift += 2 * own * coefficients / used
     # The correction is of first order, and must not make the signal explode.
-    room = max(1 - lags @ coefficients, 0)
-    return coefficients + shift * min(room / max(lags @ shift, 1e-300), 1)
+    return coefficients + shift * (min(room / (own @ shift), 1) if own @ shift > 0 else 1)
 
 
 class Dynamics:
     """The equations of some signals, in rising order, run for many paths at once.
 
-    The model's linear terms are single lags or sums. Other signals stay as they were.
+    The model's linear terms are single lags. Other signals stay as they were.
     `textbook` takes the coefficients of least squares as they are.
     """
 
@@ -167,14 +161,12 @@ def _propagate(
                     continue
                 form, source, lag = terms[row, FORM], terms[row, SOURCE], terms[row, LAG]
                 weight = weights[row]
-                if form in (LINE, SUM):
-                    for back in range(1 if form == SUM else lag, lag + 1):
-                        change = changes[local[source], step - back]
-                        for path in range(paths):
-                            out[path] += weight[path] * change[path]
+                change = changes[local[source], step - lag]
+                if form == LINE:
+                    for path in range(paths):
+                        out[path] += weight[path] * change[path]
                     continue
                 other, other_lag = terms[row, PARTNER], terms[row, PARTNER_LAG]
-                change = changes[local[source], step - lag]
                 other_change = changes[local[other], step - other_lag]
                 low, high = ranges[0, source], ranges[1, source]
                 for path in range(paths):

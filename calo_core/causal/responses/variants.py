@@ -24,7 +24,6 @@ from calo_core.causal.regression.basis import (
     PARTNER,
     PARTNER_LAG,
     SOURCE,
-    SUM,
     TARGET,
     WIDTHS,
     terms_of,
@@ -50,19 +49,17 @@ def modelled(
 
 
 def is_curve(terms: np.ndarray) -> np.ndarray:
-    return (terms[:, FORM] >= len(KERNELS)) & (terms[:, FORM] != SUM)
+    return terms[:, FORM] >= len(KERNELS)
 
 
 def lags_read(terms: np.ndarray) -> np.ndarray:
-    """A straight line for each signal and lag that the terms read. Sums stay as they are."""
-    sums, terms = terms[terms[:, FORM] == SUM], terms[terms[:, FORM] != SUM]
+    """A straight line for each signal and lag that the terms read."""
     places, extra = np.nonzero(np.arange(WIDTHS.max()) < WIDTHS[terms[:, FORM], None])
     each, products = terms[places], terms[terms[:, PARTNER] >= 0]
     return np.vstack(
         [
             terms_of(each[:, TARGET], LINE, each[:, SOURCE], each[:, LAG] + extra),
             terms_of(products[:, TARGET], LINE, products[:, PARTNER], products[:, PARTNER_LAG]),
-            sums,
         ]
     )
 
@@ -73,7 +70,7 @@ def loosened(model: Model) -> Model:
     signals = np.arange(len(series.signals))
     lines = np.vstack([lines, terms_of(signals, LINE, signals, 1)])
     # A slower signal is held between its readings, so its next lag is no new information.
-    padded = lines[(lines[:, FORM] == LINE) & (series.periods[lines[:, SOURCE]] == 1)]
+    padded = lines[series.periods[lines[:, SOURCE]] == 1]
     after = terms_of(padded[:, TARGET], LINE, padded[:, SOURCE], padded[:, LAG] + 1)
     after = after[after[:, LAG] <= series.typical_length() // 3]
     return model.with_terms(np.vstack([lines, model.terms[is_curve(model.terms)], after]))
@@ -99,7 +96,7 @@ def by_signal(series: Series, graph: CausalGraph, mask: np.ndarray) -> np.ndarra
     return np.pad(mask, (0, 1))[np.ix_(channels, channels)]
 
 
-def oriented(model: Model, lines: np.ndarray, ranks: Sequence[float]) -> Model:
+def oriented(model: Model, lines: np.ndarray, ranks: Sequence[float] | np.ndarray) -> Model:
     """With each of the (D, D) `lines` acting within one step, from its end of lower rank.
 
     One that would close a loop within the step points the other way.

@@ -1,5 +1,7 @@
 """What a push does: in a sentence, over time, and by the path that it takes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -110,7 +112,8 @@ def responses_figure(effects: Effects, columns: int = 4) -> Figure:
     rows = -(-len(shown) // columns)
     height = max(rows * _PANEL_HEIGHT, 220)
     labels = short_names(map(channel_label, shown), 24)
-    traces, layout, headings = [], {}, []
+    traces, headings = [], []
+    layout: dict[str, Any] = {}
     for place, (name, label) in enumerate(zip(shown, labels, strict=True)):
         row, column = divmod(place, columns)
         suffix, at = str(place + 1) * bool(place), effects.targets.index(name)

@@ -45,16 +45,12 @@ def spectra_of(analysis: Analysis, graph: CausalGraph, purpose: str) -> Spectral
 
 
 def link_effect(analysis: Analysis, graph: CausalGraph, source: str, target: str) -> None:
-    """Of channels with states in words, the states between which the effect is largest."""
-    assert graph.model
-    names, pushes = graph.model.series.channels, pushes_of(analysis, graph)
-    targets = [names[row] for row in graph.model.signals_of(target)]
-    pushed = names[
-        max(
-            graph.model.signals_of(source),
-            key=lambda row: -sum(len(graph.model.of(names.index(t), without=row)) for t in targets),
-        )
-    ]
+    """Of channels with states in words, the state that the target's equations read most."""
+    model, pushes = graph.model, pushes_of(analysis, graph)
+    assert model
+    names, rows = model.series.channels, model.signals_of(target)
+    others = {s: sum(len(model.of(t, without=s)) for t in rows) for s in model.signals_of(source)}
+    pushed, targets = names[min(others, key=others.__getitem__)], [names[row] for row in rows]
     found = effects_of(analysis, graph, pushed, {"size": pushes[pushed]}, "link effect")
     if found is not None:
         moved = next((name for name in found.peaks()["target"] if name in targets), targets[0])
