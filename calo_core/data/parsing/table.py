@@ -188,21 +188,24 @@ def _note_spellings(columns: dict[str, cells.Numbers], reading: Reading) -> None
 
 def _match_later_headers(table: Table, reading: Reading) -> None:
     """Where the names come again in another order, the rows below follow that order."""
-    if len(table.order) < 2 or table.unnamed or set(table.texts) != set(table.order):
+    named = [column for column in table.order if column not in table.unnamed]
+    if len(named) < 2 or not set(named) <= set(table.texts):
         return
-    known = pa.array(table.order)
-    named = [pc.is_in(table.texts[column], known) for column in table.order[:2]]
-    rows = np.flatnonzero(np.asarray(pc.or_(*named)))[:_MOST_HEADERS]
-    headers = {0: tuple(table.order)}
+    among = (pc.is_in(table.texts[column], pa.array(named)) for column in named[:2])
+    rows = np.flatnonzero(np.asarray(pc.or_(*among)))[:_MOST_HEADERS]
+    headers = {0: tuple(table.texts)}
     for row, typed in zip(rows.tolist(), _typed_rows(table, rows), strict=True):
-        if 2 * len(set(typed) & set(table.order)) > len(typed) and Kind.NUMBER not in map(
-            kind, typed
-        ):
-            headers[row] = typed
+        typed = tuple(names.distinct(list(typed))) if all(typed) else typed
+        if 2 * len(set(typed) & set(named)) > len(named) and Kind.NUMBER not in map(kind, typed):
+            pairs = zip(typed, table.texts, strict=True)
+            headers[row] = tuple(
+                cell or (own if own in table.unnamed else "") for cell, own in pairs
+            )
     if len(set(headers.values())) == 1:
         return
     sections = list(zip(pairwise([*headers, table.length]), headers.values(), strict=True))
-    old, table.order = table.order, list(dict.fromkeys(filter(None, chain(*headers.values()))))
+    old, texts = list(table.texts), list(dict.fromkeys(filter(None, chain(*headers.values()))))
+    table.order = list(dict.fromkeys([*table.order, *texts]))
     table.texts = {
         column: pa.concat_arrays(
             [
@@ -212,7 +215,7 @@ def _match_later_headers(table: Table, reading: Reading) -> None:
                 for (first, end), typed in sections
             ]
         )
-        for column in table.order
+        for column in texts
     }
     reading.note("The names of the columns change further down. Cells were matched by name.")
 

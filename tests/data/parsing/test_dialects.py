@@ -34,9 +34,22 @@ reusing_files = settings(
     habits=st.sets(
         st.sampled_from(["units", "quotes", "padded", "backwards", "gzip", "index", "gap"])
     ),
+    layout=st.sampled_from(["plain", "plain", "marks", "states", "second header", "long form"]),
 )
 def test_dialects(
-    read, seed, names, separator, decimal, style, missing, clock, top, encoding, line_end, habits
+    read,
+    seed,
+    names,
+    separator,
+    decimal,
+    style,
+    missing,
+    clock,
+    top,
+    encoding,
+    line_end,
+    habits,
+    layout,
 ):
     rng = np.random.default_rng(seed)
     values = rng.normal(0, 900, (len(names), 40)).round(2)
@@ -48,6 +61,13 @@ def test_dialects(
         [missing if np.isnan(v) else style.format(v).translate(marks) for v in row]
         for row in values.T
     ]
+    if layout == "marks":
+        rows = [[*row[:-1], row[-1] + "*" * (n % 6 == 0)] for n, row in enumerate(rows)]
+    if layout == "states":
+        names, values = [*names, "door"], np.r_[values, [np.arange(40) % 3 == 0]]
+        rows = [
+            [*row, "open" if code else "shut"] for row, code in zip(rows, values[-1], strict=True)
+        ]
     rows = [names, *([["(m/s)"] * len(names)] if "units" in habits else []), *rows]
     above = len(rows) - 40
     if clock:
@@ -55,7 +75,14 @@ def test_dialects(
         rows = [[stamp, *row] for stamp, row in zip(stamps[:above] + stamps[2:], rows, strict=True)]
         if "backwards" in habits:
             rows[above:] = rows[: above - 1 : -1]
-    if "index" in habits:
+    if layout == "second header":
+        rows[25:] = [[*row[:-2], row[-1], row[-2]] for row in [rows[0], *rows[25:]]]
+    if layout == "long form" and clock:
+        cells = (
+            [row[0], *cell] for row in rows[above:] for cell in zip(names, row[1:], strict=True)
+        )
+        rows, above = [["Time", "tag", "value"], *cells], 1
+    if "index" in habits and layout != "second header":
         rows = [[str(n - above) if n >= above else "", *row] for n, row in enumerate(rows)]
     if "gap" in habits:
         rows.insert(20, [])
@@ -70,8 +97,8 @@ def test_dialects(
     content = text.getvalue().encode(encoding)
     data = read(gzip.compress(content), "t.csv.gz") if "gzip" in habits else read(content)
 
-    assert data.channels == names
-    np.testing.assert_array_equal(data.cases, [values])
+    assert data.channels == names or (layout == "long form" and {*data.channels} == {*names})
+    np.testing.assert_array_equal(data.select(channels=names).cases, [values])
     if clock:
         np.testing.assert_array_equal(data.times[0], times)
 
