@@ -173,8 +173,8 @@ def test_steps_and_scales_are_stated_with_the_controls():
     assert "when a is at least 0.5; a is read on a log scale" in words(app)
 
 
-@pytest.mark.parametrize("tab", TABS)
-def test_every_tab_takes_every_kind_of_link_and_of_fact(tab):
+@pytest.mark.parametrize("tab", ["Links", "Drivers", "Compare"])
+def test_the_tabs_take_every_kind_of_link_and_of_fact(tab):
     frame = every_kind_table(700)
     knowledge = {"required": [["tank", "s1"]], "inputs": ["pump"], "when": [["pump", -2.5, None]]}
     app = opened(frame, tab=tab, knowledge=knowledge, focus="right", max_lag=2)

@@ -64,7 +64,7 @@ class Peer:
             list(data.channels),
             spread(strengths.max(axis=0), np.nan),
             spread((strengths + links * strengths.max()).argmax(axis=0), 0),
-            spread(~links.any(axis=0), 1),  # Only the verdicts are known.
+            spread(1 - links.max(axis=0), 1),  # Only the verdicts are known.
             self.name,
             alpha=0.5,
             step=data.step,
