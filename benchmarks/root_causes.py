@@ -112,7 +112,7 @@ def speed(peer_python):
     print("50 x 100,000, incident proposed: {:.1f} s, {}".format(*seconds(whole)))
     if not peer_python:
         return
-    case = services(0, count=10, length=5, start=0)
+    case = services(0, count=5, length=5, start=0)
     incident, normal = case.incident.bfill().ffill(), case.normal.dropna()
     ours = seconds(incident, normal, symptom=case.symptom, knowledge={"possible": case.links})
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
@@ -120,7 +120,7 @@ def speed(peer_python):
         json.dump({**tables, "links": case.links, "symptom": case.symptom}, file)
         file.flush()
         script = Path(__file__).with_name("dowhy_attribution.py")
-        print("10 services, five rows: {:.3f} s, {}".format(*ours), case.causes, flush=True)
+        print("5 services, five rows: {:.3f} s, {}".format(*ours), case.causes, flush=True)
         subprocess.run([peer_python, script, file.name], check=True)
 
 

@@ -28,6 +28,8 @@ from calo_core.data.wording import absent, counted, listed, moment
 _TIE = 0.93
 """Channels whose scores are this close cannot be told apart."""
 _MOST_TIED = 3
+_MOST_FOR_LINKS = 20_000
+"""Steps in which links are sought. One too weak to show in these accounts for no fault."""
 _WORDS = ("channel", "verdict", "change", "onset", "delay", "follows")
 _NUMBERS = ("severity", "unexplained", "score")
 
@@ -265,7 +267,8 @@ def _causes(
     try:
         # A hidden driver cannot be followed through a few rows of incident.
         skip = ["hidden_drivers"]
-        graph = discover(normal, knowledge=known, skip=skip, progress=within(progress, 0, 0.7))
+        sample = episodes.thinned(normal, _MOST_FOR_LINKS)
+        graph = discover(sample, knowledge=known, skip=skip, progress=within(progress, 0, 0.7))
     except CaloError as error:
         graph = None
         notes.append(f"No links were learnt from normal running. {error}")

@@ -91,6 +91,15 @@ def part(data: Dataset, span: Span) -> tuple[Dataset, Dataset, list[str]]:
     return _cut(data, span), _cut(data, Span(0, span.start), Span(resumes, total)), notes
 
 
+def thinned(data: Dataset, most: int, parts: int = 4) -> Dataset:
+    """At most that many steps, in stretches that are spread evenly over the data."""
+    total, size = int(_edges(data)[-1]), most // parts
+    if total <= most:
+        return data
+    starts = np.linspace(0, total - size, parts).astype(int).tolist()
+    return _cut(data, *(Span(start, start + size) for start in starts))
+
+
 def _recovery(data: Dataset, span: Span) -> int:
     """The column from which the recording is again like what came before the span."""
     total = int(_edges(data)[-1])
