@@ -255,7 +255,7 @@ def _read_like(source: Any, other: Dataset | None) -> Dataset:
     if isinstance(source, Dataset) or other is None:
         return load(source)
     like = other.reading.precedent(other.channels) if other.reading else None
-    steps = {name: other.preparation.get(name) for name in ("step", "resample")}
+    steps: dict[str, Any] = {name: other.preparation.get(name) for name in ("step", "resample")}
     return load(source, like=like, **steps)
 
 

@@ -104,7 +104,7 @@ def departures_of(
 ) -> list[Departure]:
     record = expectation.record
     count, departures = len(record.constant), []
-    risk = RISK / 2 / max(np.count_nonzero(~record.constant), 1)
+    risk = RISK / 2 / max(count - int(record.constant.sum()), 1)
     for row in range(count):
         progress(row / count, "Comparing with normal running")
         departures.append(_departure(expectation, row, switching.get(row), risk))

@@ -51,7 +51,8 @@ class Record:
     def normal(self) -> Series:
         whole, upto = self.series, np.s_[..., : self.split]
         names = ("values", "raw", "observed", "age", "case", "position")
-        return replace(whole, **{n: np.ascontiguousarray(getattr(whole, n)[upto]) for n in names})
+        cut: dict[str, Any] = {n: np.ascontiguousarray(getattr(whole, n)[upto]) for n in names}
+        return replace(whole, **cut)
 
     @cached_property
     def times(self) -> np.ndarray:

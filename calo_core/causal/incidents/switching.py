@@ -116,8 +116,8 @@ def _rules(switches: list[Switch], split: int, edge: np.ndarray, ahead: bool) ->
             usual = float(ranked.mean())
             tight = high - low < widest and np.ptp(ranked) <= usual + 2 * _JITTER + 1
             if broken <= _EXCEPTIONS * sizes[place] and tight and usual >= 0:
-                pair = (anchor, partner) if ahead else (partner, anchor)
-                yield Rule(*pair, usual, low, high, len(ranked))
+                cause, effect = (anchor, partner) if ahead else (partner, anchor)
+                yield Rule(cause, effect, usual, low, high, len(ranked))
 
 
 def _lasting(broken: np.ndarray, wrong: np.ndarray, age: np.ndarray) -> np.ndarray:

@@ -21,9 +21,8 @@ def spread_figure(found: RootCauses) -> Figure:
     assert found.comparison is not None
     linked, step = found.comparison.linked, found.comparison.record.incident.step
     rows = [each.row for each in found.abnormal]
-    near = linked[rows].any(axis=0) | linked[:, rows].any(axis=1)
-    near[rows] = True
-    shown = [each for each in found.findings if near[each.row]][:_MOST_NODES]
+    near = {*rows, *np.nonzero((linked | linked.T)[rows])[1].tolist()}
+    shown = [each for each in found.findings if each.row in near][:_MOST_NODES]
     names, rows = [each.channel for each in shown], [each.row for each in shown]
     changed = {
         (link.source, link.target): link.change for link in found.changed_links().itertuples()

@@ -77,11 +77,11 @@ def prediction_figure(found: RootCauses, channels: list[str]) -> Figure:
     layout["xaxis"] |= axis
     layout["shapes"] = _onset_marks(found, channels, times.__getitem__)
 
-    def table() -> pd.DataFrame:
+    def stacked() -> pd.DataFrame:
         return pd.concat(tables, names=["channel"]).reset_index(level="channel")
 
     title = "Each channel against what its drivers predicted"
-    return Figure(title, go.Figure(traces, layout), table, note=found.basis)
+    return Figure(title, go.Figure(traces, layout), stacked, note=found.basis)
 
 
 def onset_figure(found: RootCauses) -> Figure:
@@ -131,7 +131,7 @@ def onset_figure(found: RootCauses) -> Figure:
     )
 
     def table() -> pd.DataFrame:
-        order = np.argsort([each.onset for each in found.abnormal], kind="stable")
+        order = np.argsort([each.onset or 0 for each in found.abnormal], kind="stable")
         return found.table().iloc[order]
 
     return Figure("The order of onset", go.Figure([shades, onsets], layout), table, note=note)
