@@ -109,7 +109,11 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
             terms[products][np.argmax([statistic(row[None]) for row in mixed])],
         )
         other = strongest[PARTNER] if strongest[SOURCE] == cause else strongest[SOURCE]
-        partner = series.channels[other] if other != cause else "its own earlier values"
+        own = {
+            cause: "its own earlier values",
+            effect: f"the earlier level of {_words(data, series, effect).name}",
+        }
+        partner = own.get(other, series.channels[other])
     elif bent - straight > 15:
         shape = _shape_of(curve, margin)
     else:
@@ -165,9 +169,9 @@ def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 
 def _shape_of(curve: np.ndarray, margin: np.ndarray) -> str:
-    """By the rises and falls that are more than noise, and more than a fifth of the whole."""
+    """By the rises and falls that are more than noise, and more than a third of the whole."""
     change = curve - curve[:, None]
-    clear = np.triu(np.abs(change) > np.maximum(np.ptp(curve) / 5, margin + margin[:, None]))
+    clear = np.triu(np.abs(change) > np.maximum(np.ptp(curve) / 3, margin + margin[:, None]))
     turns: list[bool] = []
     anchor = 0
     for place in range(1, len(curve)):
