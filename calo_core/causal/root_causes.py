@@ -26,7 +26,7 @@ from calo_core.data.preparation import clock_of
 from calo_core.data.wording import absent, counted, listed, moment
 
 _TIE = 0.93
-"""Channels whose scores are this close cannot be told apart."""
+"""Channels whose scores are this close cannot be told apart. Nor can a rival of the same onset."""
 _MOST_TIED = 3
 _MOST_FOR_LINKS = 20_000
 """Steps in which links are sought. One too weak to show in these accounts for no fault."""
@@ -64,7 +64,12 @@ class RootCauses:
             where = "in the incident" if self.comparison else "in this recording"
             return f"Nothing {where} stands out from normal running"
         best, *others = self.abnormal
-        tied = [best, *(each for each in others if each.score >= _TIE * best.score)]
+        rivals = [each for each in others if each.verdict == POSSIBLE]
+        tied = [best] + [
+            each
+            for each in rivals
+            if each.score >= _TIE * best.score or (each.onset == best.onset and not each.follows)
+        ]
         onset = min(each.onset or 0 for each in tied)
         at = "on" if self._in_days else "at"
         when = f"{at}{' or before' * (not onset)} {self.time_text(onset)}"
@@ -73,7 +78,7 @@ class RootCauses:
             return f"It began {when} in one of {len(tied)} channels that the data cannot tell apart"
         if len(tied) > 1:
             return f"It began in {', '.join(names[:-1])} or {names[-1]} {when}"
-        doubt = " most likely" * any(each.verdict == POSSIBLE for each in others)
+        doubt = " most likely" * bool(rivals)
         began = f"It{doubt} began in {best.channel} {when}"
         if not others:
             return f"{began}, and no other channel shows it"

@@ -120,6 +120,12 @@ def test_the_users_graph_orders_constant_channels_that_move_together(way):
     assert found.sentence == "It began in pump at step 2 and reached alarm at once"
 
 
+def test_two_unlinked_channels_that_jump_together_are_both_named():
+    incident = chain(1, 5) + np.outer([0, 0, 1, 1, 1], [0, 0, 30, 20])
+    sentence = calo.root_causes(incident, NORMAL).sentence
+    assert sentence in ("It began in c or d at step 2", "It began in d or c at step 2")
+
+
 def test_states_in_words_are_matched_across_files():
     normal = NORMAL.assign(mode=np.where(np.arange(800) // 40 % 2, "idle", "run"))
     assert calo.root_causes(chain(1, 8).assign(mode="run"), normal).cause is None

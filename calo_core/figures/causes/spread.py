@@ -3,11 +3,12 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from calo_core.causal.graph import ARROW, LINE
 from calo_core.causal.root_causes import RootCauses
 from calo_core.data.dataset import lag_text
 from calo_core.figures.causes.timelines import color_of
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, place_nodes
+from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, joined, place_nodes
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.theme import BLUE, GREY, PINK, plain
 
@@ -28,7 +29,11 @@ def spread_figure(found: RootCauses) -> Figure:
         (link.source, link.target): link.change for link in found.changed_links().itertuples()
     }
     drawn = linked[np.ix_(rows, rows)] | [[(a, b) in changed for b in names] for a in names]
-    pairs = [(source, target) for source, target in np.argwhere(drawn).tolist()][:MAX_LINKS]
+    lines = np.zeros(drawn.shape, bool)
+    if found.graph is not None:
+        numbers = [found.graph.channels.index(name) for name in names]
+        lines = np.triu(found.graph.undirected[np.ix_(numbers, numbers)] & ~drawn & ~drawn.T)
+    pairs = [(source, target) for source, target in np.argwhere(drawn | lines).tolist()][:MAX_LINKS]
     nodes, pairs = place_nodes(names, pairs, np.array([e.score * bool(e.change) for e in shown]))
 
     links = []
@@ -39,9 +44,10 @@ def spread_figure(found: RootCauses) -> Figure:
             steps = (target.onset or 0) - (source.onset or 0)
             kind, delay = _SPREAD, f"+{lag_text(steps, step)}" if steps > 0 else ""
         change = changed.get((source.channel, target.channel), "")
+        form = LINE if lines[pair] else ARROW
         color, width = _LOOKS[_CHANGED if change else kind]
-        tip = f"{source.channel} → {target.channel}\n{change}".strip()
-        links.append(Link(*pair, width, width, color, delay, tip))
+        tip = f"{joined((source.channel, target.channel), form)}\n{change}".strip()
+        links.append(Link(*pair, width, width, color, delay, tip, form))
     links.sort(key=lambda link: -link.width)
     drawing = Drawing(nodes, links, {name: color for name, (color, _) in _LOOKS.items()})
 

@@ -145,7 +145,9 @@ def _clock(found: RootCauses) -> tuple[np.ndarray, dict[str, Any]]:
         return np.arange(record.length), {"title": {"text": "Steps of all cases, end to end"}}
     if record.times.dtype.kind == "M":
         return record.times, {"type": "date"}
-    return record.times, {"title": {"text": "Time" if record.incident.step else "Step"}}
+    if record.incident.step:
+        return record.times, {"title": {"text": "Time"}}
+    return record.times, {"title": {"text": "Step"}, "dtick": 1 if record.length < 12 else None}
 
 
 def _onset_marks(found: RootCauses, channels: list[str], time: Any) -> list[dict[str, Any]]:
