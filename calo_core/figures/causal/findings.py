@@ -15,6 +15,7 @@ from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed
 from calo_core.figures.graph.drawing import (
     STYLES,
+    ghost_names,
     joined,
     q_text,
     ranked_pairs,
@@ -204,9 +205,9 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
 
 def hidden_sentences(graph: CausalGraph) -> list[str]:
     return [
-        f"Something unmeasured moves {_named(group, 6)}. What they share through it is not drawn "
-        "as links."
-        for group in graph.hidden_drivers
+        f"{ghost}: Something unmeasured moves {_named(group, 8)}. What they share through it is "
+        "not drawn as links."
+        for ghost, group in zip(ghost_names(graph), graph.hidden_drivers, strict=True)
     ]
 
 
