@@ -15,6 +15,8 @@ CLEAR = 5.0
 BOTH_SIDES = 2
 """Attention from both sides counts each pair of steps twice. Without a link, that doubles the
 variance of the aligned source's coefficient."""
+_OCCAM = 1.5
+"""What one fitted weight costs, in nats, as in the start's Bayes factors."""
 _LEAST_SHARE, _ENOUGH = 0.1, 0.02
 """In a long recording every misfit has clear odds. So a moving delay must also add this share to
 what its link explains, or so many nats a step, which is 4% of the noise's variance."""
@@ -183,11 +185,10 @@ def tested(design: Design, source: Source, chain: LagChain, weights: np.ndarray)
     states = posterior.densities[:, usual], density(chain.response, chain.precision)
     steady = Posterior(np.column_stack(states), 0.0, chain.jump + chain.drift).log_likelihood
     steady = max(steady, np.log(states[0]).sum()) - np.log(chain.max_lag)
-    # Each of the source's fixed terms pays for its choice of lag.
-    fixed = log_likelihood(design.residuals, chain.precision)
-    fixed -= np.count_nonzero(design.of(source.number)) * np.log(chain.max_lag)
-    # A weight that is fitted to noise gains half a nat.
-    log_odds = posterior.log_likelihood - max(steady, fixed + len(weights) / 2)
+    # A fixed term pays for its choice of lag, and every weight for being fitted.
+    terms = np.count_nonzero(design.of(source.number))
+    fixed = log_likelihood(design.residuals, chain.precision) - terms * np.log(chain.max_lag)
+    log_odds = posterior.log_likelihood - max(steady, fixed + _OCCAM * (len(weights) - terms))
 
     # A delay that is drawn anew at every step has good odds too, but cannot be foreseen.
     aligned = chain.attend(attention)
