@@ -54,7 +54,7 @@ if sat is None:
     st.stop()
 graph, kinds = sat.graph, None
 finding, detail = lags_finding(sat), basis(graph)
-delays = cached(("delays", analysis.key), lambda: delay_table(sat)) if graph.alpha else None
+delays = cached(("delays", analysis.key), partial(delay_table, sat)) if graph.alpha else None
 marks = {} if delays is None else delay_marks(sat, delays)
 if truth and marked:
     verdicts = score_graph(graph, truth.links).verdicts()

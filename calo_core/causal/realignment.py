@@ -12,7 +12,7 @@ from calo_core.causal.inference.pair_tests import refitted_tests
 from calo_core.causal.inference.robust_variance import robust_statistic, sandwich_ratios
 from calo_core.causal.regression.basis import LINE, SOURCE, terms_of
 from calo_core.causal.regression.priors import OCCAM
-from calo_core.causal.regression.refit import refit
+from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.structure.evidence import Evidence, clear_links
 from calo_core.causal.structure.skeleton import find_skeleton
 from calo_core.sat.temporal_attention import (
@@ -121,7 +121,8 @@ def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.nda
     if not heads:
         return start, {}
     series, lagged = start.series, start.lagged
-    residuals, fits, ratios = lagged.residuals.copy(), {}, {}
+    fits: dict[int, Fit] = {}
+    residuals, ratios = lagged.residuals.copy(), {}
     shares, signs = np.zeros(start.tests.profile.shape), np.zeros(start.allowed.shape)
     for target, own in heads.items():
         values, moving = series.values.copy(), list(own)
@@ -139,7 +140,7 @@ def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.nda
             retimed, target, fits[target], lagged.returns[target]
         )
 
-    moves, tests = shares.any(axis=2), refitted_tests(start.tests, lagged.sparse, fits, ratios)
+    moves, tests = shares.sum(axis=2) > 0, refitted_tests(start.tests, lagged.sparse, fits, ratios)
     tests.ratio[moves] *= BOTH_SIDES
     tests.profile[moves] = tests.statistic[moves, None] * shares[moves]
     tests.sign[moves] = signs[moves]

@@ -116,7 +116,7 @@ def first_guess(design: Design, source: Source, features: Iterable[int] | None =
     Its size is at first that of the source's fixed terms, and at least what a course that costs
     40 nats could just pay for. Its rates allow six steps of drift and one jump in all.
     """
-    own, count = design.of(source.number), max(np.count_nonzero(design.rows), 12)
+    own, count = design.of(source.number), max(int(design.rows.sum()), 12)
     part = design.coefficients[own] @ design.columns[own]
     noise = design.residuals @ design.residuals / count
     sizes = np.sqrt(part @ part / count + noise * min(80 / count, 0.25)) * np.eye(

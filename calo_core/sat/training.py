@@ -27,7 +27,7 @@ class LogLikelihood(torch.autograd.Function):
         return response.new_tensor(fit)
 
     @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, None, None]:
         return outer * ctx.slopes[0], outer * ctx.slopes[1], None, None
 
 
@@ -40,7 +40,7 @@ def train(
     (Lange's EM gradient algorithm, 1995), so there is no learning rate. The noise and the rates
     of change take their EM updates.
     """
-    others, count = ~design.of(source.number), max(np.count_nonzero(design.rows), 1)
+    others, count = ~design.of(source.number), max(int(design.rows.sum()), 1)
     # Apple's GPUs have no double precision.
     dtype = torch.float32 if device.type == "mps" else torch.float64
     given, gram = design.columns[others], design.normal_equations[0][np.ix_(others, others)]

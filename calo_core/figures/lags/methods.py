@@ -1,6 +1,7 @@
 """Discovery methods beside each other, and against the true links."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -159,8 +160,7 @@ def causation_figure(name: str, graph: CausalGraph, score: GraphScore) -> Figure
         {"x0": x - 0.46, "x1": x + 0.46, "y0": y - 0.46, "y1": y + 0.46, "line": {"color": ORANGE}}
         for y, x in np.argwhere(score.true & (len(values) <= MAX_CHANNELS)).tolist()
     ]
-    figure.plot.update_layout(height=330, shapes=frames)
-    return figure
+    return replace(figure, plot=go.Figure(figure.plot).update_layout(height=330, shapes=frames))
 
 
 def missed_marks(

@@ -104,7 +104,7 @@ def rival_graphs(analysis: Analysis, graph: CausalGraph) -> dict[str, CausalGrap
     """SAT's graph and those of the other methods; None while one runs in the background."""
     graphs = {"SAT" if graph.method == "sat" else "SAT (paper)": graph}
     for method, name in _RIVALS.items():
-        options = {key: analysis.options.get(key) for key in ("max_lag", "alpha", "knowledge")}
+        options = {key: value for key, value in analysis.options.items() if key != "device"}
         options["method"] = method
         task = partial(discover, analysis.data, **options)
         try:
