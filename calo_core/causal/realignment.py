@@ -67,12 +67,13 @@ class Search:
                 old = np.flatnonzero(free & clear[:, target] & ((best > bar) | (terms > 1)))
                 rows = [*old.tolist(), *new[np.argsort(-best[new])[:_TRIED]].tolist()]
                 offers = {
-                    row: [table[row].argmax() + 1] + [0] * int(terms[row] > 0) for row in rows
+                    row: [table[row].argmax() + 1] + [0] * bool(terms[row] or turn) for row in rows
                 }
                 if self._offer(target, offers):
                     residuals[target] = self._design(target).residuals
                     changed.append(target)
-            targets = changed
+            # Where some delays move, others are likely to: all targets get a closer second look.
+            targets, bar = targets if changed and not turn else changed, -np.inf
         return {target: own for target, own in self.heads.items() if own}
 
     def _offer(self, target: int, offers: dict[int, list[int]]) -> bool:

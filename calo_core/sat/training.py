@@ -41,8 +41,8 @@ def train(
     of change take their EM updates.
     """
     others, count = ~design.of(source.number), max(int(design.rows.sum()), 1)
-    # Apple's GPUs have no double precision.
-    dtype = torch.float32 if device.type == "mps" else torch.float64
+    # On a GPU, double precision is slow or absent.
+    dtype = torch.float64 if device.type == "cpu" else torch.float32
     given, gram = design.columns[others], design.normal_equations[0][np.ix_(others, others)]
     coefficients = solved(gram, given @ (design.precision * (design.target - chain.response)))
     target, columns, features, parameters = (

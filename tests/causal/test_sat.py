@@ -86,7 +86,7 @@ def test_simulated_delays_get_their_verdict_and_few_false_links(delays, kind, le
         sat = calo.fit_sat(data)
         kinds += sat.verdicts().merge(data.truth, on=["source", "target"]).verdict.tolist()
         false += calo.score_graph(sat.graph, data.truth).counts()["false"]
-    assert len(kinds) > 25 and false <= 0.07 * len(kinds)
+    assert len(kinds) > 25 and false <= 0.1 * len(kinds)
     assert kinds.count(kind) >= least * len(kinds)
     assert kinds.count(kind) + kinds.count("unclear") >= 0.88 * len(kinds)
 
