@@ -1,8 +1,7 @@
 """Accuracy and time of CaLoNet beside its peers.
 
-python -m benchmarks.classification uea --data FOLDER_OF_UEA_SETS
-python -m benchmarks.classification uea --data FOLDER_OF_UEA_SETS --resampled --seeds 1 2 3 4 5
-python -m benchmarks.classification links --methods default no-graph
+python -m benchmarks.classification --data FOLDER_OF_UEA_SETS
+python -m benchmarks.classification --data FOLDER_OF_UEA_SETS --resampled --seeds 1 2 3 4 5
 
 A set's methods run one after the other in this process, on the same number of threads.
 With --store, finished cells are kept in that file and skipped on the next start.
@@ -21,7 +20,6 @@ import pandas as pd
 
 import calo_core as calo
 from calo_core.evaluate.classification import score_classifier
-from tests.coupled import SYSTEMS, coupled
 
 
 def resampled(data, seed):
@@ -37,15 +35,6 @@ def uea_sets(options):
         data = calo.load(options.data / name)
         for seed in options.seeds:
             yield name, seed, resampled(data, seed) if options.resampled else data
-
-
-def linked_sets(options):
-    """100 training and 200 test cases whose classes differ only in one link."""
-    for name in options.sets or SYSTEMS:
-        for seed in options.seeds:
-            found = coupled(300, seed, **SYSTEMS[name])
-            splits = np.where(np.arange(300) < 100, "train", "test")
-            yield name, seed, replace(calo.load(found.cases, labels=found.labels), splits=splits)
 
 
 def tangent_space(data):
@@ -95,8 +84,7 @@ def cells(sets, store, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["uea", "links"])
-    parser.add_argument("--data", type=Path, help="a folder with a folder per set")
+    parser.add_argument("--data", type=Path, required=True, help="a folder with a folder per set")
     parser.add_argument("--sets", nargs="+", help="default: all")
     parser.add_argument("--methods", nargs="+", default=["default", "multirocket-hydra"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
@@ -105,11 +93,9 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--store", type=Path)
     options = parser.parse_args()
-    if options.part == "uea" and options.data is None:
-        parser.error("uea needs --data")
     warnings.filterwarnings("ignore", ".*very little variation")
 
-    sets = (uea_sets if options.part == "uea" else linked_sets)(options)
+    sets = uea_sets(options)
     with tempfile.TemporaryDirectory() as scratch:
         found = pd.DataFrame(cells(sets, options.store or Path(scratch, "cells"), options))
     for measure, total in (("accuracy", "mean"), ("seconds", "sum"), ("cpu_seconds", "sum")):

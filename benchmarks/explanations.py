@@ -87,6 +87,7 @@ def links(options):
             coupled.coupled(100, options.seed + k, **coupled.SYSTEMS[name]) for k in (0, 1)
         )
         model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
+        blind = calo.CaLoNetClassifier(random_state=0, ablation="no-graph")
         maps = explain(model, test.cases)
         first = np.array([(one[0].source, one[0].target, one[0].lag) for one in maps.links])
         after = explain(
@@ -96,6 +97,7 @@ def links(options):
         yield {
             "system": name,
             "accuracy": np.mean(model.classes_[maps.targets] == test.labels),
+            "no-graph": blind.fit(train.cases, train.labels).score(test.cases, test.labels),
             "link first": (first == test.links)[:, :2].all(1).mean(),
             "with its lag": (first == test.links).all(1).mean(),
             "headline": np.mean([bool(deciding_link(maps, case)) for case in range(100)]),
