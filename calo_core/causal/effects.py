@@ -28,7 +28,7 @@ DIRECT, REST = "direct", "loops and other paths"
 _FADED = 0.03
 """The share of its peak under which a response has run its course."""
 _VAST = 6
-"""In deviations of the target for each one of the push: the width of nearly all its values."""
+"""In deviations of the target, for a usual move of the source: nearly all the target's values."""
 _MOST_PATHS = 6
 _TOGETHER = 0.2
 """A correlation of residuals at which a VAR's silence on one step is worth saying."""
@@ -101,6 +101,7 @@ class Effects:
                 name = "through " + " → ".join(self.targets[signal] for signal in path[1:-1])
                 name = name if len(path) > 2 else DIRECT
                 parts[name] = parts.get(name, 0) + part[: self.horizon + 1] / len(self.pushes)
+        parts = {name: part for name, part in parts.items() if part.any()}
         order = sorted(parts, key=lambda name: (name != DIRECT, -np.abs(parts[name]).sum()))
         parts = {name: parts[name] for name in order[:_MOST_PATHS]}
         rest = self.effect[row] - sum(parts.values())
@@ -171,15 +172,15 @@ def effects(
     responses = np.array([push.response()[seen] for push in pushes])
     ends = np.concatenate(bounds)[:, seen]
     targets = [signal.name for signal in series.signals if signal.channel]
-    if (
-        lost := _lost_at(responses.mean(axis=0), ends, _spreads(series)[seen], row, size)
-    ) is not None:
+    usual = _spreads(series)[seen] * abs(size) / _usual_move(model, row)
+    if (lost := _lost_at(responses.mean(axis=0), ends, usual)) is not None:
         notes.append(
             f"After {lag_text(lost, data.step)}, an interval is wider than its channel's whole "
             "spread. The model is unstable, or the data can't tell what follows."
         )
         if horizon is None:
-            responses, ends = responses[..., : lost + 1], ends[..., : lost + 1]
+            kept = max(lost, SHORTEST_RUN) + 1
+            responses, ends = responses[..., :kept], ends[..., :kept]
     notes += _notes(data, graph, pushes, order is not None)
     return Effects(
         series.channels[row], float(size), lasting, targets,
@@ -202,15 +203,16 @@ def signal_named(series: Series, name: str, channels: Sequence[str] = ()) -> int
 
 
 def usual_pushes(data: Dataset, graph: CausalGraph) -> dict[str, float]:
-    """A round push of the size by which each channel varies; the furthest-reaching first."""
+    """A round push of the size by which each channel moves; the furthest-reaching first."""
     graph, model, _ = variants.modelled(data, graph)
     series, pushes, arrows = model.series, {}, graph.to_networkx()
     reach = {
         name: (len(nx.descendants(arrows, name)), arrows.out_degree(name, weight="score"))
         for name in arrows
     }
-    for signal, raw, spread in zip(series.signals, series.raw, _spreads(series), strict=True):
+    for row, (signal, raw) in enumerate(zip(series.signals, series.raw, strict=True)):
         if signal.channel:
+            spread = _usual_move(model, row)
             power = 10 ** np.floor(np.log10(spread))
             size = max(m for m in (1, 2, 5) if m <= spread / power + 1e-9) * power
             switch = signal.on_off or signal.name != signal.channel
@@ -239,14 +241,21 @@ def models_for(
     return [variants.oriented(model, ~series.siblings if graph.method == "var" else lines, ranks)]
 
 
+def _usual_move(model: Model, row: int) -> float:
+    """A signal's deviation or, as one that wanders gets there slowly, three of its surprises."""
+    series, equation = model.series, model.equation(row)
+    surprise = np.sqrt(equation.residuals @ equation.residuals / max(equation.rows.sum(), 1))
+    return float(_spread(series, row) * np.clip(3 * surprise, 1e-6, 1))
+
+
 def _spreads(series: Series) -> np.ndarray:
-    """(D,) in the user's units: each signal's deviation, without trends where that is known."""
-    return np.array(
-        [
-            np.nanstd(raw) if signal.warp.log or signal.warp.rounds else scale
-            for signal, raw, scale in zip(series.signals, series.raw, series.scales, strict=True)
-        ]
-    )
+    return np.array([_spread(series, row) for row in range(len(series.signals))])
+
+
+def _spread(series: Series, row: int) -> float:
+    """A signal's deviation in the user's units, without its trends where that is known."""
+    warp = series.signals[row].warp
+    return float(np.nanstd(series.raw[row]) if warp.log or warp.rounds else series.scales[row])
 
 
 def _horizon(model: Model, source: int, size: float, lasting: bool) -> int:
@@ -261,12 +270,10 @@ def _horizon(model: Model, source: int, size: float, lasting: bool) -> int:
     return int(np.clip(np.flatnonzero(alive).max(initial=0) + 2, SHORTEST_RUN, longest))
 
 
-def _lost_at(
-    effect: np.ndarray, ends: np.ndarray, spreads: np.ndarray, source: int, size: float
-) -> int | None:
+def _lost_at(effect: np.ndarray, ends: np.ndarray, usual: np.ndarray) -> int | None:
     """The first step at which an interval has grown too wide to say anything, if one does."""
     widths = np.ptp(ends, axis=0)
-    vast = widths > _VAST * abs(size) / spreads[source] * spreads[:, None]
+    vast = widths > _VAST * usual[:, None]
     lost = np.flatnonzero((vast & (widths > 2 * np.abs(effect))).any(axis=0)[1:])
     return int(lost[0]) + 1 if len(lost) else None
 

@@ -69,10 +69,16 @@ def test_an_economist_gets_responses_without_leaving_the_page(open_tab, tmp_path
     sm.datasets.macrodata.load_pandas().data.to_csv(tmp_path / "macro.csv", index=False)
     tab = open_tab()
     upload(tab, tmp_path / "macro.csv", re.compile("real|infl|unemp|cpi|tbilrate"))
-    expect(open_view(tab, "What if")).to_contain_text("A rise of")
+    finding = open_view(tab, "What if")
+    expect(finding).to_contain_text("A rise of")
     tab.page.get_by_role("radio", name="Granger (VAR)").click()
-    tab.settle().choose("Push", "tbilrate")
     expect(tab.page.get_by_text("It reaches 11 other channels")).to_be_visible()
+    push = tab.settle().page.get_by_role("combobox", name="Push")
+    push.scroll_into_view_if_needed()  # scrolling closes an open list
+    tab.settle()
+    push.fill("tbilrate")
+    push.press("Enter")
+    expect(finding).to_contain_text("in tbilrate")
     responses = exported(tab.settle(), "responses").query("target == 'unemp' and step == 4")
     assert responses["delay"].item() == "4 quarters"
     assert responses["low"].item() < responses["effect"].item() < responses["high"].item()
@@ -85,9 +91,12 @@ def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkey
     upload(tab, tmp_path / "eeg.csv", re.compile("O1 drives Pz"))
     finding, graph = open_view(tab, "Frequency"), LiveGraph(tab.page, "band")
     assert set(graph.links()) == {("O1", "Pz"), ("C3", "Fz")}
+    expect(finding).to_contain_text("strongest of 2 links at 0 to 64 Hz")
     places = graph.positions()
+    tab.page.get_by_role("slider", name="Frequencies").last.press("PageDown")
+    expect(finding).not_to_contain_text("at 0 to 64 Hz")
     for band, link in (("Beta", ("C3", "Fz")), ("Alpha", ("O1", "Pz"))):
-        tab.page.get_by_role("radio", name=band).click()
+        tab.settle().page.get_by_role("radio", name=band).click()
         expect(finding).to_contain_text(
             f"{' → '.join(link)} is the only link in the {band.lower()}"
         )

@@ -207,3 +207,11 @@ def test_short_trials_with_levels_of_their_own_keep_their_memory():
     trials = np.stack([a, b + 0.5 * np.roll(a, 1)], axis=1) + 5 * rng.normal(size=(300, 2, 1))
     found = effects_of(as_dataset(list(trials[..., 1:])), horizon=3)
     np.testing.assert_allclose(found.effect[0], 0.6 ** np.arange(4), atol=0.02)
+
+
+def test_a_channel_that_grows_gets_a_push_of_its_usual_move_and_a_whole_response():
+    data = calo.load(sm.datasets.macrodata.load_pandas().data)
+    graph = calo.discover(data, method="var")
+    size = usual_pushes(data, graph)["realdpi"]
+    found = calo.effects(data, graph, "realdpi", size=size)
+    assert 20 <= size <= 200 and found.horizon >= 20
