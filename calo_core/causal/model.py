@@ -118,7 +118,7 @@ class Model:
 
     def _sandwich(self, target: int) -> np.ndarray:
         terms, _, _, inverse, rows, residuals = self.equation(target)
-        used = max(np.count_nonzero(rows), 1)
+        used = max(int(rows.sum()), 1)
         means = sum(
             table[:-1].sum(axis=1) for *_, table in blocks(self.series, target, terms, rows)
         )
