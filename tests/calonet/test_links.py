@@ -64,3 +64,12 @@ def test_the_best_of_thousands_of_chance_links_gets_no_credit():
     graphs[:, 3, 7, 5] += 0.4 * indicators[:, 0]
     fit, _ = fit_links(graphs, indicators, torch.arange(10))
     assert (fit.left_out.argmax(1) == indicators.argmax(1)).float().mean() > 0.95
+
+
+@pytest.mark.parametrize(("n_cases", "length"), [(2, 30), (3, 1), (6, 5), (9, 60)])
+@pytest.mark.filterwarnings("ignore")
+def test_the_smallest_sets_give_probabilities_and_maps(n_cases, length):
+    X, y = np.random.default_rng(0).normal(size=(n_cases, 2, length)), np.arange(n_cases) % 8
+    X[:, 1] = np.roll(X[:, 0], 1, axis=1) * np.where(y % 2, 1, -1)[:, None]
+    maps = explain(CaLoNetClassifier(epochs=1, random_state=0).fit(X, y), X)
+    assert np.isfinite(maps.probabilities).all() and np.isfinite(maps.values).all()
