@@ -60,11 +60,12 @@ class PairTests:
 
     def log_p(self, null: np.ndarray | float = 0.0) -> np.ndarray:
         """Of the hypothesis that a pair has no more than the information `null`."""
-        allowance = np.sqrt(robust_statistic(2 * self.samples * null, self.samples, self.ratio))
         z = np.sqrt(robust_statistic(self.statistic, self.samples, self.ratio))
-        # An echo within the noise adds little to the false links, and allowing for it costs power.
-        allowance = np.maximum(allowance - HARMLESS, 0)
-        log_p = log_p_value(np.maximum(z - allowance, 0) ** 2, self.terms)
+        if np.any(null):
+            echo = np.sqrt(robust_statistic(2 * self.samples * null, self.samples, self.ratio))
+            # An echo within the noise adds few false links, and allowing for it costs power.
+            z = np.maximum(z - np.maximum(echo - HARMLESS, 0), 0)
+        log_p = log_p_value(z**2, self.terms)
         return np.minimum(log_p - self.log_weight + log_margin(self.samples), 0)
 
 

@@ -28,6 +28,8 @@ ADJUSTMENTS = {
     "echoes": "Set echoes aside",
 }
 """What the tested graph does unasked, by the name that `skip` takes."""
+MOST_CHANNELS = 2_000
+"""Their four million pairs take about 2 GB. The widest set of the UEA archive has 1,345."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,4 +140,9 @@ class AdjustingMethod(Method):
             require_choice("Each name in skip", name, ADJUSTMENTS)
 
     def prepare(self, data: Dataset) -> Series:
+        if len(data.channels) > MOST_CHANNELS:
+            raise CaloError(
+                f"A tested graph takes up to {MOST_CHANNELS:,} channels, and {data.name} has "
+                f"{len(data.channels):,}. Choose fewer channels."
+            )
         return adjust(gather(data, self.knowledge), data, self.skip, self.seed)

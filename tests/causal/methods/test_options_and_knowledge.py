@@ -124,6 +124,8 @@ def test_knowledge_that_cannot_hold_is_refused(facts, words):
         calo.discover(chain(), knowledge=facts)
 
 
-def test_a_var_that_is_too_large_is_refused_at_once():
+def test_what_is_too_large_is_refused_at_once():
+    with pytest.raises(calo.CaloError, match="up to 2,000 channels"):
+        calo.discover(noise(3000, 200))
     with pytest.raises(calo.CaloError, match="A VAR takes up to"):
         calo.discover(noise(4, 4000), method="var", max_lag=1500)
