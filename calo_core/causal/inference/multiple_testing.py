@@ -14,16 +14,17 @@ def log_p_value(statistic: np.ndarray, terms: np.ndarray | int = 1) -> np.ndarra
     return np.log(np.maximum(chance, SMALLEST_P))
 
 
-GOOD, MOST_MARGIN = 150, 4
+_SHORT, _MOST_MARGIN = 150, 4
 
 
-def log_margin(samples: np.ndarray | float) -> np.ndarray:
-    """The log of sqrt(n / 150), from 1 to 4, by which a p-value is multiplied.
+def log_margin(samples: np.ndarray) -> np.ndarray:
+    """The log of sqrt(n / 150), from 1 to 4, by which the (D, D) p-values are multiplied.
 
     A long recording has power to spare, and more ways to depart from the model. This is Good's
-    standardised p-value, which makes a given p about the same Bayes factor at any n.
+    standardised p-value, which makes a given p about the same Bayes factor at any n. Among many
+    pairs, p-values are read far out in their approximate tails, so n is at least half the pairs.
     """
-    return np.log(np.clip(np.sqrt(samples / GOOD), 1, MOST_MARGIN))
+    return np.log(np.clip(np.sqrt(np.maximum(samples, samples.size / 2) / _SHORT), 1, _MOST_MARGIN))
 
 
 def q_values(p_values: np.ndarray) -> np.ndarray:

@@ -11,14 +11,14 @@ from calo_core.causal.regression.stepwise import EXACT
 BATCHES, SHORTEST_BATCH, _LONGEST_BATCH = 50, 10, 512
 MOST_LASTING = 4
 """Beyond this, a batch's sum shows a link that comes and goes, not a chance one."""
-HEAVY = 1.15
+HEAVY = 1.3
 """A ratio rests on few steps and is itself uncertain, so it is raised to this power. At 1,
-channels that share their volatility show a link in 18% of runs, and at 1.15 in 5%."""
+channels that share their volatility show a link in about 20% of runs, and at 1.3 in under 10%."""
 NARROW = 0.3
 """Without it, independent showers of rain show a link in 18% of runs; with it in 5%."""
 UNIT_ROOT = 6
 """Set so that independent random walks, which return about 4 times each, keep the error rate."""
-SLACK = 1.5
+SLACK = 1
 """Over the root of n: the standard error of a ratio under even noise, which is forgiven."""
 _MEANS = 60
 

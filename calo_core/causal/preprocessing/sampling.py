@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, innovations
 
@@ -17,8 +16,9 @@ _ROUNDING = 0.03
 """Of the root mean square difference. Below it lies the rounding of a straight line's digits."""
 _MOST_SWITCHES = 0.15
 """As a share of the steps. With more, sums over the switches are near enough to normal."""
-NOISE_FLOOR = 3e-2
-"""As a share of the variance. Below it, a filter's edge effects and rounding decide a test."""
+NOISE_FLOOR = 0.05
+"""As a share of the variance. At 0.003, band-passed noise shows a link in a quarter of runs."""
+_PREDICTABLE = 0.003
 
 
 class Readings(NamedTuple):
@@ -38,22 +38,25 @@ def readings(values: np.ndarray) -> Readings | None:
         return None
     if not known.all() and (found := _regular(known)):
         return found
+    glance = values[len(values) // 2 :][: _GLANCE // 4]
     for order in (1, 2):
-        if _share_of_moves(values[len(values) // 2 :][:_GLANCE], order) > 0.55:
+        if np.count_nonzero(_moves(glance, order)) > 0.55 * len(glance):
             continue
-        sizes = np.nan_to_num(np.abs(np.diff(values, order)))
-        moves = np.pad(sizes > (order - 1) * _ROUNDING * np.sqrt(np.mean(sizes**2)), (1, order - 1))
+        moves = _moves(values, order)
         if len(np.unique(values[moves])) > 2 and (found := _regular(moves)):
             return found._replace(steps=found.steps & known)
     return None
 
 
-@njit(nogil=True, cache=True)
-def _share_of_moves(values: np.ndarray, order: int) -> float:
-    sizes = np.abs(
-        values[1:] - values[:-1] if order == 1 else values[2:] - 2 * values[1:-1] + values[:-2]
+def _moves(values: np.ndarray, order: int) -> np.ndarray:
+    """Mask of the steps at which the first or the second difference is not zero."""
+    sizes = np.abs(np.diff(values, order))
+    sizes[np.isnan(sizes)] = 0
+    moves = np.zeros(len(values), bool)
+    moves[1 : len(sizes) + 1] = sizes > (order - 1) * _ROUNDING * np.sqrt(
+        sizes @ sizes / len(sizes)
     )
-    return float(np.mean(sizes > _ROUNDING * np.sqrt(np.nansum(sizes**2) / len(sizes))))
+    return moves
 
 
 def _regular(moves: np.ndarray) -> Readings | None:
@@ -103,7 +106,7 @@ def mark_filtered(series: Series) -> Series:
     )
     # An autoregression of order 4 is all that a chain of slow processes needs; a filter is not.
     short, long = (innovations(glance, order).var(axis=1) for order in (4, 10))
-    filtered = (long < NOISE_FLOOR / 10) & (glance.values.var(axis=1) > 0.1) & (long < short / 4)
+    filtered = (long < _PREDICTABLE) & (glance.values.var(axis=1) > 0.1) & (long < short / 4)
     signals = list(series.signals)
     for row in smooth[filtered]:
         signals[row] = signals[row]._replace(filtered=True)

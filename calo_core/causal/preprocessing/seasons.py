@@ -9,13 +9,13 @@ from calo_core.causal.preprocessing.deterministic import (
     cut,
     equal_stretches,
 )
-from calo_core.causal.preprocessing.series import Series, innovations
+from calo_core.causal.preprocessing.series import Series
 
 _FEWEST_CYCLES = 3
 MOST_WAVES = 24
 _MOST_CELLS = 4e7
 _ROUNDS = 3
-WHOLE = 4
+WHOLE = 2.5
 """In standard errors."""
 ORDER = 24
 """At 12, a third of systems with a feedback loop lose its resonance as a season; at 24, 3%."""
@@ -45,6 +45,8 @@ def find_seasons(series: Series) -> list[float]:
             for c in leaders[:3]
         )
         penalty = (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(rest))
+        # A smooth channel may be a nonlinear flow, whose deviance is far from chi-squared.
+        penalty *= 1 + (series.autocorrelation[leaders[:3]].min() > 0.9)
         # It explains a clean wave too, but then the waves leave next to nothing.
         clean = rest[leaders].var(axis=1) < 1e-4 * residuals[leaders].var(axis=1)
         if statistic < penalty and not clean.any():
@@ -56,27 +58,29 @@ def find_seasons(series: Series) -> list[float]:
 def _whole_pattern(series: Series, frequencies: list[float], length: int) -> list[float]:
     """A schedule with sharp edges needs every overtone of its period, which is a whole number.
 
-    They are all taken where the innovations that the waves leave still have a mean at each phase:
-    sum n mean^2 / variance is chi-squared with at most a degree of freedom a phase.
+    They are all taken where the mean at each phase beats the waves by more than chance: the
+    likelihood ratio is about chi-squared, with a degree of freedom for each further mean.
     """
     told = [round(period) for period in periods(frequencies, length)[:2]]
-    tries = {period + off for period in told for off in range(-(period // 60), period // 60 + 1)}
+    tries = {period + off for period in told for off in range(-(period // 40), period // 40 + 1)}
     tries = {period for period in tries if 2 < period <= min(length // 5, _MOST_CELLS / 8 / length)}
     if not tries:
         return frequencies
     starts, stops = series.stretches()
     longest = np.arange(starts[at := (stops - starts).argmax()], stops[at])
-    rest = series.part(longest)
-    errors = innovations(rest.with_values(Curves(1, frequencies, True).residuals(rest)), 2)
-    errors /= errors.std(axis=1, keepdims=True) + 1e-300
+    stretch = series.part(longest)
+    values = Curves(1).residuals(stretch)
 
-    def excess(period: int) -> float:
-        folded = errors[:, : len(longest) // period * period].reshape(len(errors), -1, period)
-        statistics = (folded.sum(axis=1) ** 2).sum(axis=1) / folded.shape[1]
-        freedom = max(period - 2 * len(frequencies), period / 2)
-        return float((statistics.max() - freedom) / np.sqrt(2 * freedom))
+    def unfolded(period: int) -> np.ndarray:
+        phases = np.arange(len(longest)) % period
+        means = np.array([np.bincount(phases, row) for row in values]) / np.bincount(phases)
+        return values - means[:, phases]
 
-    if excess(best := max(sorted(tries), key=excess)) < WHOLE:
+    best = min(sorted(tries), key=lambda period: np.log(unfolded(period).var(axis=1) + 1e-12).sum())
+    pairs = zip(Curves(1, frequencies).residuals(stretch), unfolded(best), strict=True)
+    statistic = max(ar_deviance(stretch, a, 2) - ar_deviance(stretch, b, 2) for a, b in pairs)
+    further = max(best - 2 * len(frequencies), 1) * (1 + best / len(longest))
+    if statistic < further + WHOLE * np.sqrt(2 * further):
         return frequencies
     comb = np.arange(1, best // 2 + 1) / best
     nearest = [np.abs(comb - frequency).argmin() for frequency in frequencies]

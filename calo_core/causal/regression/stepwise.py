@@ -90,11 +90,11 @@ def select(
         *candidates, target, factors, owners, float(samples), most, start,
         state, chosen, np.zeros((3, size + 1)), drop_one, statistics, joint, substitutes,
     )  # fmt: skip
-    solved = state[0, 2 : 2 + count, size : size + 1 + count].copy()
+    solved = state[0, 2 : 2 + count, size : size + 1 + count]
     return Selection(
         chosen[0, :count],
-        solved[:, 0],
-        solved[:, 1:],
+        solved[:, 0].copy(),
+        solved[:, 1:].copy(),
         drop_one[:count],
         statistics,
         joint,

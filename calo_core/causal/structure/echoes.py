@@ -23,7 +23,7 @@ REVERSE = 0.25
 """Of the link the other way."""
 TOGETHER = 0.25
 """Of the correlation within one step."""
-FAINT, MOST_FAINT = 0.15, 0.05
+FAINT, MOST_FAINT = 0.15, 0.043
 """Of the strongest link at either end, up to a limit that is less one standard error."""
 CAP = 0.7
 """Of the weaker link of a path. Strong nonlinear links would else echo each other away."""

@@ -27,7 +27,8 @@ MOST_DRIVERS = 3
 _MOST_STEPS = 4_000
 ROUNDS, ROUNDS_ALONE = 16, 2
 SLACK = 0.03
-"""What a driver's criterion is forgiven: about what it still lacks after so few noisy rounds."""
+"""The share of all that links explain which a driver is forgiven. It still lacks about that much
+after so few noisy rounds."""
 
 
 class _Factors(NamedTuple):
@@ -68,7 +69,9 @@ def find_hidden_drivers(
     chance = count * (count - 1) / 2 - adjacent.sum() / 2
     criterion = np.linalg.slogdet(covariance + 1e-12 * np.eye(count))[1]
     criterion += (parameters * np.log(steps) + chance) / plain.samples
-    best, last = _Factors(plain, np.empty((0, steps)), criterion + SLACK), np.inf
+    alone = np.log(_fit(sample, allowed & False, max_lag).rss / plain.samples + 1e-12).sum()
+    criterion += SLACK * max(alone - criterion, 0)
+    best, last = _Factors(plain, np.empty((0, steps)), criterion), np.inf
 
     errors = innovations(sample, 2)
     errors /= errors.std(axis=1, keepdims=True) + 1e-300

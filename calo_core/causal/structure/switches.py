@@ -64,15 +64,13 @@ def switch_links(
     """`series` has on/off signals only. Switches are so few that long lags are cheap to search."""
     switches, count = _Switches(series, max_lag), len(allowed)
     together, leads = switches.same_step(allowed & same_step)
-    log_p, information, lags, signs, sharp = np.zeros((5, count, count))
-    steps = len(series.age) * series.independent_share
 
-    def test(target: int) -> None:
+    def test(target: int) -> np.ndarray:
         # The first lag at which each source may act; -1 for never.
         first = np.where(allowed[:, target], 1 - leads[:, target], -1)
         first[series.siblings[target]] = 1
         ties = np.where(together[:, target] & ~leads[:, target] & ~leads[target], 0, -1)
-        totals, strongest = np.zeros((2, count))
+        totals, lags, signs, sharp, strongest = np.zeros((5, count))
         for rising in (0, 1):
             chosen = switches.choose(target, rising, first, ties)
             used = np.isin(np.arange(count), [each.signal for each in chosen])
@@ -83,14 +81,15 @@ def switch_links(
                 totals[source] += max(whole - sum(each.statistic for each in without), 0)
                 best = max((e for e in chosen if e.signal == source), key=lambda e: e.statistic)
                 if best.statistic > strongest[source]:
-                    strongest[source], lags[source, target] = best.statistic, best.lag
-                    sharp[source, target] = best.width == 1
-                    signs[source, target] = 1 if best.rising == rising else -1
-        log_p[:, target] = -totals * series.independent_share / 2
-        information[:, target] = -log_p[:, target] / steps
+                    strongest[source], lags[source] = best.statistic, best.lag
+                    sharp[source] = best.width == 1
+                    signs[source] = 1 if best.rising == rising else -1
+        return np.array([totals, lags, signs, sharp])
 
     size = 20 * (len(switches.times) * switches.reach + series.values.size)
-    for_each(test, range(count), size, progress, "Timing the switches")
+    found = for_each(test, range(count), size, progress, "Timing the switches")
+    totals, lags, signs, sharp = np.stack(found, axis=2)
+    log_p, information = -totals * series.independent_share / 2, totals / (2 * len(series.age))
     faint = (information < FAINT * ends(information, np.minimum)) & (sharp == 0)
     at_once = (lags == 0) & (log_p < 0)
     untold = np.argwhere(np.triu((at_once | at_once.T) & ~leads & ~leads.T)).tolist()
