@@ -13,7 +13,7 @@ from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.knowledge import Knowledge
-from calo_core.causal.methods.base import Links, Method
+from calo_core.causal.method import Links, Method
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series

@@ -9,7 +9,7 @@ import pandas as pd
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.discovery import graph_of, max_lag_for, series_for
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.methods.base import Method
+from calo_core.causal.method import Method
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.data.dataset import Dataset

@@ -10,11 +10,11 @@ from calo_core.base.progress import Progress
 from calo_core.causal.delays import design_of, source_of, without
 from calo_core.causal.inference.pair_tests import refitted_tests
 from calo_core.causal.inference.robust_variance import robust_statistic, sandwich_ratios
+from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.causal.regression.basis import LINE, SOURCE, terms_of
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.structure.evidence import Evidence, clear_links
-from calo_core.causal.structure.skeleton import find_skeleton
 from calo_core.sat.temporal_attention import (
     BOTH_SIDES,
     Design,

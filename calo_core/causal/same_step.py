@@ -6,7 +6,7 @@ import pandas as pd
 from calo_core.causal.discovery import model_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
-from calo_core.causal.structure.skeleton import find_skeleton
+from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.data.dataset import Dataset
 
 

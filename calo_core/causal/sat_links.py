@@ -15,7 +15,7 @@ from calo_core.base.devices import choose_device, holding, torch_threads
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, within
 from calo_core.causal.delays import MOST_CELLS
-from calo_core.causal.methods.base import Links
+from calo_core.causal.method import Links
 from calo_core.causal.methods.sat import PaperSat, SparseAttention
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.realignment import Heads, Search, realigned

@@ -27,10 +27,10 @@ from calo_core.data.preparation import prepare
 from calo_core.data.readers import numpy_files
 from calo_core.data.readers.frames import frame_table
 from calo_core.data.readers.registry import FAMILIES, format_of
+from calo_core.data.readers.sensors import is_one_recording, side_by_side
 from calo_core.data.schema.case_rows import cases_in_rows
 from calo_core.data.schema.folded import unfolded
 from calo_core.data.schema.layout import lay_out
-from calo_core.data.schema.sensors import is_one_recording, side_by_side
 from calo_core.data.schema.subjects import with_subjects
 from calo_core.data.simulator import SIMULATION, simulate_system
 from calo_core.data.wording import absent, listed

@@ -54,7 +54,10 @@ def test_a_workspace_keeps_its_data_corrections_and_choices():
     }
 
 
-def test_a_benchmark_resumes_from_its_stored_cells():
+def test_a_benchmark_resumes_from_its_stored_cells(monkeypatch):
+    # A cell speaks for its own release: a later one runs it again, and leaves the old file alone.
+    assert calo.bench(FILES / "chain.csv", ["te"], jobs=1).resumed == 0
+    monkeypatch.setattr("calo_core.evaluate.bench.store.version", lambda name: "0.1.0")
     grid = calo.bench(FILES / "chain.csv", ["te", "var", "te:max_lag=3"], jobs=1)
     expected = pd.read_csv(FOLDER / "bench.csv").drop(columns="error")
     assert grid.resumed == 3

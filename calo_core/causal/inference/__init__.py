@@ -1,1 +1,1 @@
-"""From fitted terms to p-values and odds."""
+"""From fitted terms to p-values and odds: of a pair's past, its present and its echoes."""

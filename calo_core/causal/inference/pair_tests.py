@@ -12,7 +12,7 @@ import numpy as np
 
 from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
 from calo_core.causal.inference.robust_variance import robust_statistic
-from calo_core.causal.regression.basis import FORM, KERNELS, LAG, PARTNER_LAG, SUM, TARGET, WIDTHS
+from calo_core.causal.regression.basis import FORM, KERNELS, LAG, PARTNER_LAG, TARGET, WIDTHS
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, tested_sources
 from calo_core.causal.regression.sparse import SparseFits
@@ -162,7 +162,7 @@ def refitted_tests(
         2 * samples[best]
     )
     # The shared Gram matrix has more rows. Its Bayes factors stand unless the refit knows more.
-    curved = (pool[chosen, FORM] >= len(KERNELS)) & (pool[chosen, FORM] != SUM)
+    curved = pool[chosen, FORM] >= len(KERNELS)
     changed = np.zeros(count, bool) | sparse.series.any_missing
     changed[pool[chosen[curved | (pool[chosen, LAG] == 0)], TARGET]] = True
     support = statistic / 2 + weights - OCCAM * terms

@@ -12,12 +12,12 @@ import numpy as np
 from calo_core.base.parallel import job_map
 from calo_core.base.progress import Progress, within
 from calo_core.causal.inference.lagged import Lagged
-from calo_core.causal.methods.base import Method
+from calo_core.causal.inference.skeleton import find_skeleton
+from calo_core.causal.method import Method
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LINE, SOURCE, distinct, owners, terms_of
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.regression.penalties import lag_weights
-from calo_core.causal.structure.skeleton import find_skeleton
 
 _SOURCES = 12
 _ENOUGH_WINS = 20

@@ -12,7 +12,7 @@ from scipy.special import stdtr
 
 from calo_core.base.parallel import job_map
 from calo_core.base.progress import Progress
-from calo_core.causal.methods.base import Links
+from calo_core.causal.method import Links
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.entropy.conditional import conditional_information

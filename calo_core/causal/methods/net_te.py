@@ -7,7 +7,7 @@ import numpy as np
 from calo_core.base.errors import require_choice, require_count
 from calo_core.base.parallel import core_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.methods.base import Links, Method
+from calo_core.causal.method import Links, Method
 from calo_core.causal.preprocessing.series import Series
 from calo_core.entropy.ksg import seconds_per_pair
 from calo_core.entropy.net import net_transfer_entropy

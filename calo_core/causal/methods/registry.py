@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from calo_core.base.errors import CaloError, require_choice
-from calo_core.causal.methods.base import Method
+from calo_core.causal.method import Method
 from calo_core.causal.methods.net_te import NetTransferEntropy
 from calo_core.causal.methods.sat import PaperSat, SparseAttention
 from calo_core.causal.methods.te import TransferEntropy

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from calo_core.base.progress import Progress
-from calo_core.causal.methods.base import AdjustingMethod, Links, Method
+from calo_core.causal.method import AdjustingMethod, Links, Method
 from calo_core.causal.preprocessing.series import Series
 
 

@@ -12,7 +12,7 @@ from calo_core.causal.inference.surrogates import (
     estimate_seconds,
     surrogate_links,
 )  # fmt: skip
-from calo_core.causal.methods.base import AdjustingMethod, Links
+from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links

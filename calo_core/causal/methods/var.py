@@ -7,7 +7,7 @@ from scipy.special import fdtrc
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
-from calo_core.causal.methods.base import Links, Method
+from calo_core.causal.method import Links, Method
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LINE, terms_of

@@ -15,15 +15,12 @@ KERNELS = np.array([[1.0, 0, 0], [1, 1, 0], [1, 1, 1], [1, -2, 1], [1, -1, 0]])
 """The linear forms, as weights on neighbouring lags: one lag, spread delays and changes."""
 
 LINE, CHANGE = 0, len(KERNELS) - 1
-SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW, PRODUCT, SUM = range(
-    len(KERNELS), len(KERNELS) + 10
-)
+SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW, PRODUCT = range(len(KERNELS), len(KERNELS) + 9)
 CURVES = (SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW)
 """Maps of a standardised source x: x^2, |x|, x / (0.5 + |x|), x^3, 1 / (1 + 2 x^2)^2, x times
 that, and soft steps at x = 2.2 and -2.2. With the straight line they follow most curves."""
-# SUM adds up lags 1 to the term's lag: the level of a slow channel under its noise.
 
-WIDTHS = np.array([*np.count_nonzero(KERNELS, axis=1), *[1] * 10])
+WIDTHS = np.array([*np.count_nonzero(KERNELS, axis=1), *[1] * 9])
 """How many neighbouring lags each form reads."""
 
 
@@ -98,13 +95,6 @@ def _fill(
             z = values[terms[row, SOURCE], first - 2 * (far != 0) :]
             for t in range(len(used)):
                 out[t] = used[t] * (x[t] + near * y[t] + far * z[t])
-        elif form == SUM:
-            y, total = values[terms[row, SOURCE], start:], 0.0
-            for t in range(terms[row, LAG]):
-                total += x[t]
-            for t in range(len(used)):
-                out[t] = used[t] * total
-                total += y[t] - x[t]
         elif form == PRODUCT:
             y = values[terms[row, PARTNER], start - terms[row, PARTNER_LAG] :]
             for t in range(len(used)):

@@ -18,14 +18,13 @@ from calo_core.causal.regression.basis import (
     PARTNER_LAG,
     PRODUCT,
     SOURCE,
-    SUM,
     TARGET,
     middle_lags,
 )  # fmt: skip
 
-# In the order of the forms; only a target's own past is summed. The rest goes to sets of terms.
+# In the order of the forms. The rest goes to sets of terms.
 LOG_SHARES = np.log(
-    [0.55, 0.04, 0.06, 0.03, 0.1, 0.04, 0.025, 0.02, 0.01, 0.015, 0.01, 0.01, 0.01, 0.04, 0.5]
+    [0.55, 0.04, 0.06, 0.03, 0.1, 0.04, 0.025, 0.02, 0.01, 0.015, 0.01, 0.01, 0.01, 0.04]
 )
 FORCED, BARRED = -1e9, 1e9
 
@@ -78,7 +77,7 @@ class Penalties:
     def of_own(self, terms: np.ndarray) -> np.ndarray:
         """As terms of the target's own past: Akaike's 2 at first, as omissions draw false links."""
         form, lag = terms[:, FORM], np.maximum(terms[:, LAG], 1)
-        own = 2 + 2 * np.log(lag) * (form != SUM) + 2 * (LOG_SHARES[LINE] - LOG_SHARES[form])
+        own = 2 + 2 * np.log(lag) + 2 * (LOG_SHARES[LINE] - LOG_SHARES[form])
         return np.where((lag == 1) & (form == LINE), FORCED, own)
 
     def of(self, terms: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""From tested pairs to a causal graph: links within one step, switches, hidden drivers, echoes."""
+"""From tested pairs to a causal graph: directions, hidden drivers, switches and verdicts."""

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from calo_core.base.progress import Progress, within
+from calo_core.causal.inference.echoes import Echoes, correlation_of, find_echoes, information_of
 from calo_core.causal.inference.lagged import Lagged
 from calo_core.causal.inference.pair_tests import PairTests
-from calo_core.causal.methods.base import AdjustingMethod
+from calo_core.causal.inference.skeleton import Skeleton, find_skeleton
+from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.refit import Fit
-from calo_core.causal.structure.echoes import Echoes, correlation_of, find_echoes, information_of
 from calo_core.causal.structure.hidden import find_hidden_drivers, tangled
 from calo_core.causal.structure.orientation import Orientation, orient
-from calo_core.causal.structure.skeleton import Skeleton, find_skeleton
 
 _FEWEST_LAGS = 5
 TANGLE = 1.5

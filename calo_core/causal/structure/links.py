@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import log_expit, ndtri
 
 from calo_core.base.progress import Progress
+from calo_core.causal.inference.echoes import DRIVEN, TOGETHER, Echoes, information_of
 from calo_core.causal.inference.multiple_testing import q_values
-from calo_core.causal.methods.base import AdjustingMethod, Links
+from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
     LAG,
@@ -19,7 +20,6 @@ from calo_core.causal.regression.basis import (
     terms_of,
 )  # fmt: skip
 from calo_core.causal.regression.priors import OCCAM, link_odds
-from calo_core.causal.structure.echoes import DRIVEN, TOGETHER, Echoes, information_of
 from calo_core.causal.structure.evidence import Evidence, clear_links, echoes_of
 from calo_core.causal.structure.hidden import moved_by
 from calo_core.causal.structure.switches import switch_links

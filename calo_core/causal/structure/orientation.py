@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from calo_core.causal.inference.lagged import Lagged
+from calo_core.causal.inference.skeleton import Skeleton
 from calo_core.causal.regression.basis import LAG, LINE, TARGET, distinct, terms_of
 from calo_core.causal.regression.least_squares import centred_gram, usable_rows
 from calo_core.causal.regression.penalties import BARRED, FORCED
 from calo_core.causal.regression.sparse import SparseFits
 from calo_core.causal.regression.stepwise import Candidates, select
-from calo_core.causal.structure.skeleton import Skeleton
 
 CLEAR = 1.5
 """The sum from which an arrow is drawn: one cue of 2.1 standard errors, or two of 0.8."""

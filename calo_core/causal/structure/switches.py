@@ -15,10 +15,10 @@ from numba import njit
 from scipy.special import rel_entr
 
 from calo_core.base.progress import Progress
+from calo_core.causal.inference.echoes import ends
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.causal.regression.stepwise import for_each
-from calo_core.causal.structure.echoes import ends
 
 _WIDTHS = np.array([1, 2, 3, 5])
 _WIDTH_SHARES = np.array([0.45, 0.3, 0.15, 0.1])

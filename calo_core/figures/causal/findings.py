@@ -9,7 +9,7 @@ import pandas as pd
 from calo_core.causal.drivers import drivers_of
 from calo_core.causal.graph import ASSUMED, ECHO, LINE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
-from calo_core.causal.methods.base import AdjustingMethod
+from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.methods.registry import METHODS
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from calo_core.causal.methods.base import ADJUSTMENTS
+from calo_core.causal.method import ADJUSTMENTS
 from calo_core.causal.methods.registry import METHODS
 from calo_core.data.options import DATE_ORDERS, DECIMALS, ENCODINGS, SEPARATORS
 

@@ -10,7 +10,7 @@ import streamlit as st
 from calo_core.causal.diagnosis import RATES
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.methods.base import ADJUSTMENTS
+from calo_core.causal.method import ADJUSTMENTS
 from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.dataset import Dataset
 from calo_core.ui.cache import cached

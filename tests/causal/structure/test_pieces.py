@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
-from calo_core.causal.structure.echoes import correlation_of, information_of, two_link_paths
+from calo_core.causal.inference.echoes import correlation_of, information_of, two_link_paths
+from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.causal.structure.orientation import non_gaussian_cue
-from calo_core.causal.structure.skeleton import find_skeleton
 from calo_core.causal.structure.switches import _likelihood_ratio
 
 

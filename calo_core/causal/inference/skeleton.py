@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from calo_core.causal.inference.echoes import ends, faint, two_link_paths
 from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
 from calo_core.causal.preprocessing.series import bartlett_ratios
 from calo_core.causal.regression.penalties import BARRED
 from calo_core.causal.regression.stepwise import Candidates, select
-from calo_core.causal.structure.echoes import ends, faint, two_link_paths
 
 LOG_WEIGHT = float(np.log(0.1))
 """The share of an ordered pair's error rate that goes to lag 0: that of one short lag."""
