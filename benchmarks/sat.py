@@ -219,13 +219,16 @@ def seconds(function, *args, repeats, **keywords):
 
 
 def times(options):
-    heading("Channels × steps", "Maximum lag", "SAT, s", "tigramite's PCMCI, s")
-    for variables, steps, max_lag in ((10, 150, 20), (60, 5000, 5), (100, 1000, None)):
-        recipe = {"variables": variables, "steps": steps, "max_lag": min(max_lag or 10, 12) - 2}
-        data = calo.simulate_system(**recipe)
+    heading("Channels × steps", "Delays", "Maximum lag", "SAT, s", "tigramite's PCMCI, s")
+    for variables, steps, kind, longest, max_lag in (
+        (10, 150, "random", 10, 20),
+        (60, 5000, "random", 3, 5),
+        (60, 5000, "switching", 5, 5),
+    ):
+        data = System(variables=variables, steps=steps, delays=kind, max_lag=longest).run()
         ours = seconds(calo.fit_sat, data, max_lag=max_lag, device="cpu", repeats=3)
         peer = seconds(tigramite, data, max_lag, repeats=3) if variables == 10 else "not run"
-        row(f"{variables} × {steps:,}", max_lag or "its own choice", ours, peer)
+        row(f"{variables} × {steps:,}", kind, max_lag, ours, peer)
 
 
 def main():
