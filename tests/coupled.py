@@ -28,16 +28,15 @@ class Coupled:
 def coupled(n_cases, seed, links, *, channels=6, length=200, form=np.positive, jitter=1):
     """Class k has the link `links[k]`, whose lag is up to `jitter` - 1 steps longer in each case.
 
-    A link adds half of `form(source)` to the target's innovations. Every channel is an
-    autoregression that is then standardised, so that its size gives nothing away.
+    A link adds half of `form` of the source's innovations to the target's. Every channel is an
+    autoregression that is then standardised, so neither its spectrum nor its size gives it away.
     """
     random, labels = np.random.default_rng(seed), np.arange(n_cases) % len(links)
     planted = np.array(links)[labels]
     planted[:, 2] += random.integers(jitter, size=n_cases)
     shocks = random.normal(size=(n_cases, channels, length + 50))
     for case, (source, target, lag) in zip(shocks, planted, strict=True):
-        driver = lfilter([0.75**0.5], [1, -0.5], case[source])
-        case[target, lag:] += 0.5 * form(driver[:-lag])
+        case[target, lag:] += 0.5 * form(case[source, :-lag])
     cases = lfilter([1], [1, -0.5], shocks)[..., 50:]
     cases = (cases - cases.mean(2, keepdims=True)) / cases.std(2, keepdims=True)
     return Coupled(cases, np.array(list("ABCDEFGH"))[labels], planted)

@@ -15,7 +15,7 @@ from calo_core.explain.maps import explain
 from calo_core.explain.summaries import link_ranking
 from tests.coupled import SYSTEMS, coupled
 
-SMALL = {"channels": 3, "length": 150}
+SMALL = {"channels": 3}
 
 
 @cache
