@@ -47,7 +47,7 @@ def test_the_reference_has_every_public_name_and_command():
         (ROOT / "docs" / n).read_text("utf-8") for n in ("python.md", "commands.md")
     )
     assert [public for public in calo.__all__ if f"`{public}" not in python] == []
-    names = [command.callback.__name__ for command in app.registered_commands]
+    names = [command.callback.__name__.replace("_", "-") for command in app.registered_commands]
     assert [command for command in names if f"calo {command}" not in commands] == []
 
 

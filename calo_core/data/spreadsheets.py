@@ -32,7 +32,7 @@ def read_cells(path: str | PathLike[str], advice: str) -> pd.DataFrame:
         rows = [[_restored(cell.strip()) for cell in row] for row in lines]
     except csv.Error:
         raise CaloError(f"{file.name} is no table. {advice}") from None
-    table = pd.DataFrame([row for row in rows if any(row)]).fillna("")
+    table = pd.DataFrame(dict(enumerate(row)) for row in rows if any(row)).fillna("")
     if table.shape[1] < 2:
         raise CaloError(f"{file.name} has only one column. {advice}")
     return table

@@ -77,7 +77,8 @@ class Grid:
         whole = (self.cells["error"] == "").groupby(keys, sort=False).all()
         table = means.where(whole).unstack().reindex(keys[0].unique(), columns=self.methods)
         if published and measure == "accuracy" and table.index.isin(self.published.index).any():
-            table = table.join(self.published, rsuffix=", published")
+            twins = {name: f"{name}, published" for name in table.columns}
+            table = table.join(self.published.rename(columns=twins))
         return table.rename_axis(index=by, columns=None)
 
     def spread(self, measure: str | None = None) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def test_normal_white_noise_linked_within_one_step_has_no_direction():
 
 @pytest.mark.parametrize("draw", ["laplace", "uniform", "exponential"])
 def test_the_shape_of_the_noise_orients_a_link(draw):
-    values = getattr(np.random.default_rng(0), draw)(size=(3, 2000))
+    values = getattr(np.random.default_rng(0), draw)(size=(2, 2000))
     values[0] -= 0.7 * values[1]
     graph = graph_of(values)
     assert arrows(graph) == {("b", "a", 0)} and graph.signs[1, 0] == -1

@@ -84,8 +84,8 @@ DATED = {
         "{t.year},{t.month},{t.day},{t.hour},{a},{b}",
         AB,
     ),
-    "day of year": ("Year,DOY,Hour,a,b", "{t.year},{t.dayofyear},{t.hour},{a},{b}", AB),
-    "hhmm": ("Year,DOY,Time,a,b", "{t.year},{t.dayofyear},{t:%H%M},{a},{b}", AB),
+    "day of year": ("Year,DOY,Hour,a,b", "{t.year},{t.day_of_year},{t.hour},{a},{b}", AB),
+    "hhmm": ("Year,DOY,Time,a,b", "{t.year},{t.day_of_year},{t:%H%M},{a},{b}", AB),
     "start and end": (
         "TIMESTAMP_START,TIMESTAMP_END,a,a_QC,b",
         "{t:%Y%m%d%H%M},{t:%Y%m%d%H}59,{a},0,{b}",

@@ -246,7 +246,7 @@ class TestClocks:
     )
     def test_parts_of_a_date_without_names(self, read, spelling, frequency, step):
         times = pd.date_range("1990", periods=120, freq=frequency)
-        decimal = (times.year + times.dayofyear / 366).to_numpy().round(3)
+        decimal = (times.year + times.day_of_year / 366).to_numpy().round(3)
         data = read(rows(*zip(times.strftime(spelling), decimal, A, B, strict=True)))
         assert_ab(data, step, data.channels)
         np.testing.assert_array_equal(data.times[0], times)
