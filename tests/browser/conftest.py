@@ -1,4 +1,4 @@
-"""One real server and one Chromium for all browser tests. Each test gets tabs of its own."""
+"""One real server and one Chromium for all browser tests. Each test gets a new workspace."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driver import Server, Tab
+from tests.browser.driver import FLAGS, LAPTOP, Server, Tab
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 expect.set_options(timeout=60_000)
@@ -19,7 +19,7 @@ def browser():
         reason = "no Chromium on PATH or in CALO_CHROMIUM"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture(scope="session")
@@ -28,17 +28,23 @@ def server(browser, tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def spare_tabs():
+    """A new tab takes seconds to compile Streamlit's and Plotly's scripts. A used one has them."""
+    return []
+
+
 @pytest.fixture
-def open_tab(browser, server):
+def open_tab(browser, server, spare_tabs):
     """Opens tabs. Afterwards, none may have shown a traceback or reached beyond the server."""
     tabs = []
 
-    def open_at(path="", *, fresh=True, **options):
-        tabs.append(Tab(browser, server.address, **options))
-        return tabs[-1].go(path, fresh=fresh)
+    def open_at(path="", *, fresh=True, size=LAPTOP):
+        tab = spare_tabs.pop() if spare_tabs else Tab(browser, server.address)
+        tabs.append(tab)
+        return tab.resize(*size).go(path, fresh=fresh)
 
     yield open_at
     faults = [fault for tab in tabs for fault in tab.faults()]
-    for tab in tabs:
-        tab.page.context.close()
+    spare_tabs.extend(tab.leave() for tab in reversed(tabs))
     assert faults == []

@@ -10,6 +10,9 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 APP = Path(__file__).parents[2] / "app.py"
+LAPTOP = (1366, 768)
+FLAGS = ["--disable-gpu", "--disable-software-rasterizer"]
+"""For Chromium, which would otherwise emulate a graphics card."""
 
 
 class Server:
@@ -48,7 +51,7 @@ class Server:
 
 
 class Tab:
-    def __init__(self, browser, address, *, theme="light", size=(1366, 768), scale=1):
+    def __init__(self, browser, address, *, theme="light", size=LAPTOP, scale=1):
         self.address, self.requests, self.script_errors = address, [], []
         self.page = browser.new_context(
             viewport={"width": size[0], "height": size[1]},
@@ -63,6 +66,19 @@ class Tab:
         """Without `fresh`, a plain address takes up the latest work."""
         self.page.goto(f"{self.address}/{path}{'?w=new' * (fresh and '?' not in path)}")
         return self.settle()
+
+    def leave(self):
+        """End the visit and forget it, but stay with the site, whose scripts are compiled."""
+        self.page.goto(f"{self.address}/_stcore/health")
+        self.page.evaluate("localStorage.clear(); sessionStorage.clear()")
+        self.page.mouse.move(0, 0)
+        self.requests.clear()
+        self.script_errors.clear()
+        return self
+
+    def resize(self, width, height):
+        self.page.set_viewport_size({"width": width, "height": height})
+        return self
 
     def refresh(self):
         self.page.reload()
@@ -100,6 +116,13 @@ class Tab:
         box.click()
         self.page.get_by_role("option", name=option, exact=True).click()
         return self.settle()
+
+    def click_row(self, table, row):
+        """Streamlit's tables ignore a click until they have been drawn with the pointer on them."""
+        place = {"x": 40, "y": 34 * row + 18}
+        table.hover(position=place)
+        self.settle()
+        table.click(position=place)
 
     def export(self, key, format_name):
         """The file that the export control of the figure `key` gives."""
