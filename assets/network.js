@@ -28,6 +28,7 @@ function loadVis() {
 
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const LEGIBLE = 0.85; // of the usual size of text
+const OUTLINED = 45; // the most names that get an outline, which is slow to draw
 
 class LiveGraph {
   constructor(root, options) {
@@ -40,6 +41,11 @@ class LiveGraph {
     const content = { nodes: this.nodes, edges: this.edges };
     this.network = new vis.Network(this.part(".canvas"), content, options);
     this.listen();
+  }
+
+  get framing() {
+    const [size, height] = this.chosen;
+    return this.data.framings[size][height];
   }
 
   listen() {
@@ -60,9 +66,10 @@ class LiveGraph {
     }
     network.on("dragEnd", ({ nodes: [node] }) => {
       if (node === undefined) return;
-      const { x, y } = network.getPosition(node);
-      change({ moved: { ...this.view.moved, [node]: [x, y] } });
+      const { x, y } = network.body.nodes[node];
+      change({ moved: { ...this.view.moved, [node]: [x, y / this.framing.stretch] } });
     });
+    network.on("afterDrawing", (context) => this.write(context));
     network.on("click", ({ nodes: [node], edges: [edge] }) => {
       const link = edge?.split("-").map(Number);
       const channel = node ?? link?.[0];
@@ -82,7 +89,6 @@ class LiveGraph {
         if (!event.ctrlKey && !event.metaKey) return;
         event.preventDefault();
         network.moveTo({ scale: network.getScale() * (event.deltaY < 0 ? 1.12 : 1 / 1.12) });
-        this.write();
       },
       { passive: false },
     );
@@ -95,7 +101,7 @@ class LiveGraph {
     [this.data, this.send] = [data, send];
     // Otherwise the server is only echoing what the user set, perhaps a moment late.
     if (isNew) this.load();
-    else this.write(); // labels make way for the arrows of a dragged node
+    else this.network.redraw(); // labels make way for the arrows of a dragged node
     this.select();
   }
 
@@ -104,10 +110,10 @@ class LiveGraph {
     const links = frames.flatMap(Object.values);
     const count = (...kinds) => links.filter(({ kind }) => kinds.includes(kind)).length;
     this.view = { ...view };
-    [this.drawn, this.written] = [new Map(), undefined];
+    [this.drawn, this.labels, this.chosen] = [new Map(), new Map(), [0, 0]];
     this.edges.clear();
     this.nodes.clear();
-    this.nodes.add(nodes);
+    this.nodes.add(nodes.map(({ label, ...node }) => node));
     this.edges.add(edges);
 
     this.range.max = slider.values.length - 1;
@@ -144,32 +150,47 @@ class LiveGraph {
   }
 
   paint() {
-    const { color, fontFamily: face, outlineColor: strokeColor } = getComputedStyle(this.root);
-    const font = { color, face, strokeColor };
-    const strokeWidth = this.data.texts[0].size > 10 ? 4 : 0;
-    this.network.setOptions({
-      nodes: { font: { ...font, strokeWidth } },
-      edges: { font: { ...font, strokeWidth: 5 } },
-    });
+    const { color, fontFamily: face, outlineColor: paper } = getComputedStyle(this.root);
+    this.pen = { color, face, paper };
     const ghosts = this.data.nodes.filter(({ ghost }) => ghost);
-    this.nodes.update(ghosts.map(({ id, color }) => ({ id, color: { ...color, background: strokeColor } })));
+    this.nodes.update(ghosts.map(({ id, color }) => ({ id, color: { ...color, background: paper } })));
+    this.network.redraw();
   }
 
-  // Writes the labels at the smallest size that is legible at this zoom.
-  write(scale = this.network.getScale()) {
-    const { nodes, texts } = this.data;
-    const text = texts.find(({ times }) => times * scale >= LEGIBLE) ?? texts.at(-1);
-    const written = JSON.stringify(text);
-    if (this.written === written) return;
-    this.written = written;
-    const { size, times, offsets } = text;
-    this.network.setOptions({ edges: { font: { size: size - 2 * times } } });
-    this.nodes.update(
-      // Left alone, vis-network centres a label this far below its node.
-      nodes.map(({ id, size: radius }, index) => {
-        return { id, font: { size, vadjust: offsets[index] - (radius + 0.87 * size + 4) } };
-      }),
-    );
+  // vis-network would put every name below its node, and let later links strike out a label.
+  write(context) {
+    if (!this.pen) return;
+    const { color, face, paper } = this.pen;
+    const { size, linkSize, names, links } = this.framing;
+    const { nodes, edges } = this.network.body;
+    context.save();
+    Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round" });
+    for (const [id, label] of this.labels) {
+      if (!label || !edges[id]?.connected) continue;
+      context.font = `${edges[id].selected ? "bold " : ""}${linkSize}px ${face}`;
+      const width = context.measureText(label).width + 4;
+      const [t, side] = links[id] ?? [0.5, 0];
+      const { from, to, edgeType } = edges[id];
+      const via = edgeType.getViaNode() ?? { x: (from.x + to.x) / 2, y: (from.y + to.y) / 2 };
+      const [onLink, y] = ["x", "y"].map(
+        (axis) => (1 - t) ** 2 * from[axis] + 2 * t * (1 - t) * via[axis] + t ** 2 * to[axis],
+      );
+      const x = onLink + side * (width / 2 + 3);
+      context.fillStyle = paper;
+      context.fillRect(x - width / 2, y - 0.55 * linkSize, width, 1.05 * linkSize);
+      context.fillStyle = color;
+      context.fillText(label, x, y);
+    }
+    Object.assign(context, { font: `${size}px ${face}`, fillStyle: color, strokeStyle: paper, lineWidth: 4 });
+    this.data.nodes.forEach(({ id, label }, index) => {
+      if (!nodes[id]) return;
+      const [right, down, side] = names[index];
+      const at = [nodes[id].x + right, nodes[id].y + down];
+      context.textAlign = ["right", "center", "left"][side + 1];
+      if (this.data.nodes.length <= OUTLINED) context.strokeText(label, ...at);
+      context.fillText(label, ...at);
+    });
+    context.restore();
   }
 
   // Touches only the links that change, and never a node.
@@ -184,13 +205,13 @@ class LiveGraph {
     for (const { id } of edges) {
       const link = frames[frame][id];
       const hidden = !link || link.score <= threshold || ticked[link.kind] === false;
-      // vis-network keeps the old label when given an empty one.
-      const label = link?.labels[labels] || " ";
+      const label = hidden ? "" : (link.labels[labels] ?? "");
+      this.labels.set(id, label);
       const state = hidden ? "hidden" : `${frame} ${label}`;
       shown += !hidden;
       if (this.drawn.get(id) === state) continue;
       this.drawn.set(id, state);
-      changes.push(hidden ? { id, hidden } : { id, hidden, label, ...link.look });
+      changes.push(hidden ? { id, hidden } : { id, hidden, ...link.look });
     }
     if (changes.length) this.edges.update(changes);
 
@@ -213,24 +234,23 @@ class LiveGraph {
   fit() {
     const { clientWidth, clientHeight } = this.part(".canvas");
     if (!clientWidth || !this.nodes.length) return;
-    const at = this.network.getPositions();
-    const framings = this.data.texts.map(({ times, size, offsets, reaches }) => {
-      const corners = this.data.nodes.flatMap(({ id, size: radius }, index) =>
-        [-1, 1].map((side) => ({
-          x: at[id].x + side * Math.max(reaches[index], radius),
-          y: at[id].y + side * Math.max(side * offsets[index] + size, radius),
-        })),
-      );
-      const [[left, right], [top, bottom]] = ["x", "y"].map((axis) => {
-        const values = corners.map((corner) => corner[axis]);
-        return [Math.min(...values) - 16, Math.max(...values) + 16];
-      });
-      const scale = Math.min(clientWidth / (right - left), clientHeight / (bottom - top), 1.3);
-      return { times, scale, position: { x: (left + right) / 2, y: (top + bottom) / 2 } };
+    const fits = this.data.framings.map((heights, size) => {
+      const options = heights.map(({ times, bounds: [[left, top], [right, bottom]] }, height) => ({
+        times,
+        chosen: [size, height],
+        scale: Math.min(clientWidth / (right - left + 16), clientHeight / (bottom - top + 24), 1.3),
+        position: { x: (left + right) / 2, y: (top + bottom) / 2 },
+      }));
+      // The tallest picture that need hardly shrink for it.
+      return options.findLast(({ scale }) => scale >= 0.94 * options[0].scale);
     });
-    const { position, scale } = framings.find((f) => f.times * f.scale >= LEGIBLE) ?? framings.at(-1);
+    const { chosen, position, scale } = fits.find((f) => f.times * f.scale >= LEGIBLE) ?? fits.at(-1);
+    this.chosen = chosen;
+    for (const { id, x, y } of this.data.nodes) {
+      const place = this.view.moved[id] ?? [x, y];
+      this.network.moveNode(id, place[0], place[1] * this.framing.stretch);
+    }
     this.network.moveTo({ position, scale });
-    this.write(scale);
   }
 }
 

@@ -6,6 +6,7 @@ theme, and exports get `TEMPLATE`. The colours here read on both and are colour-
 
 import html
 from typing import Any
+from unicodedata import east_asian_width
 
 from calo_core.base.names import printable, short_names, shortened
 
@@ -71,6 +72,14 @@ def named_axis(names: list[str], title: str, most: int = 40, longest: int = 26) 
         "showgrid": False,
         "zeroline": False,
     }
+
+
+def text_width(text: str, font_size: float) -> float:
+    """In pixels: a little above what Helvetica needs."""
+    return font_size * sum(
+        1 if east_asian_width(letter) in "WF" else 0.68 if letter.isupper() else 0.54
+        for letter in text
+    )
 
 
 def channel_label(name: str) -> str:

@@ -16,9 +16,9 @@ class LiveGraph:
         drawn = self.root.evaluate(
             """({live}) => Object.values(live.network.body.edges)
                 .filter((edge) => !edge.options.hidden)
-                .map((e) => [e.from.options.title, e.to.options.title, e.options.label])"""
+                .map((e) => [e.from.options.title, e.to.options.title, live.labels.get(e.id)])"""
         )
-        return {(source, target): label.strip() for source, target, label in drawn}
+        return {(source, target): label for source, target, label in drawn}
 
     def tips(self):
         """The tooltip and the colour of each link on the canvas."""
@@ -28,44 +28,51 @@ class LiveGraph:
                 .map(({options}) => [options.title, options.color.color])"""
         )
 
-    def smallest_label(self):
-        """The size in pixels of the smallest text on the canvas, as it is seen."""
+    def lettering(self):
+        """By what the canvas is told to draw: the size of its smallest text as it is seen, and
+        the texts that lie on an arrowhead, on another text or beyond the canvas."""
         return self.root.evaluate(
-            """({live: {network}}) => network.getScale() * Math.min(
-                ...Object.values({...network.body.nodes, ...network.body.edges})
-                    .map((item) => item.labelModule.fontOptions.size))"""
-        )
-
-    def covered_arrowheads(self):
-        """The labels that lie on an arrowhead, by where the canvas was last told to draw both."""
-        return self.root.evaluate(
-            """({live: {network}}) => {
+            """({live: {network, data}}) => {
                 const context = network.canvas.getContext(), fillText = context.fillText;
-                const names = Object.values(network.body.nodes).map((node) => node.options.label);
-                const boxes = [];
+                const boxes = [], sizes = [];
                 context.fillText = function (text, x, y) {
                     const ink = this.measureText(text);
-                    if (names.includes(text)) boxes.push([text,
+                    sizes.push(network.getScale() * this.font.match(/([0-9.]+)px/)[1]);
+                    boxes.push([text,
                         x - ink.actualBoundingBoxLeft, x + ink.actualBoundingBoxRight,
                         y - ink.actualBoundingBoxAscent, y + ink.actualBoundingBoxDescent]);
                     fillText.call(this, text, x, y);
                 };
                 network.redraw();
                 delete context.fillText;
-                if (boxes.length < names.length) throw new Error("A label was not drawn.");
+                if (!data.nodes.every(({label}) => boxes.some(([text]) => text === label)))
+                    throw new Error("A name was not drawn.");
                 const heads = Object.values(network.body.edges)
-                    .filter((edge) => !edge.options.hidden)
+                    .filter(({options}) => !options.hidden && options.arrows.to.enabled)
+                    // Drawing has moved the end of each line to the foot of its head.
+                    .filter((edge) => (edge.edgeType.toPoint = edge.to))
                     .map((edge) => edge.edgeType.getArrowData(
                         context, "to", edge.edgeType.getViaNode(), false, false,
                         edge.getFormattingValues()))
                     .flatMap(({point, core}) => [point, core]);
-                return boxes.filter(([, left, right, top, bottom]) => heads.some(
-                    ({x, y}) => left < x && x < right && top < y && y < bottom)).map(([t]) => t);
+                const {clientWidth, clientHeight} = context.canvas;
+                const low = network.DOMtoCanvas({x: 0, y: 0});
+                const high = network.DOMtoCanvas({x: clientWidth, y: clientHeight});
+                const spoilt = boxes.filter(([, left, right, top, bottom], index) =>
+                    left < low.x || right > high.x || top < low.y || bottom > high.y
+                    || heads.some(({x, y}) => left < x && x < right && top < y && y < bottom)
+                    || boxes.some(([, l, r, t, b], other) =>
+                        other !== index && l < right && left < r && t < bottom && top < b));
+                return [Math.min(...sizes), spoilt.map(([text]) => text)];
             }"""
         )
 
     def positions(self):
-        return self.root.evaluate("({live}) => live.network.getPositions()")
+        """Before the picture is stretched to the height of its canvas."""
+        return self.root.evaluate(
+            """({live}) => Object.values(live.network.body.nodes)
+                .map(({id, x, y}) => [id, x.toFixed(2), (y / live.framing.stretch).toFixed(2)])"""
+        )
 
     def drag_slider(self, start, end, steps=12):
         """Between two shares of its length. Yields after each step, with the button still down."""

@@ -210,8 +210,7 @@ def test_a_click_on_a_row_brings_its_evidence_into_view(open_tab, tmp_path):
         table.evaluate("(table) => table.scrollIntoView()")
         expect(heading).not_to_be_in_viewport()
         expect(table.locator("td").first).to_be_attached()
-        tab.settle()
-        table.click(position={"x": 40, "y": 35 * row + 18})
+        tab.settle().click_row(table, row)
         expect(heading).to_have_text(link)
         expect(heading).to_be_in_viewport(timeout=10_000)
         tab.settle()
@@ -224,14 +223,13 @@ def test_labels_are_legible_and_off_the_arrowheads_at_any_width(open_tab, tmp_pa
     pd.DataFrame(values, columns=names).to_csv(tmp_path / "star.csv", index=False)
     tab = open_tab()
     graph = LiveGraph(tab.page)
-    for _ in ("the example", "arrows from all sides"):
+    for arrows_from_all_sides in (False, True):
+        if arrows_from_all_sides:
+            upload(tab, tmp_path / "star.csv", "Inflow 0 drives Collecting reservoir after 1 step")
         for width, height in [(720, 900), (1280, 720), (1366, 768)]:
-            tab.page.set_viewport_size({"width": width, "height": height})
-            tab.settle()
-            assert graph.smallest_label() >= 11 and graph.covered_arrowheads() == []
-        graph = upload(
-            tab, tmp_path / "star.csv", "Inflow 0 drives Collecting reservoir after 1 step"
-        )
+            tab.resize(width, height).settle()
+            smallest, spoilt = graph.lettering()
+            assert smallest >= 11 and spoilt == []
 
 
 def test_a_long_analysis_survives_a_refresh_and_can_be_cancelled(open_tab, server, tmp_path):

@@ -21,7 +21,17 @@ from calo_core.causal.graph import (
 )
 from calo_core.data.wording import counted, listed
 from calo_core.figures.graph import layout
-from calo_core.figures.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PINK, RED
+from calo_core.figures.theme import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALETTE,
+    PINK,
+    RED,
+    channel_label,
+    text_width,
+)
 
 MAX_NODES = 120
 MAX_LINKS = 300
@@ -119,7 +129,7 @@ class Drawing:
 
     @property
     def font_size(self) -> int:
-        return 15 if len(self.nodes) <= 16 else 12 if len(self.nodes) <= 45 else 9
+        return _font_size(len(self.nodes))
 
     @cached_property
     def _held(self) -> set[tuple[int, int]]:
@@ -162,6 +172,10 @@ class View:
 
     def label(self, link: Link) -> str:
         return link.labels.get(self.labels, "")
+
+
+def _font_size(n_nodes: int) -> int:
+    return 15 if n_nodes <= 16 else 13 if n_nodes <= 45 else 9
 
 
 def weight(score: float) -> str:
@@ -257,10 +271,11 @@ def place_nodes(
         fitting.append(pair)
     order = {channel: index for index, channel in enumerate(sorted(shown))}
     links = [(order[a], order[b]) for a, b in fitting]
-    points = layout.positions(len(order), links)
+    labels = short_names(map(channel_label, channels), 24 if len(order) <= 45 else 14)
+    widths = [text_width(labels[channel], _font_size(len(order))) for channel in order]
+    points = layout.positions(len(order), links, max([1.0, *widths]))
     smallest = 9.0 if len(order) <= 16 else 6.5 if len(order) <= 45 else 4.0
     radii = (smallest * (1 + 0.9 * np.sqrt(sent / (sent.max() or 1)))).round(1)
-    labels = short_names(channels, 24 if len(order) <= 45 else 14)
     nodes = [
         Node(c, channels[c], labels[c], x, y, float(radii[c]))
         for c, (x, y) in zip(order, points.round(1).tolist(), strict=True)

@@ -10,13 +10,15 @@ from pyvis.network import Network
 
 from calo_core.base.folders import ASSETS
 from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Link, View
-from calo_core.figures.graph.labels import half_width, label_offsets
+from calo_core.figures.graph.labels import LINK_TEXT, place_labels
 from calo_core.figures.graph.slider import Slider
 
 VIS_NETWORK = Path(Network().template_dir, "lib/vis-9.1.2/vis-network.min.js")
 """The script that pyvis's own pages include."""
 _TEXT_SIZES = (1, 1.2, 1.45, 1.75)
 """Times the usual size. A picture that has to shrink takes larger text, to stay legible."""
+_STRETCHES = (1, 1.25, 1.55)
+"""Times the usual height. A picture takes the one that fills its canvas best."""
 _OPTIONS = {
     "physics": False,
     "layout": {"improvedLayout": False},
@@ -61,7 +63,10 @@ def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> d
         "edges": edges,
         "options": json.loads(options),
         "frames": [{_id(link): _state(link, drawing) for link in links} for links in frames],
-        "texts": [_text(drawing, view, times) for times in _TEXT_SIZES],
+        "framings": [
+            [_framing(drawing, view, times, stretch) for stretch in _STRETCHES]
+            for times in _TEXT_SIZES
+        ],
         "legend": drawing.legend,
         "dashed": [style.name for style in STYLES.values() if style.dashes],
         "remark": drawing.remark,
@@ -91,14 +96,18 @@ def _state(link: Link, drawing: Drawing) -> dict[str, Any]:
     }
 
 
-def _text(drawing: Drawing, view: View, times: float) -> dict[str, Any]:
-    """The nodes' labels at one size: each one's offset from its node, and half its width."""
+def _framing(drawing: Drawing, view: View, times: float, stretch: float) -> dict[str, Any]:
+    """The labels at one size of text and one height of the picture."""
     size = round(times * drawing.font_size, 1)
+    labels = place_labels(drawing, view, view.places(drawing) * [1, stretch], size)
     return {
         "times": times,
+        "stretch": stretch,
         "size": size,
-        "offsets": label_offsets(drawing, view, view.places(drawing), size),
-        "reaches": [round(half_width(node.label, size)) for node in drawing.nodes],
+        "linkSize": round(LINK_TEXT * size, 1),
+        "names": labels.names.tolist(),
+        "links": {f"{a}-{b}": place for (a, b), place in labels.links.items()},
+        "bounds": labels.bounds.round().tolist(),
     }
 
 

@@ -7,13 +7,16 @@ import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
 from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Style, View
-from calo_core.figures.graph.labels import control_point, half_width, label_offsets
+from calo_core.figures.graph.labels import LINK_TEXT, curve, place_labels
 from calo_core.figures.graph.layout import HEIGHT, WIDTH
-from calo_core.figures.theme import INK, faded, plain
+from calo_core.figures.theme import INK, faded, plain, text_width
 
 _ON_PAPER = {"bgcolor": "rgba(255,255,255,0.85)"}
 # The page's background is not known here, so a label that lies on a link brings its own.
 _ON_A_LINK = {"bgcolor": "#eef1f6", "borderpad": 1, "font": {"color": INK}}
+_ANCHORS = {-1: "right", 0: "center", 1: "left"}
+_SHRINKING = 1.1  # how much an image's axes may shrink, while its text keeps its size
+_FLAT_NODES = 12
 _GHOST: dict[str, Any] = {
     "color": "#eeedfa",
     "line": {"color": GHOST_COLOR, "width": 1.5, "dash": "dot"},
@@ -27,17 +30,18 @@ def network_plot(
     # One drawing is made for paper. Several are shown on the page too, and take its text colour.
     squeeze, look = (np.ones(2), _ON_PAPER) if len(drawings) == 1 else (np.array([0.5, 0.7]), {})
     look = look if on_paper else {}
+    squeeze[1] *= 1 if len(drawings[0].nodes) <= _FLAT_NODES else 1.3
     box = np.array([WIDTH, HEIGHT]) * squeeze
-    reaches = [half_width(node.label, drawings[0].font_size) for node in drawings[0].nodes]
-    padding = np.array([max([70, *reaches]), 25])
+    gutter = max([140, *(text_width(n.label, drawings[0].font_size) for n in drawings[0].nodes)])
     traces, annotations, points = [], [], []
     for panel, drawing in enumerate(drawings):
-        shift = np.array([panel * (box[0] + 2 * padding[0]), 0])
-        points.append(np.array([shift, shift + box]))
+        shift = np.array([panel * (box[0] + gutter), 0])
         places = view.places(drawing) * squeeze + shift
+        labels = place_labels(drawing, view, places, _SHRINKING * drawing.font_size)
+        middle = labels.bounds.mean(axis=0)
+        points += [labels.bounds, middle + np.outer([-0.5, 0.5], box)]
         at = {node.channel: place for node, place in zip(drawing.nodes, places, strict=True)}
         radii = {node.channel: node.radius for node in drawing.nodes}
-        points.append(places)
         for link in reversed([link for link in drawing.links if view.shows(link)]):
             look_of, ends = link.style, (at[link.source], at[link.target])
             color = link.color if look_of.opacity > 0.6 else faded(link.color, look_of.opacity)
@@ -50,15 +54,14 @@ def network_plot(
             if look_of.head:
                 traces.append(_trace(head, mode="none", fill="toself", fillcolor=color))
             if label := view.label(link):
-                annotations.append(
-                    _text(line[len(line) // 2], label, drawing.font_size - 2, look or _ON_A_LINK)
-                )
-        offsets = label_offsets(drawing, view, places, drawing.font_size)
-        for node, place, offset in zip(drawing.nodes, places, offsets, strict=True):
+                share, side = labels.links[link.source, link.target]
+                spot = curve(*ends, drawing.bend(link), np.array([share]))[0]
+                beside = (look or _ON_A_LINK) | {"xshift": 4 * side, "xanchor": _ANCHORS[int(side)]}
+                annotations.append(_text(spot, label, round(LINK_TEXT * drawing.font_size), beside))
+        for node, (x, y, side) in zip(drawing.nodes, labels.names.tolist(), strict=True):
             # In pixels, as the text and the node are, whatever the scale of the axes.
-            label_look = {**look, "yshift": -offset}
-            annotations.append(_text(place, node.label, drawing.font_size, label_look))
-            points.append(place[None] + [0, offset])
+            beside = {**look, "xshift": x, "yshift": -y, "xanchor": _ANCHORS[side]}
+            annotations.append(_text(at[node.channel], node.label, drawing.font_size, beside))
         ghosts = np.array([node.ghost for node in drawing.nodes], bool)
         sizes = 2 * np.array(list(radii.values()))
         for chosen, marker in ((~ghosts, {"color": NODE_COLOR}), (ghosts, _GHOST)):
@@ -66,10 +69,9 @@ def network_plot(
                 marker = {**marker, "size": sizes[chosen].tolist(), "opacity": 1}
                 traces.append(_trace(places[chosen], mode="markers", marker=marker))
         if titles:
-            middle = shift[0] + box[0] / 2
             text = f"<b>{plain(short_names(titles, 40)[panel])}</b>"
             annotations.append(
-                {"x": middle, "y": 1.04, "yref": "paper", "text": text, "showarrow": False}
+                {"x": middle[0], "y": 1.04, "yref": "paper", "text": text, "showarrow": False}
             )
     used = {link.color for drawing in drawings for link in drawing.links if view.shows(link)}
     for name, color in drawings[0].legend.items():
@@ -84,7 +86,7 @@ def network_plot(
         annotations.append({**place, "text": remark, "showarrow": False})
 
     every = np.vstack(points)
-    low, high = every.min(axis=0) - padding, every.max(axis=0) + padding
+    low, high = every.min(axis=0) - 15, every.max(axis=0) + 15
     return go.Figure(
         traces,
         {
@@ -106,15 +108,13 @@ def _arrow(
     start: np.ndarray, end: np.ndarray, radius: float, width: float, bend: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """A curve, bent so that two-way links part, and its head at the rim of the target."""
-    control = control_point(start, end, bend)
-    t = np.linspace(0, 1, 200)[:, None]
-    curve = (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
-    to_end = np.hypot(*(curve - end).T)
+    path = curve(start, end, bend, np.linspace(0, 1, 200))
+    to_end = np.hypot(*(path - end).T)
     length = 8 + 1.7 * width
     tip, base = (int(np.abs(to_end - radius - 1 - extra).argmin()) for extra in (0, length))
-    across = (curve[tip] - curve[base])[::-1] * [0.4, -0.4]
-    head = np.array([curve[tip], curve[base] + across, curve[base] - across])
-    return curve[np.linspace(0, min(base + 1, tip), 17).astype(int)], head
+    across = (path[tip] - path[base])[::-1] * [0.4, -0.4]
+    head = np.array([path[tip], path[base] + across, path[base] - across])
+    return path[np.linspace(0, min(base + 1, tip), 17).astype(int)], head
 
 
 def _trace(points: np.ndarray, **style: Any) -> dict[str, Any]:

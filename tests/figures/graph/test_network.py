@@ -4,8 +4,10 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist, pdist
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Step
@@ -13,6 +15,7 @@ from calo_core.data.spreadsheets import csv_bytes
 from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.matrix import links_matrix_figure, matrix_figure
 from calo_core.figures.graph.drawing import MAX_LINKS, MAX_NODES, View, draw
+from calo_core.figures.graph.labels import curve
 from calo_core.figures.graph.network import graph_figure, graph_slider
 
 AWKWARD = ["1", "01", "T<5 & µ", "<b>x</b>", "=SUM(A1)", "cost_$_a_$", "</script>"]
@@ -138,5 +141,30 @@ def test_no_label_of_an_image_covers_an_arrowhead():
         labels = [note for note in spec["layout"]["annotations"] if "Channel" in note["text"]]
         assert len(labels) == 7
         for label in labels:
-            middle = label["y"] - label.get("yshift", 0)
-            assert not ((abs(x - label["x"]) < 46) & (abs(y - middle) < 8)).any()
+            side = {"right": -1, "center": 0, "left": 1}[label["xanchor"]]
+            across, down = label["x"] + label["xshift"] + 46 * side, label["y"] - label["yshift"]
+            assert not ((abs(x - across) < 46) & (abs(y - down) < 8)).any()
+            assert np.hypot(label["xshift"], label["yshift"]) < 60
+
+
+def linked(n, pairs):
+    graph = random_graph(n, 0)
+    graph.q_values[tuple(np.transpose(pairs))] = 0.001
+    drawing = draw(graph)
+    return drawing, View().places(drawing)
+
+
+def test_a_lone_pair_leaves_most_of_the_picture_to_a_large_part():
+    _, places = linked(15, [*((n, n + 1) for n in range(12)), (13, 14)])
+    assert np.ptp(places[:13], axis=0).prod() > 0.65 * np.ptp(places, axis=0).prod()
+    assert pdist(places).min() > 90
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_link_runs_through_another_node(seed):
+    pairs = np.argwhere(random_graph(7, 0.35, seed).holds())
+    drawing, places = linked(9, pairs)
+    for link in filter(View().shows, drawing.links):
+        ends = [link.source, link.target]
+        path = curve(*places[ends], drawing.bend(link), np.linspace(0, 1, 200))
+        assert cdist(path, np.delete(places, ends, axis=0)).min() > 18
