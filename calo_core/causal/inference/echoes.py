@@ -20,7 +20,7 @@ FORK = 0.7
 DRIVER = 0.35
 """Of the product, at any delay, where a hidden driver does."""
 REVERSE = 0.25
-"""Of the link the other way."""
+"""Of the link the other way, and as much again of what the two share within one step."""
 TOGETHER = 0.25
 """Of the correlation within one step."""
 FAINT, MOST_FAINT = 0.15, 0.043
@@ -98,7 +98,8 @@ def find_echoes(
         blurred[row] = is_blurred(series, row)
     blurring = two_way & blurred & (~blurred[:, None] | (strength < strength.T))
     floor = faint(ends(np.maximum(strength, together), np.maximum), len(series.age))
-    sizes = np.array([floor, REVERSE * strength.T, TOGETHER * together, blurring])
+    reverse = REVERSE * (strength.T + together) * (strength.T > 0)
+    sizes = np.array([floor, reverse, TOGETHER * together, blurring])
     echoes = Echoes(sizes.max(axis=0), sizes.argmax(axis=0), np.zeros(lags.shape, int))
 
     for kind, first, delay in ((_CHAIN, strength, delays), (_FORK, FORK * strength.T, -delays.T)):

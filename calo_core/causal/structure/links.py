@@ -47,10 +47,15 @@ def draw_links(evidence: Evidence, method: AdjustingMethod, progress: Progress) 
     # The surer of the two parts gives the delay; where both are sure, the stronger.
     both = np.maximum(by_past, by_present) < np.log(method.alpha / count)
     lags = np.where(np.where(both, at_once > lagged, by_present < by_past), 0, tests.lag)
+    log_p = np.minimum(by_past, by_present)
+    if present.any() and not evidence.without_drivers:
+        # A source's present stands in for its past, so what that showed alone counts too.
+        alone = evidence.lagged.tests.log_p(information_of(echoes.size))
+        np.minimum(log_p, alone, out=log_p, where=present)
     found = {
         "scores": np.maximum(lagged + at_once, 1e-12) / NATS,
         "lags": lags,
-        "p_values": np.exp(np.minimum(by_past, by_present)),
+        "p_values": np.exp(log_p),
         "signs": np.where(lags == 0, np.sign(skeleton.correlation), tests.sign),
         "log_odds": _log_odds(evidence, by_past, same_step_echo),
         "same_step": at_once / NATS,

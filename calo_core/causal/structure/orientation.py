@@ -7,9 +7,10 @@ is compressed by asinh first: on long recordings any flaw of a cue's model makes
 from typing import NamedTuple
 
 import numpy as np
+from numpy.linalg import solve
 
 from calo_core.causal.inference.lagged import Lagged
-from calo_core.causal.inference.skeleton import Skeleton
+from calo_core.causal.inference.skeleton import Skeleton, bounded_scores
 from calo_core.causal.regression.basis import LAG, LINE, TARGET, distinct, terms_of
 from calo_core.causal.regression.least_squares import centred_gram, usable_rows
 from calo_core.causal.regression.penalties import BARRED, FORCED
@@ -20,6 +21,12 @@ CLEAR = 1.5
 """The sum from which an arrow is drawn: one cue of 2.1 standard errors, or two of 0.8."""
 SPARSER, CAP = 5, 3
 """The penalised deviance that counts as one standard error, and the most that it may count."""
+INDEPENDENT, MISFIT_CAP = 3.6, 2
+"""The 99th percentile of chi with 4 degrees. Where neither direction leaves an independent
+residual, the model is wrong, and the sparser equations alone do not draw an arrow. On 70 measured
+pairs that turns about a fifth of the wrong arrows into lines."""
+BOUND = 1.5
+"""In mean absolute innovations. From 1 to 2 the results are the same."""
 _MOST_STEPS = 20_000
 
 WEAK = "They move together within one step, and nothing in the data shows which moves first."
@@ -47,13 +54,16 @@ def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientati
         if allowed[i, j] != allowed[j, i]:
             support[i, j] = 1e3 if allowed[i, j] else -1e3
             continue
-        both = (residuals[i] != 0) & (residuals[j] != 0)
+        both = np.flatnonzero((residuals[i] != 0) & (residuals[j] != 0))[:_MOST_STEPS]
+        x, y = residuals[i, both], residuals[j, both]
+        forward, backward = dependence(x, y), dependence(y, x)
+        cap = CAP if min(forward, backward) < INDEPENDENT else MISFIT_CAP
         cues = np.arcsinh(
             [
-                non_gaussian_cue(*residuals[np.ix_([i, j], np.flatnonzero(both)[:_MOST_STEPS])]),
+                backward - forward,
                 lead[i, j] - lead[j, i],
                 collider_cue(skeleton, i, j) - collider_cue(skeleton, j, i),
-                np.clip(sparsity_cue(sparse, i, j), -CAP, CAP),
+                np.clip(sparsity_cue(sparse, i, j), -cap, cap),
             ]
         )
         support[i, j] = cues.sum()
@@ -92,31 +102,20 @@ def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientati
     return Orientation(arrows, reasons, support)
 
 
-def non_gaussian_cue(x: np.ndarray, y: np.ndarray) -> float:
-    """The log likelihood ratio of x -> y against y -> x, over its standard error.
+def dependence(x: np.ndarray, y: np.ndarray) -> float:
+    """How far the residual of y on x is from independent of x; about chi with 4 degrees if it is.
 
-    The ratio is J(x) + J(y | x) - J(y) - J(x | y), where J is the negentropy of a standardised
-    variable or residual, by the maximum-entropy approximation (Hyvärinen and Smith 2013):
-    J(u) = 79.047 (E log cosh u - 0.37457)^2 + 7.4129 (E u exp(-u^2 / 2))^2.
+    Unless the noise is normal, it is independent only where x is the cause (Shimizu et al. 2006).
+    The statistic is the root of n times Pillai's trace between (u, u^2) of the bounded x and of
+    the bounded residual, so it sees their levels and their sizes move together.
     """
-    x, y = ((row - row.mean()) / (row.std() + 1e-300) for row in (x, y))
-    r = x @ y / len(x)
-    u = np.array([x, y - r * x, y, x - r * y])
-    u[1::2] /= np.sqrt(max(1 - r * r, 1e-12))
-    squares, slope = u * u, np.tanh(u)
-    bell = np.exp(-squares / 2)
-    ratio, influence, signs = 0.0, np.zeros(len(x)), np.array([1, 1, -1, -1])
-    for weight, values, derivative in (
-        (79.047, np.abs(u) - np.log1p(np.abs(slope)) - 0.37457, slope),
-        (7.4129, u * bell, (1 - squares) * bell),
-    ):
-        means = values.mean(axis=1)
-        ratio += weight * signs @ means**2
-        # Standardising moves a mean too.
-        values = values - derivative.mean(axis=1, keepdims=True) * u
-        values -= (np.vecdot(derivative, u) / len(x) / 2)[:, None] * squares
-        influence += 2 * weight * (signs * means) @ values
-    return float(ratio / (influence.std() / np.sqrt(len(x)) + 1e-12))
+    scores = bounded_scores(np.array([x, y - x @ y / (x @ x + 1e-300) * x]), BOUND)
+    scores *= np.sqrt(len(x))
+    covariance = np.cov(scores, scores**2) + 1e-5 * np.eye(4)
+    cause, rest = slice(0, 4, 2), slice(1, 4, 2)
+    there = solve(covariance[cause, cause], covariance[cause, rest])
+    back = solve(covariance[rest, rest], covariance[rest, cause])
+    return float(np.sqrt(len(x) * abs(np.trace(there @ back))))
 
 
 def collider_cue(skeleton: Skeleton, i: int, j: int) -> float:

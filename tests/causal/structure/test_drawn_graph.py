@@ -57,6 +57,17 @@ def test_the_shape_of_the_noise_orients_a_link(draw):
     assert arrows(graph) == {("b", "a", 0)} and graph.signs[1, 0] == -1
 
 
+def test_a_smooth_sources_present_does_not_explain_its_own_link_away():
+    found = []
+    for seed in range(40):
+        shocks = noise(2, 130, seed=seed)
+        outdoors = lfilter([1], [1, -1.5, 0.6], shocks[0])
+        values = np.array([outdoors, lfilter([1], [1, -0.8], 0.14 * outdoors + shocks[1])])
+        found.append([graph_of(values, skip=skip).drawn()[0, 1] for skip in ((), "same_step")])
+    with_present, without = np.sum(found, axis=0)
+    assert with_present >= without > 30
+
+
 def test_a_collider_orients_normal_links_and_the_chain_after_it():
     values = noise(4, 3000)
     values[2] += 0.6 * values[0] + 0.6 * values[1]

@@ -8,7 +8,7 @@ from scipy.stats import chi2_contingency
 
 from calo_core.causal.inference.echoes import correlation_of, information_of, two_link_paths
 from calo_core.causal.inference.skeleton import find_skeleton
-from calo_core.causal.structure.orientation import non_gaussian_cue
+from calo_core.causal.structure.orientation import dependence
 from calo_core.causal.structure.switches import _likelihood_ratio
 
 
@@ -23,13 +23,10 @@ def test_the_skeleton_has_the_partial_correlations_of_a_chain():
     assert np.argwhere(np.triu(skeleton.adjacent)).tolist() == [[0, 1], [1, 2]]
 
 
-def test_the_non_gaussian_cue_is_antisymmetric_and_quiet_on_normal_data():
-    cues = []
-    for seed in range(100):
-        x, y = np.random.default_rng(seed).standard_normal((2, 500))
-        cues.append(non_gaussian_cue(x, y + x))
-    assert non_gaussian_cue(y + x, x) == pytest.approx(-cues[-1])
-    assert np.std(cues) < 1 and abs(np.mean(cues)) < 0.2
+def test_dependence_is_at_most_chi_where_the_residual_is_independent_and_large_the_other_way():
+    pairs = np.random.default_rng(0).exponential(size=(200, 2, 1000)) - 1
+    forward, backward = np.array([(dependence(x, x + e), dependence(x + e, x)) for x, e in pairs]).T
+    assert 2.5 < np.mean(forward**2) < 5.5 and backward.min() > 10
 
 
 def test_a_triggers_statistic_is_the_g_test_of_its_table():
