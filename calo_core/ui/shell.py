@@ -10,6 +10,8 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import ASSETS
+from calo_core.causal.discovery import discover
+from calo_core.data.systems import random_network
 from calo_core.ui.state import workspace
 from calo_core.ui.text import escaped, problems_shown
 
@@ -19,9 +21,15 @@ pio.templates.default = None
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
-    """pyvis brings IPython along. It is imported while the server waits for the browser."""
-    threading.Thread(target=import_module, args=("pyvis.network",)).start()
+    """What the first page needs is got ready while the server waits for the browser."""
+    threading.Thread(target=_warm_up, daemon=True).start()
     yield
+
+
+def _warm_up() -> None:
+    """The first graph loads the kernels, or compiles them. pyvis brings IPython along."""
+    discover(random_network(3, 300))
+    import_module("pyvis.network")
 
 
 def explain_error(error: Exception) -> bool:

@@ -56,7 +56,7 @@ class Skeleton(NamedTuple):
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def bounded_scores(residuals: np.ndarray, bound: float = BOUND) -> np.ndarray:
+def bounded_scores(residuals: np.ndarray, bound: float) -> np.ndarray:
     """u / sqrt(1 + (u / c)^2) of each row, centred and of unit length. Zeros stay zero."""
     scores = np.empty(residuals.shape, np.float32)
     for index in range(len(residuals)):
@@ -83,7 +83,7 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
     steps are independent.
     """
     known, count = residuals != 0, len(residuals)
-    scores = bounded_scores(residuals)
+    scores = bounded_scores(residuals, BOUND)
     products, squares = (scores @ scores.T).astype(float), scores * scores
     steps = max(int(np.count_nonzero(known.any(axis=0))), 1)
     known = known.astype(np.float32)
