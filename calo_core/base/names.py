@@ -27,6 +27,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def channel_label(name: str) -> str:
+    """In a sentence or on an axis, a bare number would not read as a channel."""
+    return f"Channel {name}" if name.isdigit() else name
+
+
 def shortened(text: str, longest: int) -> str:
     """One text by itself, cut in the middle. Names that are seen together need `short_names`."""
     if len(text) <= longest:

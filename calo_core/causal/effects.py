@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
+from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.graph import CausalGraph
@@ -304,7 +305,9 @@ def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool)
     if len(pushes) > 1:
         lines = graph.undirected_edges()
         lines = lines[lines["first"].isin(moved) | lines["second"].isin(moved)]
-        pairs = listed(lines["first"] + " – " + lines["second"], 3)
+        pairs = listed(
+            lines["first"].map(channel_label) + " – " + lines["second"].map(channel_label), 3
+        )
         notes.append(
             f"The data can't say which way {pairs} {'points' if len(lines) == 1 else 'point'}. "
             "The intervals span both ways, and the estimate lies midway."
@@ -320,7 +323,7 @@ def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool)
                 "takes none of that as its effect, unless the channels are given an order."
             )
     for group in graph.hidden_drivers:
-        if shared := [name for name in group if name in moved]:
+        if shared := [channel_label(name) for name in group if name in moved]:
             notes.append(
                 f"Something unmeasured also moves {listed(shared, 4)}. It is allowed for by an "
                 "estimate, whose error the intervals leave out."
@@ -333,6 +336,6 @@ def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool)
     if abs(push.size) > np.nanmax(series.raw[row]) - np.nanmin(series.raw[row]):
         notes.append(f"The push is larger than the whole range of {source} in the data.")
     transforms = (graph.settings.get("knowledge") or {}).get("transforms", {})
-    if changes := [name for name in data.channels if transforms.get(name) == "change"]:
+    if changes := [channel_label(c) for c in data.channels if transforms.get(c) == "change"]:
         notes.append(f"For {listed(changes, 4)}, the figures are changes from step to step.")
     return notes

@@ -1,4 +1,4 @@
-"""What a link does: its sign or shape in a word, and the curve behind that word."""
+"""What a link does: its sign or shape in a word, and the curve or the counts behind that word."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label
 from calo_core.causal.discovery import model_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.preprocessing.series import Series
@@ -18,11 +19,11 @@ from calo_core.causal.regression.basis import (
     PARTNER,
     PRODUCT,
     SOURCE,
-    WIDTHS,
     terms_of,
 )
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.data.dataset import Dataset, lag_text
+from calo_core.data.wording import counted
 
 SHAPES = {
     "positive": "When {source_up}, {target_up} {delay}.",
@@ -31,11 +32,16 @@ SHAPES = {
     "peaked": "When {source} is high or low, {target_down} {delay}.",
     "wavy": "As {source} grows, {target} rises and falls by turns {delay}.",
     "conditional": "What {source} does to {target} {delay} depends on {partner}.",
+    "ambiguous": "Whether {source} raises or lowers {target} depends on what else is held fixed.",
     "unclear": "{source} shows no clear effect on the level of {target} {delay}.",
 }
 
 _POINTS = 2_000
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
+_SIGNS = {"positive": 1, "negative": -1}
+_WINDOWS = np.array([1, 2, 3, 5])
+_PLAIN_STATES = ("off", "on", "low", "high")
+_AROUND = 10  # lags on either side, which show how often two signals meet by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,17 @@ class LinkEvidence:
     """source, response: the target `lag` steps later, less what else predicts it. A sample."""
     curve: pd.DataFrame
     """source, response, low, high: the average response and its 95% band."""
+    states: tuple[str, ...] = ()
+    """The words for the source's two values, if it has no more."""
+
+
+class SwitchTiming(NamedTuple):
+    cause: str
+    """Such as "pump goes on"."""
+    effect: str
+    sentence: str
+    counts: pd.DataFrame
+    """lag, switches, in_window: how often the effect came that long after the cause."""
 
 
 def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -> LinkEvidence:
@@ -64,17 +81,19 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
             raise CaloError(f"{name} {reason}, so there is no evidence to show.")
     if source == target:
         raise CaloError("Choose two different channels.")
-    lag = int(graph.as_drawn.lags[graph.channels.index(source), graph.channels.index(target)])
+    pair = graph.channels.index(source), graph.channels.index(target)
+    lag = int(graph.as_drawn.lags[pair])
     # Of the states of a channel in words, those that the model links.
     cause, effect = max(
         product(model.signals_of(source), model.signals_of(target)),
-        key=lambda pair: len(model.of(pair[1])) - len(model.of(pair[1], without=pair[0])),
+        key=lambda rows: len(model.of(rows[1])) - len(model.of(rows[1], without=rows[0])),
     )
     terms = model.of(effect)
     involved = (terms[:, SOURCE] == cause) | (terms[:, PARTNER] == cause)
     products = involved & (terms[:, FORM] == PRODUCT)
-    at_lag = involved & (terms[:, LAG] <= lag) & (lag < terms[:, LAG] + WIDTHS[terms[:, FORM]])
-    given = terms[~(at_lag | products)]
+    # As the link was tested: a delay by itself, and the present given all of the past. Beside its
+    # neighbouring lags, a slow source's curve would show their difference, often upside down.
+    given = terms[~(products | involved & ((terms[:, LAG] == 0) | (lag > 0)))]
     _, table = design(
         series, effect, np.vstack([terms_of(effect, LINE, cause, lag), given, terms[products]])
     )
@@ -90,7 +109,8 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
     inverse = np.linalg.pinv(basis @ basis.T, rcond=1e-9, hermitian=True)
     slopes = inverse @ basis @ residuals
     noise = residuals - slopes @ basis
-    grid = np.linspace(np.quantile(x, 0.01), np.quantile(x, 0.99), 41)
+    cause_words, effect_words = (_words(data, series, row) for row in (cause, effect))
+    grid = np.linspace(*np.quantile(x, [0, 1] if cause_words.states else [0.01, 0.99]), 41)
     at_grid = _hinges(grid, knots) - centre
     influence = inverse @ (basis * noise)
     margin = 1.96 * np.sqrt((at_grid * (influence @ influence.T @ at_grid)).sum(axis=0).clip(0))
@@ -120,10 +140,11 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
         shape = (
             "unclear" if straight < 4 else "positive" if basis[0] @ residuals > 0 else "negative"
         )
+    if (signs := graph.as_drawn.signs) is not None and _SIGNS.get(shape, 0) * signs[pair] < 0:
+        shape = "ambiguous"
 
     shown = slice(None, None, len(x) // _POINTS + 1)
     delay = f"{lag_text(lag, graph.step)} later" if lag else "within the same step"
-    cause_words, effect_words = (_words(data, series, row) for row in (cause, effect))
     sentence = SHAPES[shape].format(
         source=cause_words.name,
         target=effect_words.name,
@@ -135,33 +156,96 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
     )
     points = pd.DataFrame({"source": x, "response": noise + slopes @ (hinges - centre)})[shown]
     band = {"source": grid, "response": curve, "low": curve - margin, "high": curve + margin}
-    return LinkEvidence(source, target, lag, shape, sentence, points, pd.DataFrame(band))
+    return LinkEvidence(
+        source, target, lag, shape, sentence, points, pd.DataFrame(band), cause_words.states
+    )
+
+
+def switch_timing(data: Dataset, graph: CausalGraph, pair: tuple[int, int]) -> SwitchTiming | None:
+    """When one on/off channel switches, counted from the other's switches. None for other pairs."""
+    if graph.model is None or graph.method != "te":
+        return None
+    series, graph = graph.model.series, graph.as_drawn
+    rows = [row for end in pair for row in graph.model.signals_of(graph.channels[end])]
+    if len(rows) != 2 or not series.on_off[rows].all() or graph.signs is None:
+        return None
+    changes = np.sign(np.diff(series.raw[rows], prepend=np.nan)) * (series.age > 0)
+    lag, stretch = int(graph.lags[pair]), np.cumsum(series.age == 0)
+    lags = np.arange(-_AROUND, lag + _AROUND + 1)
+
+    def followed(way: int, then: int) -> np.ndarray:
+        """(the source's switches, lags): whether the target switches there."""
+        times = np.flatnonzero(changes[0] == way)[:, None]
+        steps = (times + lags).clip(0, len(stretch) - 1)
+        within = (steps == times + lags) & (stretch[steps] == stretch[times])
+        return within & (changes[1, steps] == then)
+
+    def windows(hits: np.ndarray) -> np.ndarray:
+        return np.array([hits[:, lag + _AROUND :][:, :n].any(axis=1).sum() for n in _WINDOWS])
+
+    ways = [(a, b) for a, b in product((1, -1), repeat=2) if a * b != -graph.signs[pair]]
+    way, then = max(ways, key=lambda each: windows(followed(*each)).sum())
+    hits = followed(way, then)
+    if not (found := windows(hits)).any():  # The link rests on a state, and not on a switch.
+        return None
+    last = lag + int(_WINDOWS[(found >= 0.85 * found[-1]).argmax()]) - 1
+    in_window = (lag <= lags) & (lags <= last)
+    answered = hits[:, in_window].any(axis=1)
+    was_on = series.raw[rows[1]][np.flatnonzero(changes[0] == way) - 1] > np.nanmin(
+        series.raw[rows[1]]
+    )
+    able = answered | (was_on == (then < 0))
+
+    source, target = (_words(data, series, row) for row in rows)
+    cause, effect = source.switch(way > 0), target.switch(then > 0)
+    delay = f"{lag_text(last, graph.step)} later" if last else "in the same step"
+    if last > lag:
+        first = lag_text(lag, graph.step) if graph.step else lag
+        delay = f"{first} to {delay}" if lag else f"up to {delay}"
+    share = f"{answered.sum():,} of {counted(int(able.sum()), 'time')}"
+    share += "" if able.all() else f" that it was {target.states[then < 0]}"
+    counts = pd.DataFrame({"lag": lags, "switches": hits.sum(axis=0), "in_window": in_window})
+    return SwitchTiming(cause, effect, f"When {cause}, {effect} {delay}: {share}.", counts)
+
+
+def states_of(data: Dataset, channel: str, values: np.ndarray) -> dict[float, str]:
+    """The word for each value of a channel that has states or just two values; else nothing."""
+    if words := data.states.get(channel):
+        return dict(enumerate(words))
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not low < high or np.any((low < values) & (values < high)):
+        return {}
+    return {0: "off", 1: "on"} if (low, high) == (0, 1) else {low: "low", high: "high"}
 
 
 class _Words(NamedTuple):
+    label: str
     name: str
     up: str
     tends_up: str
     tends_down: str
+    states: tuple[str, ...] = ()
+
+    def switch(self, up: bool) -> str:
+        return (
+            f"{self.label} goes {'to ' * (self.states[up] not in _PLAIN_STATES)}{self.states[up]}"
+        )
 
 
 def _words(data: Dataset, series: Series, row: int) -> _Words:
     """A quantity is higher or lower; a state, or one of two values, more or less frequent."""
     signal, raw = series.signals[row], series.raw[row]
     channel = signal.channel or signal.name
-    name = f"channel {channel}" if channel.isdigit() else channel
-    low, high = np.nanmin(raw), np.nanmax(raw)
-    if np.any((low < raw) & (raw < high)):
-        return _Words(name, f"{name} is higher", f"{name} is higher", f"{name} is lower")
+    name = called = channel_label(channel)
     if signal.name != channel:
         state = signal.name.removeprefix(f"{channel} = ")
-        called = f"the chance that {name} is {state}"
+        other, called = f"not {state}", f"the chance that {name} is {state}"
+    elif words := states_of(data, channel, raw):
+        other, state = words[np.nanmin(raw)], words[np.nanmax(raw)]
     else:
-        words = data.states.get(channel)
-        state = words[int(high)] if words else "on" if (low, high) == (0, 1) else "high"
-        called = name
+        return _Words(name, name, f"{name} is higher", f"{name} is higher", f"{name} is lower")
     more, less = (f"{name} is {word} often {state}" for word in ("more", "less"))
-    return _Words(called, f"{name} is {state}", more, less)
+    return _Words(name, called, f"{name} is {state}", more, less, (other, state))
 
 
 def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -73,13 +73,13 @@ class RootCauses:
         onset = min(each.onset or 0 for each in tied)
         at = "on" if self._in_days else "at"
         when = f"{at}{' or before' * (not onset)} {self.time_text(onset)}"
-        names = [each.channel for each in tied]
+        names = [each.label for each in tied]
         if len(tied) > _MOST_TIED:
             return f"It began {when} in one of {len(tied)} channels that the data cannot tell apart"
         if len(tied) > 1:
             return f"It began in {', '.join(names[:-1])} or {names[-1]} {when}"
         doubt = " most likely" * bool(rivals)
-        began = f"It{doubt} began in {best.channel} {when}"
+        began = f"It{doubt} began in {best.label} {when}"
         if not others:
             return f"{began}, and no other channel shows it"
         named = (each for each in others if each.channel == self.symptom)
@@ -87,10 +87,10 @@ class RootCauses:
         steps = (reached.onset or 0) - onset
         delay = lag_text(abs(steps), self._comparison.record.incident.step)
         if not (onset or steps):
-            return f"{began}, and had already reached {reached.channel}"
+            return f"{began}, and had already reached {reached.label}"
         if steps < 0:
-            return f"{began}, though {reached.channel} showed it {delay} earlier"
-        return f"{began} and reached {reached.channel} {f'{delay} later' if steps else 'at once'}"
+            return f"{began}, though {reached.label} showed it {delay} earlier"
+        return f"{began} and reached {reached.label} {f'{delay} later' if steps else 'at once'}"
 
     @property
     def basis(self) -> str:
@@ -288,19 +288,19 @@ def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | No
     if best.onset is None:
         far = [each for each in findings if comparison.departures[each.row].clear]
         note = (
-            f"{listed(each.channel for each in far)} went far, but normal running has stretches "
+            f"{listed(each.label for each in far)} went far, but normal running has stretches "
             "that are about as extreme. If those were faults too, leave them out of it."
         )
         return [note] * bool(far)
     linked = comparison.linked
     loop = [
-        each.channel
+        each.label
         for each in findings[1:]
         if each.onset is not None and linked[each.row, best.row] and linked[best.row, each.row]
     ]
     if loop and not comparison.record.series.on_off[best.row]:
         notes.append(
-            f"{listed([best.channel, *loop])} drive each other, as in a control loop. The fault "
+            f"{listed([best.label, *loop])} drive each other, as in a control loop. The fault "
             "may lie anywhere in that loop."
         )
     if any(each.channel == symptom and each.onset is None for each in findings):

@@ -82,11 +82,6 @@ def text_width(text: str, font_size: float) -> float:
     )
 
 
-def channel_label(name: str) -> str:
-    """In a sentence or on an axis, a bare number would not read as a channel."""
-    return f"Channel {name}" if name.isdigit() else name
-
-
 def class_name(label: str) -> str:
     """In a sentence, a bare number would not read as a class."""
     return f"class {label}" if label.lstrip("-").replace(".", "").isdigit() else label

@@ -1,18 +1,23 @@
 """The views that explain and check one graph."""
 
 import pickle
+import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import calo_core as calo
 from calo_core.causal.drivers import driver_ranking, drivers_of
-from calo_core.causal.evidence import link_evidence
+from calo_core.causal.evidence import link_evidence, switch_timing
 from calo_core.causal.same_step import same_step_pairs
 from calo_core.causal.self_check import self_check
 from calo_core.causal.stability import link_stability
 from calo_core.data.systems import Link, as_dataset, drive
+from calo_core.figures.causal.findings import link_verdict, main_finding
+from calo_core.figures.causal.link import lag_profile_figure, pair_figure
 from tests.causal.pitfalls import pitfall
 
 
@@ -52,6 +57,44 @@ def test_the_curve_follows_the_true_response_within_its_band():
     true = curve.source * 0.5 * values[0].std() / values[1].std()
     assert ((curve.low < true) & (true < curve.high)).mean() > 0.8
     assert (curve.high - curve.low).max() < 0.3
+
+
+def test_the_curve_of_a_slow_source_that_acts_by_its_change_runs_the_way_of_the_arrow():
+    values = noise(2, 6000)
+    values[0] = lfilter([1], [1, -0.9], values[0])
+    values[1, 3:] += values[0, 2:-1] - 0.7 * values[0, 1:-2] + 0.3 * values[0, :-3]
+    data = as_dataset([values])
+    graph = calo.discover(data)
+    evidence = link_evidence(data, graph, "a", "b")
+    assert (graph.edges().effect[0], evidence.shape) == ("raises", "positive")
+    contrary = replace(graph, signs=-graph.signs)
+    assert link_evidence(data, contrary, "a", "b").shape == "ambiguous"
+
+
+def test_on_off_channels_are_shown_by_the_timing_of_their_switches():
+    rng = np.random.default_rng(0)
+    pump = np.repeat(np.arange(60) % 2, rng.integers(30, 90, 60))
+    alarm = np.zeros(len(pump), int)
+    for stop in np.flatnonzero(np.diff(pump) < 0)[:20] + 1:
+        alarm[stop + 4 : stop + 4 + rng.integers(3, 20)] = 1
+    data = calo.load(pd.DataFrame({"pump": pump, "alarm": alarm, "heat": noise(1, len(pump))[0]}))
+    graph = calo.discover(data)
+    timing = switch_timing(data, graph, (0, 1))
+    assert timing.sentence == "When pump goes off, alarm goes on 4 steps later: 20 of 29 times."
+    assert timing.counts.query("switches > 0").to_numpy().tolist() == [[4, 20, True]]
+    assert switch_timing(data, graph, (0, 2)) is None
+    lanes = pair_figure(data, 0, 2, 0).plot.layout
+    assert (lanes.yaxis.ticktext, lanes.yaxis2.ticktext) == (("off", "on"), None)
+
+
+def test_sentences_own_up_to_a_link_back_and_to_a_strength_spread_over_lags():
+    links = [*(Link(0, 1, lag, 0.35) for lag in (2, 6, 10, 14)), Link(1, 0, 1, -0.3)]
+    graph = calo.discover(as_dataset([drive(noise(2, 4000), 0, links)]))
+    assert re.fullmatch("a drives b after .*, and is driven back after 1 step", main_finding(graph))
+    assert "and at other lags" in link_verdict(graph, (0, 1))
+    assert "other lags" not in link_verdict(graph, (1, 0))
+    bars, together = lag_profile_figure(graph, 0, 1).plot.data
+    assert max(bars.y) < together.y[0] == pytest.approx(graph.scores[0, 1])
 
 
 def test_a_product_names_the_other_factor_and_no_link_is_unclear():

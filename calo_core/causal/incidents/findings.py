@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calo_core.base.names import channel_label
 from calo_core.causal.incidents.charts import FROZEN, HIGH, LOW, MISSED, MOVED, STRAY, SWINGS
 from calo_core.causal.incidents.comparison import Comparison
 from calo_core.causal.incidents.ranking import Ranking
@@ -43,6 +44,10 @@ class Finding:
     """The step of the incident; None for a channel that stayed normal."""
     follows: str
     """The abnormal driver that best accounts for it, or ""."""
+
+    @property
+    def label(self) -> str:
+        return channel_label(self.channel)
 
 
 def findings_of(comparison: Comparison, ranking: Ranking) -> list[Finding]:

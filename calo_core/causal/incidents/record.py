@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.preprocessing.series import Series, ages
@@ -139,7 +140,10 @@ def _comparable(incident: Dataset, normal: Dataset) -> tuple[list[str], list[str
             reason = ""
         reasons.setdefault(reason, []).append(name)
     channels = reasons.pop("", [])
-    notes = [f"Not judged ({reason}): {listed(names)}." for reason, names in reasons.items()]
+    notes = [
+        f"Not judged ({reason}): {listed(map(channel_label, names))}."
+        for reason, names in reasons.items()
+    ]
     if not channels:
         raise CaloError(
             "The incident and normal running have no channel that can be compared. "

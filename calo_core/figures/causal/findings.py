@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from calo_core.base.names import channel_label
 from calo_core.causal.drivers import drivers_of
-from calo_core.causal.graph import ASSUMED, ECHO, LINE, CausalGraph, delay_text
+from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.methods.registry import METHODS
@@ -23,9 +24,10 @@ from calo_core.figures.graph.drawing import (
     touching,
     weight,
 )
-from calo_core.figures.theme import channel_label, class_name
+from calo_core.figures.theme import class_name
 
 _NAMED, _LONGEST_LIST = 3, 70
+_SPREAD = 1.5
 
 
 def graph_title(graph: CausalGraph, data_name: str) -> str:
@@ -45,6 +47,9 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
     # Within one step, the data may have had no say in the direction.
     given = graph.lags[pair] == 0 and np.isnan(graph.scores[pair[::-1]])
     sentence = f"{source} {verb} {target} {timing(graph.lags[pair], graph)}"
+    back = pair[::-1]
+    if graph.alpha is not None and graph.kind(back) == ARROW:
+        sentence += f", and is driven back {timing(graph.lags[back], graph)}"
     return sentence + ", given what you stated" * bool(given)
 
 
@@ -62,11 +67,29 @@ def _named(channels: Iterable[str], most: int) -> str:
     return listed(map(channel_label, channels), most)
 
 
+def lags_together(graph: CausalGraph, pair: tuple[int, int]) -> float:
+    """The strength of a link's lags from 1 on, where that is well above each one's; else 0."""
+    if graph.lag_profiles is None or graph.same_step is None or graph.kind(pair) != ARROW:
+        return 0.0
+    lagged = float(graph.scores[pair] - graph.same_step[pair])
+    return lagged * (_is_spread(graph, pair) and lagged > _SPREAD * graph.lag_profiles[pair].max())
+
+
+def _is_spread(graph: CausalGraph, pair: tuple[int, int]) -> bool:
+    """Whether an arrow is much stronger than it is at the lag that it names."""
+    if graph.lag_profiles is None or graph.same_step is None or graph.kind(pair) != ARROW:
+        return False
+    strengths = [graph.same_step[pair], *graph.lag_profiles[pair]]
+    return bool(graph.scores[pair] > _SPREAD * strengths[graph.lags[pair]])
+
+
 def link_verdict(graph: CausalGraph, pair: tuple[int, int], timed: bool = True) -> str:
     """A pair's strength and lag, and what the test made of it."""
     graph, kind = graph.as_drawn, graph.kind(pair)
     measured = f"{weight(graph.scores[pair])} {graph.unit}"
-    measured += f" {timing(graph.lags[pair], graph)}" * timed
+    if timed:
+        when = timing(graph.lags[pair], graph)
+        measured += f" in all, {when} and at other lags" if _is_spread(graph, pair) else f" {when}"
     if graph.alpha is None:
         return f"{measured} · not tested"
     outcome = {"": "failed the test", ASSUMED: "failed the test", ECHO: "set aside as an echo"}
@@ -194,7 +217,7 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
     table = graph.links(0 if special else np.inf).query("reason != ''")
     for reason, links in table.groupby("reason", sort=False):
         pairs = [
-            joined((channel_label(link.source), channel_label(link.target)), link.kind)
+            joined((link.source, link.target), link.kind)
             for link in links.head(_NAMED).itertuples()
         ]
         if len(links) > _NAMED or (len(links) > 1 and len("".join(pairs)) > _LONGEST_LIST):

@@ -1,19 +1,21 @@
 """One link, up close."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.base.names import short_names
-from calo_core.causal.evidence import LinkEvidence
+from calo_core.base.names import channel_label, short_names, shortened
+from calo_core.causal.evidence import LinkEvidence, SwitchTiming, states_of
 from calo_core.causal.graph import CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.entropy.samples import standardised
+from calo_core.figures.causal.findings import lags_together
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREY, ORANGE, channel_label, faded, plain
+from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, plain
 
 _WINDOW = 200
 _POINTS = 700
@@ -53,12 +55,41 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
         "xaxis": {"title": {"text": plain(axis_title)}, **ticks},
         "yaxis": {"title": {"text": f"Strength ({graph.unit})"}},
     }
-    names = graph.channels
+    plot, names = go.Figure(bars, layout), graph.channels
+    if together := lags_together(graph, (source, target)):
+        ends = x[lags > 0][[0, -1]]
+        plot.add_scatter(
+            x=ends,
+            y=[together] * 2,
+            text=["", "these lags together"],
+            textposition="bottom left",
+            mode="lines+text",
+            line={"color": BLUE, "width": 1.5, "dash": "dot"},
+            hovertemplate=f"%{{y:.3g}} {graph.unit}<extra></extra>",
+        ).update_layout(showlegend=False)
     return Figure(
         f"Strength of {names[source]} → {names[target]} at each lag",
-        go.Figure(bars, layout),
+        plot,
         pd.DataFrame({"lag": lags, "score": strengths, "delay": delays}),
     )
+
+
+def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) -> Figure:
+    """The target's switches around those of the source, which stand at lag 0."""
+    counts = timing.counts
+    x, axis_title = lag_axis(counts["lag"].to_numpy(), step)
+    colors = np.where(counts["in_window"], BLUE, faded(GREY, 0.6)).tolist()
+    bars = go.Bar(x=x, y=counts["switches"], marker={"color": colors}, name="")
+    axis_title += f" since {shortened(timing.cause, 36)}"
+    layout: dict[str, Any] = {
+        "height": height,
+        "margin": _MARGIN,
+        "xaxis": {"title": {"text": plain(axis_title)}, "zeroline": True, "zerolinecolor": ORANGE},
+        "yaxis": {"title": {"text": "Switches"}, "tickformat": ",d"},
+    }
+    if counts["switches"].max() < 5:
+        layout["yaxis"]["dtick"] = 1
+    return Figure(f"When {timing.effect}", go.Figure(bars, layout), counts, note=timing.sentence)
 
 
 def steps_used(data: Dataset, graph: CausalGraph) -> Dataset:
@@ -77,6 +108,7 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
     case, first, values = max(data.stretches(), key=lambda each: np.isfinite(each[2][target]).sum())
     lag = min(lag, values.shape[1] - 1)
     pair = np.array([values[source, : values.shape[1] - lag], values[target, lag:]])
+    states = [states_of(data, data.channels[end], values[end]) for end in (source, target)]
     start = _liveliest(pair)
     pair = pair[:, start : start + _WINDOW]
     steps = first + lag + start + np.arange(pair.shape[1])
@@ -99,7 +131,7 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
         )
     ]
     where = f"Case {plain(data.case_name(case), 24)}" if len(data.cases) > 1 else ""
-    layout = {
+    layout: dict[str, Any] = {
         "height": height,
         "margin": _MARGIN,
         "hovermode": "x unified",
@@ -107,6 +139,14 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
         "xaxis": {"title": {"text": where or ("Step" if data.times is None else "")}},
         "yaxis": {"title": {"text": "Standardised"}, "zeroline": False},
     }
+    if any(states):  # A state has no scale to share, so each channel gets a lane of its own.
+        layout["xaxis"]["anchor"] = "y2"
+        for lane, (trace, raw, words) in enumerate(zip(traces, pair, states, strict=True)):
+            axis = {"domain": [0.58, 1] if lane == 0 else [0, 0.42], "zeroline": False}
+            ticks = {"tickvals": list(words), "ticktext": [plain(w, 12) for w in words.values()]}
+            layout[("yaxis", "yaxis2")[lane]] = axis | ticks if words else axis
+            trace.update(y=raw, yaxis=("y", "y2")[lane], line_shape="hv" if words else "linear")
+            trace.hovertemplate = "%{y}"
     table = pd.DataFrame(dict(enumerate([x, *pair])))
     table.columns = ["time", names[0] + delayed, names[1]]
     return Figure(f"{names[0]} and {names[1]}", go.Figure(traces, layout), table)
@@ -138,11 +178,17 @@ def response_figure(evidence: LinkEvidence, channels: list[str], height: int = 1
         ),
         go.Scatter(x=curve.source, y=curve.response, mode="lines", line={"color": BLUE}, name=""),
     ]
+    axis: dict[str, Any] = {
+        "title": {"text": plain(label) + " (standardised)" * (not evidence.states)}
+    }
+    if evidence.states:
+        ends = curve.source.iloc[[0, -1]].tolist()
+        axis |= {"tickvals": ends, "ticktext": [plain(state, 16) for state in evidence.states]}
     layout = {
         "height": height,
         "margin": _MARGIN,
         "showlegend": False,
-        "xaxis": {"title": {"text": f"{plain(label)} (standardised)"}},
+        "xaxis": axis,
         "yaxis": {"title": {"text": "Response"}, "zeroline": False},
     }
     title = f"How {evidence.target} responds to {evidence.source}"

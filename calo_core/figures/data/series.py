@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.base.names import short_names
+from calo_core.base.names import channel_label, short_names
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.preparation import clock_of
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, PALETTE, channel_label, faded, plain
+from calo_core.figures.theme import BLUE, PALETTE, faded, plain
 
 BUCKETS = 1_500
 """About the width of a screen in pixels. Each keeps its lowest and its highest point."""

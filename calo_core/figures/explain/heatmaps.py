@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.base.names import short_names
+from calo_core.base.names import channel_label, short_names
 from calo_core.data.clock import SECONDS
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.explain.link_evidence import LinkEvidence
@@ -18,7 +18,7 @@ from calo_core.explain.maps import padded
 from calo_core.explain.segments import top_segments
 from calo_core.figures.data.series import peak_points
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREEN, INK, RED, channel_label, faded, plain
+from calo_core.figures.theme import BLUE, GREEN, INK, RED, faded, plain
 
 FOR, AGAINST = RED, BLUE
 ALL_CHANNELS = "All channels"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calo_core.base.names import short_names
+from calo_core.base.names import channel_label, short_names
 from calo_core.causal.graph import (
     ARROW,
     ASSUMED,
@@ -21,17 +21,7 @@ from calo_core.causal.graph import (
 )
 from calo_core.data.wording import counted, listed
 from calo_core.figures.graph import layout
-from calo_core.figures.theme import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PALETTE,
-    PINK,
-    RED,
-    channel_label,
-    text_width,
-)
+from calo_core.figures.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PINK, RED, text_width
 
 MAX_NODES = 120
 MAX_LINKS = 300
@@ -204,7 +194,7 @@ def timing(lag: float, graph: CausalGraph) -> str:
 
 
 def joined(names: tuple[str, str], kind: str) -> str:
-    return (" — " if kind == LINE else " → ").join(names)
+    return (" — " if kind == LINE else " → ").join(map(channel_label, names))
 
 
 def ghost_names(graph: CausalGraph) -> list[str]:
@@ -334,7 +324,7 @@ def draw(
         links.append(link)
     for ghost, channel in fitting:
         if ghost >= count and focus in (None, channel):
-            tip = f"Something unmeasured moves {names[channel]}"
+            tip = f"Something unmeasured moves {channel_label(names[channel])}"
             links.append(Link(ghost, channel, _ALWAYS, 1.3, GHOST_COLOR, "", tip, HIDDEN))
     nodes = [node if node.channel < count else _ghost(node, graph) for node in nodes]
     colors = {link.color for link in links if not link.failed}
@@ -354,5 +344,5 @@ def draw(
 
 def _ghost(node: Node, graph: CausalGraph) -> Node:
     group = graph.hidden_drivers[node.channel - len(graph.channels)]
-    name = fill(f"Something unmeasured moves {listed(group, 12)}", _TIP_LETTERS)
+    name = fill(f"Something unmeasured moves {listed(map(channel_label, group), 12)}", _TIP_LETTERS)
     return replace(node, name=name, radius=1.4 * node.radius, ghost=True)

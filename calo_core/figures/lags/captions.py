@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from calo_core.base.names import channel_label
 from calo_core.data.dataset import lag_text
 from calo_core.data.wording import listed, moment
 from calo_core.figures.causal.findings import main_finding
 from calo_core.figures.graph.drawing import Mark, timing
-from calo_core.figures.theme import channel_label
 
 if TYPE_CHECKING:
     from calo_core.causal.sat import Sat

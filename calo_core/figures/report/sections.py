@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.causal.diagnosis import diagnose, is_thin
+from calo_core.causal.evidence import switch_timing
 from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.knowledge import Knowledge
@@ -28,7 +29,7 @@ from calo_core.figures.causal.findings import (
     main_finding,
     scope_text,
 )
-from calo_core.figures.causal.link import lag_profile_figure, pair_figure, steps_used
+from calo_core.figures.causal.link import lag_profile_figure, pair_figure, steps_used, timing_figure
 from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.data.series import case_figure
 from calo_core.figures.figure import Figure
@@ -113,9 +114,10 @@ def graph_section(
         figures.append(ranking_figure(graph, threshold))
     for source, target in pairs[:1]:
         pair, lag = (source, target), int(graph.as_drawn.lags[source, target])
+        timing = switch_timing(data, graph, pair)
         figures += [
             pair_figure(steps_used(data, graph), *pair, lag),
-            lag_profile_figure(graph, *pair),
+            timing_figure(timing, graph.step) if timing else lag_profile_figure(graph, *pair),
         ]
     caveat = "An arrow means that the source helps to predict the target, given the other "
     caveat += "channels. A cause that was not measured can draw one too."

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from calo_core.base.names import channel_label
 from calo_core.causal.drivers import drivers_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.wording import counted
@@ -11,7 +12,6 @@ from calo_core.figures.causal.findings import (
     other_ties,
     weak_drivers_text,
 )
-from calo_core.figures.theme import channel_label
 from calo_core.ui.export import show
 from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, notes, subhead

@@ -6,12 +6,11 @@ from functools import partial
 import streamlit as st
 
 from calo_core.base.errors import CaloError
-from calo_core.base.names import short_names
+from calo_core.base.names import channel_label, short_names
 from calo_core.causal.facts import facts_of, forbidding, requiring, with_input
 from calo_core.causal.graph import ARROW, ASSUMED, LINE, CausalGraph
 from calo_core.causal.knowledge import Knowledge, Pair
 from calo_core.data.dataset import Dataset
-from calo_core.figures.theme import channel_label
 from calo_core.runs.uploads import keep_knowledge, last_knowledge
 from calo_core.ui.network import hold_nodes
 from calo_core.ui.state import recall, remember, workspace

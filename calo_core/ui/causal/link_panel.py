@@ -8,7 +8,7 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import discover
-from calo_core.causal.evidence import link_evidence
+from calo_core.causal.evidence import link_evidence, switch_timing
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.stability import Stability, link_stability
@@ -18,10 +18,10 @@ from calo_core.figures.causal.link import (
     pair_figure,
     response_figure,
     steps_used,
+    timing_figure,
 )
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import joined
-from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import link_effect, link_spectrum
 from calo_core.ui.causal.controls import Analysis
@@ -43,8 +43,7 @@ def link_panel(
     """Returns the links' stability once that is known. A click adds effect and spectrum."""
     pair, names = (source, target), (graph.channels[source], graph.channels[target])
     lag = int(graph.as_drawn.lags[pair])
-    labels = channel_label(names[0]), channel_label(names[1])
-    subhead(joined(labels, graph.kind(pair)), link_verdict(graph, pair))
+    subhead(joined(names, graph.kind(pair)), link_verdict(graph, pair))
     answering = (
         clicked and graph.model is not None and bool(graph.holds()[pair] or graph.undirected[pair])
     )
@@ -56,13 +55,17 @@ def link_panel(
         ("pair", key), lambda: pair_figure(steps_used(analysis.data, graph), source, target, lag)
     )
     show(series.within(scope), "pair", caption="Both series")
-    if graph.method == "net-te":
+    timing = cached(("timing", key), lambda: switch_timing(analysis.data, graph, pair))
+    if timing:
+        switches = cached(("switches", key), lambda: timing_figure(timing, graph.step))
+        show(switches.within(scope), "switches", caption=timing.sentence)
+    elif graph.method == "net-te":
         profile = cached(("profile", key), lambda: _one_way_profile(analysis, graph, names, lag))
         show(profile.within(scope), "lags", caption="Transfer entropy this way, at each lag")
     else:
         profile = cached(("profile", key), lambda: lag_profile_figure(graph, source, target))
         show(profile.within(scope), "lags", caption="Strength of each lag by itself")
-    if graph.method == "te":
+    if graph.method == "te" and not timing:
         _response(analysis, graph, names)
     if answering:
         link_spectrum(analysis, graph, *names)

@@ -6,7 +6,6 @@ import streamlit as st
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.wording import listed
 from calo_core.figures.graph.drawing import Mark, joined, ranked_pairs
-from calo_core.figures.theme import channel_label
 from calo_core.ui.cache import cached, is_cached
 from calo_core.ui.state import remember
 from calo_core.ui.text import escaped
@@ -29,9 +28,7 @@ def moving_note(graph: CausalGraph, marks: dict[Pair, Mark], selected: Pair | No
     if not marks:
         return
     names = {pair: [graph.channels[end] for end in pair] for pair in marks}
-    links = {
-        pair: joined((channel_label(a), channel_label(b)), "") for pair, (a, b) in names.items()
-    }
+    links = {pair: joined((a, b), "") for pair, (a, b) in names.items()}
     chosen = selected if selected is not None and selected in marks else next(iter(marks))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(escaped(f"The delay moves over time in {listed(links.values(), 3)}."))
