@@ -24,5 +24,5 @@ def test_ids_are_kept_and_an_empty_channel_gets_a_reason(open_tab, server, tmp_p
     expect(tab.page.get_by_text("1 gets no class, “18”: It has no values of x.")).to_be_visible()
     with tab.page.expect_download() as download:
         tab.page.get_by_role("button", name="Download the predictions").click()
-    table = pd.read_csv(download.value.path(), index_col="case").fillna("")
+    table = pd.read_csv(download.value.path(), index_col="case", keep_default_na=False)
     assert table["predicted"].to_dict() == {9: "up", 8: "down", 18: "", 2: "down"}
