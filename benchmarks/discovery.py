@@ -51,6 +51,7 @@ SIMULATIONS = {
 }
 
 
+STEPS = ("same_step", "echoes", "hidden_drivers", "heavy_tails")
 SHAPES = ((6, 1_000), (6, 50_000), (20, 5_000), (60, 5_000))
 
 
@@ -124,25 +125,29 @@ def accuracy_table(suites):
     return scores
 
 
-def drawn_table(suites, max_lag):
-    """F1 pooled over each suite, with a line counting half each way."""
-    methods = {
+def with_peers(max_lag):
+    return {
         "`discover`": calo.discover,
         "PCMCI+": lambda data: PEERS["pcmci+"].graph(data, max_lag),
         "VAR": lambda data: calo.discover(data, method="var"),
         "VARLiNGAM": lambda data: PEERS["varlingam"].graph(data, max_lag),
     }
+
+
+def drawn_table(suites, methods, mean_of=0):
+    """F1 pooled over each suite, a line counting half each way; the first suites' mean too."""
     row("Data", *methods)
     row(*["---"] * (1 + len(methods)))
-    scores = {}
+    scores = []
     for name, suite in suites.items():
-        scores[name] = []
+        scores.append([])
         for method in methods.values():
             counts = [calo.score_graph(method(data), data.truth).counts() for data in suite]
             found, missed, false = np.sum([list(each.values()) for each in counts], axis=0)
-            scores[name].append(2 * found / (2 * found + missed + false))
-        row(name, *(f"{score:.2f}" for score in scores[name]))
-    return scores
+            scores[-1].append(2 * found / (2 * found + missed + false))
+        row(name, *(f"{score:.2f}" for score in scores[-1]))
+        if len(scores) == mean_of:
+            row("**Mean**", *(f"{mean:.2f}" for mean in np.mean(scores, axis=0)))
 
 
 def time_table(repeats):
@@ -172,17 +177,22 @@ def time_table(repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with one folder for each suite")
-    parser.add_argument("--only", choices=["drawn", "flaws", "ranking", "simulations", "time"])
+    parser.add_argument(
+        "--only", choices=["drawn", "steps", "flaws", "ranking", "simulations", "time"]
+    )
     parser.add_argument("--repeats", type=int, default=11, help="the best of so many is timed")
     options = parser.parse_args()
-    if options.data and options.only in (None, "drawn"):
+    flaws = {flaw: [flawed(flaw, seed) for seed in range(100, 120)] for flaw in FLAWS}
+    if options.data and options.only in (None, "drawn", "steps"):
         measured = {data.name: [data] for data in load_files(options.data, "measured/*")}
-        scores = drawn_table(measured, None)
-        row("**Mean**", *(f"{mean:.2f}" for mean in np.mean([*scores.values()], axis=0)))
-        others = ("rivers", "netsim", "finance")
-        drawn_table({name: load_suite(options.data, name) for name in others}, None)
+        others = {name: load_suite(options.data, name) for name in ("rivers", "netsim", "finance")}
+        if options.only != "steps":
+            drawn_table(measured | others, with_peers(None), len(measured))
+        if options.only != "drawn":
+            without = {f"No `{step}`": partial(calo.discover, skip=step) for step in STEPS}
+            drawn_table(measured | others | flaws, without, len(measured))
     if options.only in (None, "flaws"):
-        drawn_table({flaw: [flawed(flaw, seed) for seed in range(100, 120)] for flaw in FLAWS}, 5)
+        drawn_table(flaws, with_peers(5))
     if options.data and options.only in (None, "ranking"):
         suites = {name: (load_suite(options.data, name), lag) for name, (_, lag) in SUITES.items()}
         scores = accuracy_table(suites)

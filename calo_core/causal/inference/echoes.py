@@ -3,8 +3,8 @@
 With enough steps every echo is significant. So a pair is not tested against no effect, but
 against the largest echo that its neighbourhood could give it. Sizes are partial correlations,
 which multiply along a path (Wright): a path through an imperfectly measured signal m leaves
-about r(s, m) r(m, t), at about the sum of the two delays. docs/benchmarks/discovery.md has what
-each rule earns.
+about r(s, m) r(m, t), at about the sum of the two delays. The shares below were set on
+simulated and measured systems; docs/benchmarks/discovery.md has what they earn together.
 """
 
 from typing import NamedTuple
