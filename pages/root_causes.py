@@ -28,7 +28,7 @@ with st.container():
         found, words = None, ("No cause can be looked for", "")
         st.error(escaped(error), icon=":material/error:")
 with heading:
-    headline(words[0], " · ".join(filter(None, [data.name, words[1]])))
+    headline(words[0], " · ".join(filter(None, [inquiry.name, words[1]])))
 
 with row:
     if not inquiry.second:

@@ -59,6 +59,18 @@ class Effects:
     def horizon(self) -> int:
         return self.effect.shape[1] - 1
 
+    @property
+    def owners(self) -> dict[str, str | None]:
+        """The channel that each target belongs to."""
+        return {signal.name: signal.channel for signal in self.pushes[0].series.signals}
+
+    def is_switch(self, target: str) -> bool:
+        """Whether it is a channel of zeros and ones, whose response is a chance."""
+        raw = self.pushes[0].series.raw[self.targets.index(target)]
+        return self.owners[target] == target and bool(
+            np.all((raw == 0) | (raw == 1) | np.isnan(raw))
+        )
+
     def table(self) -> pd.DataFrame:
         """Columns: target, step (from 0), effect, and low and high, its 95% interval."""
         steps = np.arange(self.horizon + 1)

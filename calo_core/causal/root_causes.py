@@ -64,12 +64,7 @@ class RootCauses:
             where = "in the incident" if self.comparison else "in this recording"
             return f"Nothing {where} stands out from normal running"
         best, *others = self.abnormal
-        rivals = [each for each in others if each.verdict == POSSIBLE]
-        tied = [best] + [
-            each
-            for each in rivals
-            if each.score >= _TIE * best.score or (each.onset == best.onset and not each.follows)
-        ]
+        rivals, tied = [each for each in others if each.verdict == POSSIBLE], _tied(self.abnormal)
         onset = min(each.onset or 0 for each in tied)
         at = "on" if self._in_days else "at"
         when = f"{at}{' or before' * (not onset)} {self.time_text(onset)}"
@@ -283,6 +278,16 @@ def _causes(
     return RootCauses(findings, comparison, graph, symptom, notes)
 
 
+def _tied(findings: list[Finding]) -> list[Finding]:
+    best = findings[0]
+    return [best] + [
+        each
+        for each in findings
+        if each.verdict == POSSIBLE
+        and (each.score >= _TIE * best.score or (each.onset == best.onset and not each.follows))
+    ]
+
+
 def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | None) -> list[str]:
     best, notes = findings[0], []
     if best.onset is None:
@@ -305,6 +310,8 @@ def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | No
         )
     if any(each.channel == symptom and each.onset is None for each in findings):
         notes.append(f"The symptom, {symptom}, stays within its normal running.")
+    if len(_tied(findings)) > 1:
+        notes.append("If you know which of these channels feeds which, stating that may decide it.")
     if not best.onset:
         notes.append("It shows from the first step. An earlier start would give a surer order.")
     return notes

@@ -19,6 +19,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.bands import Band, Rhythms
@@ -209,10 +210,10 @@ class SpectralLinks:
         inside = [f for f in self.seasons if band is None or band.low <= f <= band.high]
         if not inside:
             return []
+        cycles = [self.rhythms.text(f).removeprefix("a period of ") for f in sorted(inside)]
         return [
-            f"A fixed cycle at {listed(map(self.rhythms.text, sorted(inside)), 3)} was removed as "
-            "a season, so a link that acts only through it does not show. To keep it, leave out "
-            "the adjustment for seasons."
+            f"Fixed cycles were removed as seasons ({listed(cycles, 3)}), so a link that acts only "
+            "through them does not show. To keep them, leave out the adjustment for seasons."
         ]
 
 
@@ -223,7 +224,7 @@ def spectral_links(data: Any, graph: CausalGraph, *, progress: Progress = silent
         if graph.method != "var":
             model = variants.on_best_scale(variants.loosened(model))
         curved = variants.is_curve(model.terms)
-        if bent := _links_with(model, model.terms[curved]):
+        if bent := _links_with(graph, model, model.terms[curved]):
             notes.append(f"A spectrum holds only the straight-line part of {listed(bent, 3)}.")
         if graph.method != "var":
             model = _filled(model.with_terms(model.terms[~curved]))
@@ -280,10 +281,13 @@ def _filled(model: Model) -> Model:
     return model.with_terms(np.vstack(more))
 
 
-def _links_with(model: Model, terms: np.ndarray) -> list[str]:
-    names, read = model.series.channels, owners(terms)
-    pairs = zip(read[read >= 0], terms[np.nonzero(read >= 0)[0], TARGET], strict=True)
-    return [*dict.fromkeys(f"{names[source]} → {names[target]}" for source, target in pairs)]
+def _links_with(graph: CausalGraph, model: Model, terms: np.ndarray) -> list[str]:
+    """The graph's arrows that some of `terms` belong to."""
+    names, read = [signal.channel for signal in model.series.signals], owners(terms)
+    rows = zip(read[read >= 0], terms[np.nonzero(read >= 0)[0], TARGET], strict=True)
+    pairs = {(names[source], names[target]) for source, target in rows}
+    arrows = graph.edges()[["source", "target"]].itertuples(index=False, name=None)
+    return [" → ".join(map(channel_label, pair)) for pair in arrows if pair in pairs]
 
 
 def _notes(graph: CausalGraph, model: Model) -> list[str]:

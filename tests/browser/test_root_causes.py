@@ -64,4 +64,5 @@ def test_a_few_rows_in_a_second_file(open_tab, tmp_path):
     tab.upload(tmp_path / "five rows.csv")
     expect(tab.headline).to_contain_text("Cooling valve at step 2")
     expect(tab.page.locator(".calo-detail").first).to_contain_text("5 steps of incident")
+    expect(tab.page.locator(".calo-detail").first).to_contain_text("five rows.csv against normal")
     assert tab.settle().clipped() == []

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import calo_core as calo
 from calo_core.data.reactor import REACTOR
+from calo_core.figures.causes.timelines import prediction_figure
 from tests.causal.plants import plant, services
 
 
@@ -218,3 +219,12 @@ def test_one_channel_and_one_row_are_enough():
 def test_refusals(arguments, keywords, message):
     with pytest.raises(calo.CaloError, match=message):
         calo.root_causes(*arguments, **keywords)
+
+
+def test_two_flags_that_trip_at_once_are_tied_with_a_next_step_and_read_as_on_and_off():
+    normal = chain(0, 600).assign(ok=1, alarm=0)
+    incident = chain(1, 40).assign(ok=np.repeat([1, 0], 20), alarm=np.repeat([0, 1], 20))
+    found = calo.root_causes(incident, normal)
+    assert " or " in found.sentence and any("feeds which" in n for n in found.notes)
+    layout = prediction_figure(found, ["ok", "a"]).plot.layout
+    assert layout.yaxis.ticktext == ("off", "on") != layout.yaxis2.ticktext

@@ -100,7 +100,7 @@ def test_a_band_that_lost_its_season_says_so():
     data = replace(as_dataset([noise + np.array([wave, np.roll(wave, 3)])]), step=Step(1, "h"))
     spectra = calo.spectral_links(data, calo.discover(data))
     assert spectra.table().empty and spectra.peaks().empty
-    assert "a period of 24 h was removed as a season" in spectra.band("0.5-2 days").notes[0]
+    assert "were removed as seasons (24 h)" in spectra.band("0.5-2 days").notes[0]
     assert spectra.band("2-8 h").notes == []
 
 

@@ -18,6 +18,7 @@ CHANGES = {
     MISSED: "failed to switch",
     STRAY: "switched out of turn",
 }
+_SWITCH_CHANGES = CHANGES | {HIGH: "on unexpectedly", LOW: "off unexpectedly"}
 CAUSE, POSSIBLE, FOLLOWS, AFFECTED, NORMAL = (
     "likeliest cause",
     "possible cause",
@@ -73,6 +74,7 @@ def findings_of(comparison: Comparison, ranking: Ranking) -> list[Finding]:
             verdict = POSSIBLE
         else:
             verdict = FOLLOWS if follows else AFFECTED
+        changes = _SWITCH_CHANGES if comparison.record.series.on_off[row] else CHANGES
         finding = Finding(
             channel=owners[row],
             row=row,
@@ -80,7 +82,7 @@ def findings_of(comparison: Comparison, ranking: Ranking) -> list[Finding]:
             score=float(ranking.scores[row]),
             severity=float(departure.severity[first:].max()),
             unexplained=float(departure.unexplained[first:].max()),
-            change="" if calm[row] else CHANGES[departure.kind(first)],
+            change="" if calm[row] else changes[departure.kind(first)],
             onset=onsets[row],
             follows=follows,
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.causal.contrast import Contrast
-from calo_core.causal.graph import ARROW, drawn_alike
+from calo_core.causal.graph import drawn_alike
 from calo_core.data.wording import counted, listed
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
@@ -24,16 +24,29 @@ _LEGEND = {"differs": ORANGE, "no clear difference": faded(GREY, 0.6)}
 _MOST_LABELS = 12  # a side
 
 
+def _differing(contrast: Contrast) -> tuple[int, int]:
+    """How many of the pairs that differ are a link on some side, and how many on neither."""
+    differs, linked = contrast.differs(), drawn_alike(contrast.graphs).any(axis=0)
+    return int((differs & linked).sum()), int((differs & ~linked).sum())
+
+
 def contrast_sentence(contrast: Contrast) -> str:
-    count, between = int(contrast.differs().sum()), " and ".join(contrast.names)
-    if count == 0:
-        return f"No link is seen to differ between {between}"
-    return f"{counted(count, 'link')} differ{'s' * (count == 1)} between {between}"
+    (links, others), between = _differing(contrast), " and ".join(contrast.names)
+    if links:
+        return f"{counted(links, 'link')} differ{'s' * (links == 1)} between {between}"
+    if others:
+        return f"Only pairs that are not seen to be linked differ between {between}"
+    return f"No link is seen to differ between {between}"
 
 
 def hidden_sentences(contrast: Contrast) -> list[str]:
-    """The hidden drivers of each side, which the figure leaves out."""
-    return [
+    """What the figure leaves out: pairs that differ without being links, and hidden drivers."""
+    others = _differing(contrast)[1]
+    unlinked = (
+        f"Not drawn: {counted(others, 'pair')} that differ{'s' * (others == 1)} without being a "
+        "link on either side. That may be a weak link, or the echo of a change elsewhere."
+    )
+    return [unlinked] * bool(others) + [
         f"{name}: something unmeasured moves {listed(group)}."
         for name, graph in zip(contrast.names, contrast.graphs, strict=True)
         for group in graph.hidden_drivers
@@ -42,10 +55,7 @@ def hidden_sentences(contrast: Contrast) -> list[str]:
 
 def contrast_figure(contrast: Contrast) -> Figure:
     differs, channels = contrast.differs(), contrast.graphs[0].channels
-    # A pair can differ without passing on either side. It is then drawn where it is stronger.
-    drawn, graphs = drawn_alike(contrast.graphs), [graph.as_drawn for graph in contrast.graphs]
-    stronger = np.array([contrast.differences >= 0, contrast.differences < 0])
-    shown = drawn | (differs & ~drawn.any(axis=0) & stronger)
+    shown, graphs = drawn_alike(contrast.graphs), [graph.as_drawn for graph in contrast.graphs]
     scores = [np.where(mask, g.scores, 0) for mask, g in zip(shown, graphs, strict=True)]
     either = np.maximum(*scores)
     strongest = max(either.max(), 1e-12)
@@ -65,8 +75,7 @@ def contrast_figure(contrast: Contrast) -> Figure:
             color = _LEGEND["differs" if differs[pair] else "no clear difference"]
             effect = link.style.name if not link.style.head else effect_of(graph, pair)
             label = ", ".join(filter(None, [effect, link.lag])) * (pair in labelled)
-            link = replace(link, kind=ARROW if link.failed else link.kind)
-            links.append(replace(link, score=max(link.score, 1e-12), color=color, lag=label))
+            links.append(replace(link, color=color, lag=label))
         n_pairs = int((shown[0] | shown[1]).sum())
         remark = f"Only {len(pairs)} of {n_pairs:,} links are drawn." * (len(pairs) < n_pairs)
         drawings.append(Drawing(nodes, links, _LEGEND, remark))

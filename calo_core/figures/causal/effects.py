@@ -45,6 +45,10 @@ def push_text(effects: Effects) -> str:
     """Such as "10 mm more Rain", or "A lasting rise of 2 in Price"."""
     name, unit = _name(effects, effects.source), effects.units.get(effects.source)
     size, lasting = f"{abs(effects.size):,.10g}", "lasting " * effects.lasting
+    if effects.is_switch(effects.source) and abs(effects.size) == 1:
+        return (
+            f"Switching {name} {'on' if effects.size > 0 else 'off'}{' for good' * effects.lasting}"
+        )
     if unit and not lasting:
         return f"{size} {unit} {'more' if effects.size > 0 else 'less'} {name}"
     change = "rise" if effects.size > 0 else "fall"
@@ -62,6 +66,7 @@ def effect_sentence(effects: Effects, target: str | None = None) -> str:
         )
     peak = peaks.iloc[0]
     name, unit = _name(effects, peak.target), f" {effects.units.get(peak.target, '')}".rstrip()
+    name = f"the chance that {name} is on" if effects.is_switch(peak.target) else name
     when = f"after {lag_text(peak.step, effects.step)}" if peak.step else "within the same step"
     if peak.clear:
         sign = np.sign(peak.effect)
@@ -77,7 +82,8 @@ def effect_sentence(effects: Effects, target: str | None = None) -> str:
 
 def effect_basis(effects: Effects) -> str:
     """What was pushed, and what the numbers are."""
-    name, moved = channel_label(effects.source), len(effects.peaks())
+    name, owners = channel_label(effects.source), effects.owners
+    moved = len({owners[target] for target in effects.peaks()["target"]} - {owners[effects.source]})
     how = (
         f"{name} is held there from the start."
         if effects.lasting
@@ -172,8 +178,9 @@ def interval_traces(
 
 
 def paths_sentence(paths: pd.DataFrame) -> str:
-    """For the table of `Effects.paths`."""
-    sizes = paths["effect"].abs().groupby(paths["path"], sort=False).sum()
+    """For the table of `Effects.paths`, at the step where the effect is largest."""
+    step = paths.groupby("step")["effect"].sum().abs().idxmax() if len(paths) else 0
+    sizes = paths[paths["step"] == step].set_index("path")["effect"].abs()
     ways = sizes.drop(REST, errors="ignore")
     if not ways.any():
         return "No single path carries it"
@@ -181,7 +188,7 @@ def paths_sentence(paths: pd.DataFrame) -> str:
     how = "is direct" if main == DIRECT else f"goes {main}"
     if len(sizes) == 1:
         return f"All of it {how}"
-    return f"{ways.max() / sizes.sum():.0%} of it {how}"
+    return f"At its largest, {ways.max() / sizes.sum():.0%} of it {how}"
 
 
 def direct_sentence(effects: Effects, target: str) -> str:

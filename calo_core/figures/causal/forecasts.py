@@ -39,7 +39,8 @@ def forecast_figure(
     row = forecasts.channels.index(channel)
     table = pd.DataFrame({"actual": forecasts.actual[row], "forecast": forecasts.forecast[row]})
     table.insert(0, "held_out_step", np.arange(1, len(table) + 1))
-    shown = table.head(_STEPS_DRAWN)
+    first = max(int((table["actual"].diff().abs() > 0).argmax()) - _STEPS_DRAWN // 4, 0)
+    shown = table.iloc[first : first + _STEPS_DRAWN]  # from where something happens
     traces = [
         go.Scatter(
             x=shown["held_out_step"],

@@ -63,7 +63,8 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
             y=[together] * 2,
             text=["", "these lags together"],
             textposition="bottom left",
-            mode="lines+text",
+            mode="lines+markers+text",
+            marker={"size": 9, "symbol": "line-ns-open"},
             line={"color": BLUE, "width": 1.5, "dash": "dot"},
             hovertemplate=f"%{{y:.3g}} {graph.unit}<extra></extra>",
         ).update_layout(showlegend=False)
@@ -80,7 +81,7 @@ def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) ->
     x, axis_title = lag_axis(counts["lag"].to_numpy(), step)
     colors = np.where(counts["in_window"], BLUE, faded(GREY, 0.6)).tolist()
     bars = go.Bar(x=x, y=counts["switches"], marker={"color": colors}, name="")
-    axis_title += f" since {shortened(timing.cause, 36)}"
+    axis_title = f"{axis_title.replace('Lag', 'Time', 1)} after {shortened(timing.cause, 36)}"
     layout: dict[str, Any] = {
         "height": height,
         "margin": _MARGIN,
@@ -178,6 +179,8 @@ def response_figure(evidence: LinkEvidence, channels: list[str], height: int = 1
         ),
         go.Scatter(x=curve.source, y=curve.response, mode="lines", line={"color": BLUE}, name=""),
     ]
+    # A few outlying points would flatten the curve.
+    reach = 1.15 * max(points.response.abs().quantile(0.9), *curve[["low", "high"]].abs().max())
     axis: dict[str, Any] = {
         "title": {"text": plain(label) + " (standardised)" * (not evidence.states)}
     }
@@ -189,7 +192,7 @@ def response_figure(evidence: LinkEvidence, channels: list[str], height: int = 1
         "margin": _MARGIN,
         "showlegend": False,
         "xaxis": axis,
-        "yaxis": {"title": {"text": "Response"}, "zeroline": False},
+        "yaxis": {"title": {"text": "Response"}, "zeroline": False, "range": [-reach, reach]},
     }
     title = f"How {evidence.target} responds to {evidence.source}"
     return Figure(title, go.Figure(traces, layout), curve)

@@ -73,5 +73,9 @@ def spread_figure(found: RootCauses) -> Figure:
 
     left = len(found.abnormal) - sum(bool(shown[node.channel].change) for node in nodes)
     note = "A label is the time from one channel's onset to the next one's."
+    if not any(link.lag for link in links):
+        note = "No delay is seen along the links between abnormal channels."
+    if found.links().empty:
+        note = "No arrow of normal running joins two abnormal channels."
     note += f" Abnormal channels left out: {left:,}." * (left > 0)
     return Figure("How the fault spread", plot, found.links, note=note)

@@ -118,7 +118,7 @@ def stacked_layout(
     for row, name in enumerate(channels):
         top, bottom = 1 - row / rows, 1 - (row + _FILL) / rows
         drawn = np.concatenate([trace["y"] for trace in traces if trace["yaxis"] == f"y{row + 1}"])
-        words = data.states.get(name)
+        words = data.states.get(name) or (["off", "on"] if _is_switch(data, name, drawn) else None)
         layout[f"yaxis{row + 1}" if row else "yaxis"] = {
             **(_state_scale(words, rows < 7) if words else _value_scale(drawn, tall=rows < 7)),
             "domain": [bottom, top],
@@ -144,6 +144,10 @@ def stacked_layout(
             }
         )
     return layout
+
+
+def _is_switch(data: Dataset, name: str, drawn: np.ndarray) -> bool:
+    return not data.units.get(name) and set(np.unique(drawn[~np.isnan(drawn)])[:3]) == {0, 1}
 
 
 def class_color(classes: Sequence[str], label: str) -> str:

@@ -169,7 +169,7 @@ def _font_size(n_nodes: int) -> int:
 
 
 def weight(score: float) -> str:
-    return f"{score:.2g}"
+    return f"{round(score, 9):.2g}"  # A pair that shows nothing has a score of 1e-12.
 
 
 def q_text(q_value: float) -> str:

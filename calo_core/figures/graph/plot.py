@@ -39,7 +39,7 @@ def network_plot(
         places = view.places(drawing) * squeeze + shift
         labels = place_labels(drawing, view, places, _SHRINKING * drawing.font_size)
         middle = labels.bounds.mean(axis=0)
-        points += [labels.bounds, middle + np.outer([-0.5, 0.5], box)]
+        points += [labels.bounds, middle + np.outer([-0.5, 0.5], [box[0], 0])]
         at = {node.channel: place for node, place in zip(drawing.nodes, places, strict=True)}
         radii = {node.channel: node.radius for node in drawing.nodes}
         for link in reversed([link for link in drawing.links if view.shows(link)]):
@@ -90,7 +90,7 @@ def network_plot(
     return go.Figure(
         traces,
         {
-            "height": int(box[1]) + 170,
+            "height": int(min(high[1] - low[1] + 110, box[1] + 170)),
             "margin": {"l": 20, "r": 20, "t": 30, "b": 30},
             "xaxis": {"visible": False, "range": [low[0], high[0]]},
             "yaxis": {"visible": False, "range": [high[1], low[1]], "scaleanchor": "x"},

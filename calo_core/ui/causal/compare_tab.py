@@ -67,6 +67,7 @@ def show_contrast(
 
 
 def _links_table(table: pd.DataFrame, contrast: Contrast) -> None:
+    table = table.iloc[np.argsort(~(table["link_1"] | table["link_2"]).to_numpy(), kind="stable")]
     shown = table[["source", "target"]].copy()
     headings = {"source": "Source", "target": "Target", "differs": "Differs", "q_value": "Test"}
     for side, (name, graph) in enumerate(zip(contrast.names, contrast.graphs, strict=True), 1):
@@ -120,7 +121,6 @@ def _periods(data: Dataset) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
         )
         for name, default in (("First", (0, middle)), ("Second", (middle, span)))
     )
-    return (first, second), (
-        " – ".join(map(texts.__getitem__, first)),
-        " – ".join(map(texts.__getitem__, second)),
-    )
+    unit = "" if timed or texts[0].startswith("step") else "steps "
+    names = [unit + " – ".join(map(texts.__getitem__, period)) for period in (first, second)]
+    return (first, second), (names[0], names[1])

@@ -40,6 +40,11 @@ class Inquiry:
         keywords |= {} if second else recall(MARKED) or {}
         return cls(data, second, recall(HOLDS) == NORMAL, keywords)
 
+    @property
+    def name(self) -> str:
+        second = self.second and given_name(self.second)
+        return " against ".join(self.recordings(self.data.name, second))
+
     def recordings(self, first: Any, second: Any) -> list[Any]:
         """The incident, then normal running, of the current data set and the second file."""
         if self.second is None:

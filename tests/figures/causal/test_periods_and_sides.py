@@ -1,7 +1,10 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 import calo_core as calo
-from calo_core.figures.causal.contrast import contrast_figure
+from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
 from calo_core.figures.causal.periods import link_time_figure, period_figure, scrubber
 from calo_core.figures.graph.drawing import View
 from calo_core.figures.theme import BLUE, RED
@@ -35,3 +38,14 @@ def test_each_period_is_drawn_with_its_own_sign_and_delay(data):
 def test_both_sides_show_their_sign_and_delay(data):
     labels = texts(contrast_figure(calo.compare_periods(data)).spec())
     assert [text for text in labels if "min" in text] == ["raises, 30 min", "lowers, 75 min"]
+
+
+def test_a_pair_that_differs_without_being_a_link_is_neither_counted_nor_drawn(data):
+    contrast = calo.compare_periods(data)
+    everything = replace(contrast, q_values=np.where(np.isnan(contrast.differences), np.nan, 0))
+    assert everything.differs().sum() > 1
+    assert contrast_sentence(everything).startswith("1 link differs")
+    assert hidden_sentences(everything)[0].startswith("Not drawn") and not hidden_sentences(
+        contrast
+    )
+    assert sum(bool(trace.fill) for trace in contrast_figure(everything).plot.data) == 2
