@@ -13,7 +13,6 @@ from calo_core.calonet.presets import Design
 from calo_core.calonet.workers import Workers
 from calo_core.entropy.lagged import lagged_links
 from calo_core.entropy.net import net_transfer_entropy
-from calo_core.entropy.transfer import transfer_entropy
 
 MOST_GRAPH_CELLS = 2**31
 """Cases times channels squared times edge features: 4 GB of graphs."""
@@ -68,6 +67,8 @@ def case_graphs(
 
 
 def _net_entropy(cases: list[np.ndarray], preset: str, threshold: float) -> np.ndarray:
+    from calo_core.entropy.transfer import transfer_entropy  # Only this graph needs numba.
+
     bins, binning = (50, "width") if preset == "paper" else (4, "frequency")
     entropy = transfer_entropy(cases, bins=bins, binning=binning)
     return np.nan_to_num(net_transfer_entropy(entropy, threshold), copy=False)

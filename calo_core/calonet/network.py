@@ -1,11 +1,13 @@
 """CaLoNet: local correlations from sparse attention, joined with a causal graph by a GIN."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from calo_core.base.devices import free_memory, holding
 from calo_core.calonet.attention import SparseAttention
@@ -36,6 +38,20 @@ class AttentionWeights:
     """(n_cases, width)"""
     cbam_tokens: list[Tensor]
     """(n_cases, n_tokens)"""
+
+
+class _NoTensorAbove(TorchFunctionMode):
+    """Building on the meta device would spare memory too, but takes a second of imports."""
+
+    def __init__(self, cells: int) -> None:
+        self.cells = cells
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones, torch.randn, torch.arange):
+            shape = args[0] if isinstance(args[0], tuple) else args
+            if math.prod(shape) > self.cells:
+                raise RuntimeError(f"no weights have the shape {shape}")
+        return func(*args, **kwargs or {})
 
 
 class CaLoNet(nn.Module):
@@ -76,8 +92,9 @@ class CaLoNet(nn.Module):
 
     @classmethod
     def of(cls, design: Design, weights: dict[str, Tensor]) -> "CaLoNet":
-        """Built without memory first: the sizes are only believed once `weights` bear them out."""
-        with torch.device("meta"):
+        """The design's sizes are only believed as far as `weights` bear them out."""
+        largest = max(tensor.numel() for tensor in weights.values())
+        with torch.random.fork_rng([]), _NoTensorAbove(largest):
             network = cls(design)
         network.load_state_dict(weights, assign=True)
         return network.float().eval()

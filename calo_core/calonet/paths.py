@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn import DenseGINConv
+from torch_geometric.nn.dense.dense_gin_conv import DenseGINConv
 
 from calo_core.calonet.attention import Block
 from calo_core.calonet.layers import (

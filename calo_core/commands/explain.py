@@ -10,6 +10,7 @@ import typer
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
 from calo_core.commands.options import RunDevice
+from calo_core.commands.quick_start import loading_a_network
 from calo_core.commands.reading import reads_data
 
 if TYPE_CHECKING:
@@ -104,7 +105,9 @@ def explain(
     drawn = any(check_output(path, formats) in ("html", *IMAGES) for path in outputs or [])
 
     with progress_line() as progress:
-        book = open_casebook(load_run(run, device=device), data, progress=progress)
+        with loading_a_network():
+            opened = load_run(run, device=device)
+        book = open_casebook(opened, data, progress=progress)
         if book.held_out and not set(cases or []) <= set(book.table["case"]):
             book = open_casebook(book.run, data, every_case=True, progress=progress)
         chosen = _chosen(book, cases or [], pick)

@@ -10,6 +10,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
 from calo_core.commands.console import AsJson, print_json, print_lines, print_notes, progress_line
 from calo_core.commands.options import RunDevice
+from calo_core.commands.quick_start import loading_a_network
 from calo_core.commands.reading import reads_data
 
 
@@ -39,7 +40,8 @@ def predict(
     if output is not None and (output.suffix.lower() != ".csv" or not output.parent.is_dir()):
         raise CaloError(f"Cannot write {output}. Name a .csv file in a folder that exists.")
     with progress_line() as progress:
-        opened = load_run(run, device=device)
+        with loading_a_network():
+            opened = load_run(run, device=device)
         cases = for_prediction(data, opened.record)
         table = opened.classify(cases, progress)
     print_notes(note for note in cases.changes if note not in data.notes)

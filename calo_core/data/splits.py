@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
@@ -74,6 +72,9 @@ def hold_out(data: Dataset, share: float, seed: int) -> Split:
 
 def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Numbers for the groups in which cases are tied by either grouping, also through others."""
+    from scipy.sparse import coo_array  # Slow to import, and predicting splits nothing.
+    from scipy.sparse.csgraph import connected_components
+
     rows, columns = pd.factorize(first)[0], pd.factorize(second)[0] + len(first)
     ties = coo_array((np.ones(len(rows)), (rows, columns)), shape=(2 * len(rows),) * 2)
     return connected_components(ties, directed=False)[1][rows]

@@ -17,7 +17,7 @@ from calo_core.base.devices import Device, OutOfMemory
 from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
 from calo_core.runs import jobs, saved, saved_weights
-from tests.labelled import bumps
+from tests.labelled import as_csv, bumps
 from tests.released.stored import RUNS, restore
 
 QUICK = Settings(epochs=1, device="cpu")
@@ -194,9 +194,12 @@ def test_the_device_chosen_for_training_holds_where_this_machine_has_it(run, mon
     assert [device("cpu"), device("cpu", device="auto"), device("mps")] == ["cpu", "meta", "meta"]
 
 
-def test_predicting_loads_nothing_that_only_training_needs(run):
+def test_predicting_loads_nothing_that_only_training_needs(run, tmp_path):
+    words = ["predict", saved.save_run(run), str(as_csv(bumps(4), tmp_path / "new.csv"))]
     script = f"""if True:
-        import sys, numpy, calo_core
-        calo_core.load_run({saved.save_run(run)!r}).predictor.probabilities(numpy.ones((1, 3, 40)))
-        print(sorted({{"aeon", "sklearn", "captum"}} & set(sys.modules)))"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+        import sys, calo_core.cli
+        calo_core.cli.app({words!r}, standalone_mode=False)
+        slow = "aeon sklearn captum numba scipy.sparse torch._dynamo torch_geometric.data".split()
+        print([name for name in slow if name in sys.modules])"""
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert (len(lines), lines[-1]) == (6, "[]")
