@@ -204,7 +204,7 @@ def _copies(values: np.ndarray, rows: list[int]) -> dict[int, int]:
     """Each row that is a linear function of an earlier one. A few time points shortlist them."""
     probe = values[:, :: max(1, values.shape[1] // _PROBES)][rows]
     level = np.fmax.reduce(probe, axis=1, keepdims=True)
-    present, probe = (~np.isnan(probe)).astype(float), np.nan_to_num(probe - level)
+    present, probe = (~np.isnan(probe)).astype(float), _within_one(np.nan_to_num(probe - level))
     # Rare events escape the probe, so those channels are matched by when their first one occurs.
     firsts = np.array(
         [
@@ -228,12 +228,17 @@ def _copies(values: np.ndarray, rows: list[int]) -> dict[int, int]:
     return copies
 
 
+def _within_one(rows: np.ndarray) -> np.ndarray:
+    """Fourth powers of the values as they are may overflow, or vanish."""
+    sizes = np.abs(rows).max(axis=-1, keepdims=True)
+    return rows / np.where(sizes > 0, sizes, 1)
+
+
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
     both = ~(np.isnan(first) | np.isnan(second))
     if both.sum() < 8:
         return np.array_equal(first, second, equal_nan=True)
-    first, second = first[both], second[both]
-    first, second = first - first.mean(), second - second.mean()
+    first, second = (_within_one(one[both] - one[both].mean()) for one in (first, second))
     # Steps are compared too: two trending channels can correlate almost perfectly.
     return all(
         (a @ b) ** 2 > (1 - 1e-9) * (a @ a) * (b @ b)

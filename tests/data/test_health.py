@@ -2,6 +2,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from calo_core.data.health import check_health, summary, unusable_channels
 from calo_core.data.loading import load
@@ -32,6 +33,12 @@ def test_copies_among_many_channels_and_of_rare_events():
     values[299] = -2 * values[4]
     values[:2] = np.arange(3000) == 3
     assert unusable_channels(load(values)) == {"1": "duplicates 0", "299": "duplicates 4"}
+
+
+@pytest.mark.parametrize("size", [1e100, 1e-100])
+def test_copies_are_found_at_any_size(size):
+    x, y = size * RNG.normal(size=(2, 500))
+    assert unusable_channels(load(np.array([x, y, 2 * x]))) == {"2": "duplicates 0"}
 
 
 def test_the_example_is_healthy_and_knows_its_links():
