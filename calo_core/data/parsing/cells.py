@@ -19,8 +19,9 @@ from calo_core.data.parsing.dates import is_stamp
 from calo_core.data.parsing.names import is_unit
 
 _MISSING = re.compile(
-    r"(?i)[-–—?.*/_]+|[+-]?(nan|inf|infinity|∞)|n[./]?[ad]\.?|<na>|\\n|nat|null|none|nil|missing|"
-    r"bad( input)?|err(or)?|no ?data|invalid|undefined|unknown|m|mm|k\.a\.|#[^ ]+[!?]|#n/?[av]|#+"
+    r"(?i)[-–—?.*/_]+|:( \w{1,2})?|[+-]?(nan|inf|infinity|∞)|n[./]?[ad]\.?|<na>|\\n|nat|null|none|"
+    r"nil|missing|bad( input)?|err(or)?|no ?data|invalid|undefined|unknown|m|mm|k\.a\.|"
+    r"#[^ ]+[!?]|#n/?[av]|#+"
 )
 _PLAIN = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 _SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "wahr": 1.0, "falsch": 0.0}

@@ -78,7 +78,7 @@ _FILLERS = _set("id ids no nr num number name code idx index key is")
 _UNIT = re.compile(
     r"[(\[{].*[)\]}]|-+|\S{0,6}[/°%µμ²³^].{0,10}|(?i:(deg|degrees?) ?[cfk]?)|"
     r"[kmcnhGM]?(m|g|s|l|L|V|A|W|Wh|Pa|Hz|N|Nm|J|bar|Ohm|Ω|S)[23]?|(?i:ppm|ppb|psi|rpm|bpm|dB|"
-    r"ntu|cfs|mph|ft|in|inch|inches|sec|seconds|min|h|hr|volts?|amps?|celsius|kelvin|percent|"
+    r"ntu|cfs|mph|ft|in|inch|inches|sec|seconds?|min|h|hr|volts?|amps?|celsius|kelvin|percent|"
     r"usd|eur|gbp|units?|arb|counts?|lux|rad|text|string|float|int|double|utc|yyyy.*|dd.mm.*|"
     r"hh:mm.*|chf|jpy|cny|cad|aud|sek|nok|dkk|pln|czk|huf|inr|brl|rub|zł|kč|kr\.?|lei|руб\.?|"
     r"mmhg|[kmgt]i?b)|[CFK€£¥₹₽₺₩円元]|[A-Z]{0,2}\$|Rs\.?|[µu][VASTmsgl]"

@@ -160,7 +160,9 @@ def _separator(lines: list[str]) -> str:
         rows = [row for line in last for _, row in _split([line], separator)]
         sizes: Counter[bool] = Counter()
         for cell in (cell for row in rows for cell in row):
-            sizes[kind(cell) is Kind.TEXT] += len(cell)
+            # Cut at its space, a flagged number such as "6.1 p" would shift the rest of its row.
+            flagged = len(rows[0]) > 1 and separator not in ", " and cells.number(cell, ".")
+            sizes[kind(cell) is Kind.TEXT and not flagged] += len(cell)
         width = max(map(len, rows), default=1)
         # Spaces also split labels and dates, so they have to do much better.
         text = sizes[True] * (2 if separator == " " else 1) / max(sum(map(len, last)), 1)

@@ -1,7 +1,7 @@
 """Tables that are already split into rows of cells, and those that lie on their side."""
 
 import re
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -24,6 +24,7 @@ def grid_table(name: str, rows: list[Row], options: Options, reading: Reading) -
         widest = max(map(len, rows))
         kept = [row for row in rows if sum(map(bool, row)) > min(2, widest / 2)]
         limits.check_shape(len(kept), widest, name)
+        kept[:1] = [list(map(_period, row)) for row in kept[:1]]
         rows = [list(column) for column in zip_longest(*kept, fillvalue="")]
         reading.decide("Time runs from left to right, so each row is a channel.", transpose=True)
     header = find_header(rows[:TOP_ROWS], name, options.header, reading)
@@ -38,12 +39,12 @@ def is_sideways(rows: list[Row], name: str, options: Options) -> bool:
     rows = [row for row in rows if len(row) > 8 and any(row[4:])]
     if len(rows) < 2 or any(kind(row[0]) is Kind.STAMP for row in rows[1:]):
         return False
-    top = [cell for cell in rows[0][4:] if cell][:50]
+    top = [_period(cell) for cell in rows[0][4:] if cell][:50]
     if all(kind(cell) is Kind.STAMP for cell in top):
         return True
     named = all(kind(row[0]) is Kind.TEXT for row in rows[1:])
     if named and all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell in top):
-        return all(earlier < later for earlier, later in pairwise(top))
+        return sorted(set(top)) in (top, top[::-1])
     numbers = all(kind(cell) is not Kind.TEXT for cell in top)
     if named and numbers and names.suggests_time(rows[0][0]):
         return True
@@ -61,6 +62,11 @@ def is_sideways(rows: list[Row], name: str, options: Options) -> bool:
             {"From left to right": True, "From top to bottom": False},
         )
     return long
+
+
+def _period(cell: str) -> str:
+    """Without the code that repeats it, as in "1990 [YR1990]"."""
+    return re.sub(r"^((\d{4})\w*) \[\w*\2\w*\]$", r"\1", cell)
 
 
 def _rows_differ_in_scale(rows: list[Row]) -> bool:

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from calo_core.data.parsing.header import Row, find_body
+from calo_core.data.parsing.names import is_unit
 
 
 def unwrapped(text: bytes) -> bytes:
@@ -27,6 +28,15 @@ def mend_names(rows: list[Row], lines: list[str]) -> None:
             names = re.split(between, lines[index].strip().lstrip("#% "))
             if body and len(rows[index]) > body.width == len(names):
                 rows[index] = names
+        short = body and index and len(rows[index]) < body.width == len(rows[index - 1])
+        if short and any(map(is_unit, rows[index])):
+            # Units belong to the names that they stand under. Latin-1 keeps a byte a character.
+            above, own = (
+                line.encode("latin-1", "replace") for line in lines[index - 1 : index + 1]
+            )
+            if placed := _in_columns(own, _spans(above)):
+                units = iter(rows[index])
+                rows[index] = [next(units, "") if cell else "" for cell in placed]
 
 
 def spaces_as_tabs(body: bytes, width: int) -> bytes:
@@ -39,16 +49,21 @@ def spaces_as_tabs(body: bytes, width: int) -> bytes:
     def blanks_kept(line: bytes) -> list[bytes]:
         if len(line.split(b" ")) == width:
             return line.split(b" ")
-        cells = [b""] * width
-        for start, end in _spans(line) if aligned else ():
-            places = [n for n, (left, right) in enumerate(columns) if start < right and left < end]
-            if len(places) != 1 or cells[places[0]]:
-                return line.split()
-            cells[places[0]] = line[start:end]
-        return cells if any(cells) else line.split()
+        return (_in_columns(line, columns) if aligned else None) or line.split()
 
     rows = (cells if len(cells := line.split()) >= width else blanks_kept(line) for line in lines)
     return b"\n".join(map(b"\t".join, rows))
+
+
+def _in_columns(line: bytes, columns: list[tuple[int, int]]) -> list[bytes] | None:
+    """A cell for each column, if each word of the line lies in a column of its own."""
+    cells = [b""] * len(columns)
+    for start, end in _spans(line):
+        places = [n for n, (left, right) in enumerate(columns) if start < right and left < end]
+        if len(places) != 1 or cells[places[0]]:
+            return None
+        cells[places[0]] = line[start:end]
+    return cells if any(cells) else None
 
 
 def _spans(line: bytes) -> list[tuple[int, int]]:

@@ -176,6 +176,8 @@ def _take(table: Table, left: list[str], part: str) -> np.ndarray | None:
     for column in left:
         words = [word for word in names.bare_words(column) if word not in _QUALIFIERS]
         named = "".join(words) in names.CALENDAR[part]
+        if words == ["period"] and column in table.texts:  # M03 or Q01 says which part it is.
+            named = bool(re.fullmatch(rf"{part[0].upper()}\d\d?", table.texts[column][0].as_py()))
         if (
             named
             and (values := _part_values(table, column, part)) is not None
@@ -206,5 +208,7 @@ def _numbered(text: str) -> float:
     """The number in March, FMA (a season round it), M03, Q3, KW 3 or 2018-W03."""
     if len(text) == 3 and text in "DJFMAMJJASONDJ":
         return "DJFMAMJJASONDJ".index(text) + 1
+    if text in ("M13", "Q05"):  # The year's mean, which is no step of the series.
+        return np.nan
     digits = re.fullmatch(r"(?:\d{4}\W+)?(?i:[mqtw]|kw|wk|week)?\W*(\d\d?)\D*", text)
     return month_number(text) or (float(digits[1]) if digits else np.nan)

@@ -44,6 +44,8 @@ def put_in_order(rows: Rows, roles: Roles, tag: str | None, reading: Reading) ->
             )
         reading.note(f"Left out for lack of a readable time: {counted(int(untimed.sum()), 'row')}.")
         rows.keep(np.flatnonzero(~untimed))
+    if rows.times is not None and tag is None:
+        _drop_logged_events(rows, rows.times, reading)
     times = rows.times
     if times is not None and tag is not None:
         series = combined(rows.groups, rows.table.codes(tag).rows)
@@ -55,6 +57,26 @@ def put_in_order(rows: Rows, roles: Roles, tag: str | None, reading: Reading) ->
     order = ordering.sorted_rows(rows.times, rows.groups, Reading() if tag else reading)
     if order is not None:
         rows.keep(order)
+
+
+def _drop_logged_events(rows: Rows, times: np.ndarray, reading: Reading) -> None:
+    """A row without readings between two ticks, as for a pressed button, is no step."""
+    empty = np.arange(len(times))
+    for values in rows.table.numbers.values():
+        empty = empty[np.isnan(values if len(empty) == len(values) else values[empty])]
+    if times.dtype.kind != "M" or not 0 < len(empty) < len(times) / 2:
+        return
+    filled = np.delete(np.arange(len(times)), empty)
+    usual = abs(np.median(np.diff(times[filled[:1001]])))
+    if not np.timedelta64(0) < usual <= np.timedelta64(1, "D"):
+        return
+    ticks = (times[empty] - times[filled[(filled.searchsorted(empty) - 1).clip(0)]]) / usual
+    # Whole ticks are missing readings, and keep their place.
+    if len(events := empty[np.abs(abs(ticks) - abs(ticks).round().clip(min=1)) > 0.05]):
+        reading.note(
+            f"Left out, without readings and between ticks: {counted(len(events), 'row')}."
+        )
+        rows.keep(np.delete(np.arange(len(times)), events))
 
 
 def _mend_clock(rows: Rows, times: np.ndarray, counts_rows: bool, reading: Reading) -> None:

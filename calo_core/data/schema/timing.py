@@ -66,7 +66,8 @@ def is_counter(table: Table, column: str) -> bool:
     if not (named or leading or (column == table.order[0] and len(column) > 1)):
         return False
     steps = np.diff(values)
-    if named and max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.75:
+    either_way = named or calendar.is_year(table, column)
+    if either_way and max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.75:
         return True
     # pandas' index, after rows were filtered or sorted.
     if column == table.order[0] and ((leading and headed) or words[:1] == ("unnamed",)):
@@ -184,7 +185,14 @@ def _from_stamps(
     times = _one_order(days, table, first, options, reading)
     if _variety(times) <= 1 and options.time is None and table.length > 1:
         return None  # The date of the recording, on every row.
-    return Timing(used, _one_zone(times, stamps.zones, reading))
+    zones = stamps.zones
+    for column, probe in probes.items():
+        if zones is None and probe and probe[0].lower() in dates.ZONES:
+            codes = table.codes(column)
+            hours = np.array([dates.ZONES.get(text.lower(), np.nan) for text in codes.texts])
+            if np.ptp(hours) > 0 or (options.time and np.ptp(hours) == 0):
+                zones, used = 3600 * hours[codes.rows], [*used, column]
+    return Timing(used, _one_zone(times, zones, reading))
 
 
 def _variety(values: np.ndarray) -> float:
