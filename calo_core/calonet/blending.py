@@ -1,7 +1,7 @@
 """Fitting the linear paths, and weighing all paths by how they do on cases they have not seen."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from calo_core.base.progress import Progress, within
+from calo_core.calonet.blanks import are_clear, blanked, fit_by_shape, prefer_blanks
 from calo_core.calonet.inputs import CaseStore, by_length
 from calo_core.calonet.layers import phases, segment_weights
 from calo_core.calonet.link_path import fit_links, telling_pairs
@@ -22,6 +23,7 @@ from calo_core.calonet.workers import Workers
 
 _LINK_GAIN = 4
 """A clear link has a sixteenth of a bit, whose root this brings to 1."""
+_BLANKS = 32
 _STEP = "Fitting the linear paths"
 
 
@@ -38,6 +40,10 @@ class LinearFitting:
     fitting: np.ndarray
     validation: np.ndarray
     _fits: dict[str, Ridge] = field(default_factory=dict)
+
+    @cached_property
+    def _paths(self) -> dict[str, LinearPath]:
+        return {k: path for k, path in self.network.linear.items() if isinstance(path, LinearPath)}
 
     @cached_property
     def _indicators(self) -> Tensor:
@@ -88,6 +94,7 @@ class LinearFitting:
         if not paths:
             return {}
         self._fit([name for name in paths if name not in self._fits], workers, progress)
+        self._go_by_shape(workers, within(progress, 1, 1))
         if network.links is not None:
             self._fits["links"], terms = fit_links(self.store.graphs, self._indicators, self._held)
             network.links.terms.copy_(terms)
@@ -105,24 +112,58 @@ class LinearFitting:
     def _fit(
         self, names: list[str], workers: Workers, progress: Progress
     ) -> list[tuple[Ridge, Tensor]]:
-        network, store = self.network, self.store
-        paths = [path for name in names if isinstance(path := network.linear[name], LinearPath)]
-        parts = by_length(store.lengths, network.cases_at_once)
-        places = np.concatenate(parts).argsort()
-
-        def features_of(part: np.ndarray) -> list[Tensor]:
-            values, mask, _ = store.batch(part)
-            return [path.features(values, network.valid_tokens(mask)).cpu() for path in paths]
-
-        def fit(place: int) -> tuple[Ridge, Tensor]:
-            features = torch.cat([found[place] for found in by_part])[places]
-            solve = _fit_levels if paths[place].n_segments > 1 else _fit_filters
-            return solve(features, self._indicators, self._held)
-
-        by_part = workers.map(features_of, parts, within(progress, 0, 0.7), _STEP)
-        found = workers.map(fit, range(len(paths)), within(progress, 0.7, 1), _STEP)
+        everything = np.arange(len(self.store))
+        features = self._features(names, everything, workers, within(progress, 0, 0.7))
+        found = workers.map(
+            lambda name: self._solve(name, features[name]), names, within(progress, 0.7, 1), _STEP
+        )
         self._fits |= {name: ridge for name, (ridge, _) in zip(names, found, strict=True)}
         return found
+
+    def _go_by_shape(self, workers: Workers, progress: Progress) -> None:
+        """Replace fits that prefer blanks, if that costs no accuracy. `blanks.py` says why."""
+        names, fits = list(self._fits), list(self._fits.values())
+        labels = torch.from_numpy(self.labels)
+        if not are_clear(fits, labels):
+            return
+        some = np.random.default_rng(0).permutation(len(labels))[:_BLANKS]
+        found = self._features(names, some, workers, progress, blank=True)
+        blanks = [found[name].mean(0) for name in names]
+        if prefer_blanks(fits, blanks, labels):
+            features = self._features(names, np.arange(len(labels)), workers, progress)
+            fits = [
+                fit_by_shape(partial(self._solve, name), features[name], blank)
+                for name, blank in zip(names, blanks, strict=True)
+            ]
+            if are_clear(fits, labels):
+                self._fits = dict(zip(names, fits, strict=True))
+
+    def _solve(self, name: str, features: Tensor) -> tuple[Ridge, Tensor]:
+        solve = _fit_levels if self._paths[name].n_segments > 1 else _fit_filters
+        return solve(features, self._indicators, self._held)
+
+    def _features(
+        self,
+        names: list[str],
+        cases: np.ndarray,
+        workers: Workers,
+        progress: Progress,
+        *,
+        blank: bool = False,
+    ) -> dict[str, Tensor]:
+        network, store = self.network, self.store
+        parts = by_length(store.lengths[cases], network.cases_at_once)
+
+        def features_of(part: np.ndarray) -> list[Tensor]:
+            values, mask, _ = store.batch(cases[part])
+            if blank:
+                values = blanked(values, store.lengths[cases[part]].min())
+            valid = network.valid_tokens(mask)
+            return [self._paths[name].features(values, valid).cpu() for name in names]
+
+        by_name = zip(*workers.map(features_of, parts, progress, _STEP), strict=True)
+        places = np.concatenate(parts).argsort()
+        return {name: torch.cat(own)[places] for name, own in zip(names, by_name, strict=True)}
 
 
 def _fit_filters(features: Tensor, indicators: Tensor, held: Tensor) -> tuple[Ridge, Tensor]:

@@ -36,16 +36,20 @@ def test_the_signals_channel_lights_up_and_the_louder_decoy_does_not(model, fres
 
 
 @pytest.mark.parametrize("shapes", [("box", "triangle"), ("wave", "none")])
-def test_erasing_the_hottest_cells_lowers_the_margin_of_every_class(shapes):
-    train, test = (planted(40, seed, **SHAPE, shapes=shapes) for seed in (4, 5))
-    model = calo.CaLoNetClassifier(epochs=20, random_state=0).fit(train.cases, train.labels)
+def test_a_pattern_speaks_for_its_class_and_erasing_the_hottest_cells_lowers_every_margin(shapes):
+    system = {"shapes": shapes, "channels": 3, "length": 120, "width": 24}
+    train, test = (planted(80, seed, **system) for seed in (4, 5))
+    model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
     maps = explain(model, test.cases, test.labels)
     after = explain(model, erased(test.cases, maps.values, train.cases), test.labels)
+    absent = np.array([wins_by_absence(maps, case) for case in range(80)])
     for label in shapes:
-        assert (after.margins < maps.margins)[test.labels == label].mean() >= 0.9
-    assert test.hits(maps.values)[::2].mean() >= 0.9
-    absent = np.array([wins_by_absence(maps, case) for case in range(40)])
-    assert not absent[::2].any() and (shapes[1] != "none" or absent[1::2].mean() >= 0.9)
+        own = test.labels == label
+        assert (after.margins < maps.margins)[own].mean() >= 0.9
+        if label == "none":
+            assert absent[own].mean() >= 0.9
+        else:
+            assert test.hits(maps.values)[own].mean() >= 0.9 and not absent[own].any()
 
 
 def test_a_channel_that_was_constant_in_training_scores_zero_whatever_it_holds(model, fresh):
