@@ -32,6 +32,7 @@ SHAPES = {
     "peaked": "When {source} is high or low, {target_down} {delay}.",
     "wavy": "As {source} grows, {target} rises and falls by turns {delay}.",
     "conditional": "What {source} does to {target} {delay} depends on {partner}.",
+    "copy": "{target} is a copy of {source}, {delay}. Check how it was recorded or worked out.",
     "ambiguous": "Whether {source} raises or lowers {target} depends on what else is held fixed.",
     "unclear": "{source} shows no clear effect on the level of {target} {delay}.",
 }
@@ -142,6 +143,8 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
         )
     if (signs := graph.as_drawn.signs) is not None and _SIGNS.get(shape, 0) * signs[pair] < 0:
         shape = "ambiguous"
+    if _is_copy(series, cause, effect, lag):
+        shape = "copy"
 
     shown = slice(None, None, len(x) // _POINTS + 1)
     delay = f"{lag_text(lag, graph.step)} later" if lag else "within the same step"
@@ -246,6 +249,19 @@ def _words(data: Dataset, series: Series, row: int) -> _Words:
         return _Words(name, name, f"{name} is higher", f"{name} is higher", f"{name} is lower")
     more, less = (f"{name} is {word} often {state}" for word in ("more", "less"))
     return _Words(name, called, f"{name} is {state}", more, less, (other, state))
+
+
+def _is_copy(series: Series, cause: int, effect: int, lag: int) -> bool:
+    """Whether one signal's changes are the other's, whatever its unit, on nearly every step."""
+    steps = np.flatnonzero(series.age > lag)
+    first, second = (
+        series.raw[row, at] - series.raw[row, at - 1]
+        for row, at in ((cause, steps - lag), (effect, steps))
+    )
+    moving = (np.abs(first) > 0) & np.isfinite(second)
+    ratios = second[moving] / first[moving]
+    gain = np.median(ratios) if len(np.unique(first[moving])) > 10 else 0
+    return bool(gain and np.isclose(ratios, gain, rtol=1e-3).mean() > 0.9)
 
 
 def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:

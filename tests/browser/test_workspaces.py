@@ -40,10 +40,13 @@ def test_a_new_server_takes_up_the_work_and_each_upload_keeps_its_reading(browse
         press(press(tab, "Apply"), "Check the reading", "tab").choose("Sheet", "Short")
         press(tab, "Read it this way")
         expect(detail).to_contain_text("2 channels over 20")
-        tab.page.context.close()
+        assert tab.faults() == []
+        first = tab.leave()
 
     with Server(tmp_path) as server:
-        first, second = (Tab(browser, server.address).go("data", fresh=False) for _ in range(2))
+        first.address = server.address
+        first.go("data", fresh=False)
+        second = Tab(browser, server.address).go("data", fresh=False)
         detail = second.page.locator(".calo-detail").first
         expect(detail).to_contain_text("2 channels over 20")
         second.upload(planted_csv(tmp_path))

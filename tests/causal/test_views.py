@@ -71,6 +71,13 @@ def test_the_curve_of_a_slow_source_that_acts_by_its_change_runs_the_way_of_the_
     assert link_evidence(data, contrary, "a", "b").shape == "ambiguous"
 
 
+@pytest.mark.parametrize(("error", "shape"), [(0, "copy"), (0.05, "positive")])
+def test_a_delayed_copy_is_called_one(error, shape):
+    source, other = noise(2, 800)
+    data = as_dataset([np.array([source, 32 + 1.8 * np.roll(source, 6) + error * other])])
+    assert link_evidence(data, calo.discover(data), "a", "b").shape == shape
+
+
 def test_on_off_channels_are_shown_by_the_timing_of_their_switches():
     rng = np.random.default_rng(0)
     pump = np.repeat(np.arange(60) % 2, rng.integers(30, 90, 60))

@@ -48,7 +48,7 @@ def network_plot(
             line, head = _arrow(*ends, radii[link.target], link.width, drawing.bend(link))
             if not look_of.head:
                 line = np.vstack([line, head[:1], ends[1]])
-            style = {"color": color, "width": link.width, "dash": _dash(look_of)}
+            style = {"color": color, "width": link.width, "dash": _dash(look_of), "simplify": False}
             tip = "<br>".join(map(plain, link.tip.splitlines()))
             traces.append(_trace(line, mode="lines", line=style, hovertext=tip, hoverinfo="text"))
             if look_of.head:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.base.names import short_names
+from calo_core.base.names import channel_label, short_names
 from calo_core.data.dataset import lag_text
 from calo_core.figures.causal.link import lag_axis
 from calo_core.figures.figure import Figure
@@ -120,6 +120,7 @@ def forecast_sentence(forecasts: pd.DataFrame, source: str) -> str:
         np.sqrt(((forecasts[column] - forecasts.observed) ** 2).mean())
         for column in ("with_source", "without_source")
     )
+    source = channel_label(source)
     if masked < 1.005 * whole:
         return f"Held-out forecasts are no worse without “{source}”"
     return f"Held-out error is {masked / whole - 1:.0%} larger without “{source}”"
@@ -131,7 +132,7 @@ def forecast_figure(forecasts: pd.DataFrame, source: str, target: str, height: i
     last = int(effect.rolling(min(_FORECAST_STEPS, len(effect))).sum().idxmax())
     part = slice(max(last + 1 - _FORECAST_STEPS, 0), last + 1)
     x, x_title = time_axis(forecasts)
-    driver, driven = short_names([source, target], 22)
+    driver, driven = short_names(map(channel_label, [source, target]), 22)
     styles = {
         "observed": ("Observed", {"color": GREY, "width": 2.6}),
         "with_source": (f"With {plain(driver)}", {"color": BLUE, "width": 1.6}),

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.matrix import matrix_figure
@@ -94,7 +95,8 @@ def forecast_tab(sat: "Sat", source: str, target: str) -> None:
     subhead(
         forecast_sentence(forecasts, source),
         "One step ahead, from the past alone, with weights that were fitted on other steps. For "
-        f"{target}, the mean squared error is {trained:.3g}, and {start:.3g} at fixed delays.",
+        f"{channel_label(target)}, the mean squared error is {trained:.3g}, and {start:.3g} at "
+        "fixed delays.",
     )
     figure = forecast_figure(forecasts, source, target)
     show(figure, "forecast", caption="The stretch where the source matters most")
