@@ -111,7 +111,8 @@ def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -
     slopes = inverse @ basis @ residuals
     noise = residuals - slopes @ basis
     cause_words, effect_words = (_words(data, series, row) for row in (cause, effect))
-    grid = np.linspace(*np.quantile(x, [0, 1] if cause_words.states else [0.01, 0.99]), 41)
+    tail = 0 if cause_words.states else 0.01
+    grid = np.linspace(np.quantile(x, tail), np.quantile(x, 1 - tail), 41)
     at_grid = _hinges(grid, knots) - centre
     influence = inverse @ (basis * noise)
     margin = 1.96 * np.sqrt((at_grid * (influence @ influence.T @ at_grid)).sum(axis=0).clip(0))
@@ -168,8 +169,8 @@ def switch_timing(data: Dataset, graph: CausalGraph, pair: tuple[int, int]) -> S
     """When one on/off channel switches, counted from the other's switches. None for other pairs."""
     if graph.model is None or graph.method != "te":
         return None
-    series, graph = graph.model.series, graph.as_drawn
-    rows = [row for end in pair for row in graph.model.signals_of(graph.channels[end])]
+    model, series, graph = graph.model, graph.model.series, graph.as_drawn
+    rows = [row for end in pair for row in model.signals_of(graph.channels[end])]
     if len(rows) != 2 or not series.on_off[rows].all() or graph.signs is None:
         return None
     changes = np.sign(np.diff(series.raw[rows], prepend=np.nan)) * (series.age > 0)
