@@ -1,4 +1,4 @@
-"""Peak memory and CPU time of one epoch on random data of the CaLoNet paper's largest shapes.
+"""Peak memory and CPU time of a one-epoch fit on random data of the CaLoNet paper's largest shapes.
 
 Each fit has a process of its own. Its peak includes Python, torch, the data and the graphs.
 """
@@ -29,16 +29,11 @@ def one_epoch(name, preset):
     if name.endswith("steps"):
         X = [np.tile(X[0], 100), *X[1:]]
     model = calo.CaLoNetClassifier(preset, "cpu", random_state=0, epochs=1)
-    marks = [time.process_time()]
-
-    def progress(done, step):
-        if step.startswith("Epoch") and len(marks) == 1:
-            marks.append(time.process_time())
-
-    model.train(X, np.arange(len(X)) % n_classes, progress=progress)
-    marks.append(time.process_time())
+    started = time.process_time()
+    model.fit(X, np.arange(len(X)) % n_classes)
+    seconds = time.process_time() - started
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, *np.diff(marks)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, seconds
 
 
 def main():
@@ -46,13 +41,13 @@ def main():
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--presets", nargs="+", default=["default", "paper"])
     options = parser.parse_args()
-    print("| Shape | Preset | Peak memory | Preparation | One epoch |\n|---|---|---|---|---|")
+    print("| Shape | Preset | Peak memory | CPU time |\n|---|---|---|---|")
     for name in options.shapes:
         for preset in options.presets:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                peak, before, epoch = pool.submit(one_epoch, name, preset).result()
+                peak, seconds = pool.submit(one_epoch, name, preset).result()
             shape = f"{name}, " + " × ".join(f"{size:,}" for size in SHAPES[name][:3])
-            print(f"| {shape} | {preset} | {peak:.1f} GB | {before:.1f} s | {epoch:.2f} s |")
+            print(f"| {shape} | {preset} | {peak:.1f} GB | {seconds:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":
