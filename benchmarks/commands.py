@@ -12,8 +12,6 @@ from os import environ
 from pathlib import Path
 
 import calo_core as calo
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.dashboard import chain_csv
 from tests.labelled import as_csv, bumps
 

@@ -3,7 +3,6 @@
 import argparse
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,7 +11,6 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.browser.driver import Server, Tab
 from tests.browser.graph import LiveGraph
 

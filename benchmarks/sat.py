@@ -9,13 +9,13 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from discovery import SUITES, load_suite, row
 from scipy.ndimage import median_filter, uniform_filter1d
-from scipy.signal import butter, filtfilt, resample
 from scipy.stats import zscore
 
 import calo_core as calo
+from benchmarks.discovery import SUITES, load_suite, row
 from calo_core.data.simulator import DELAYS, System
+from tests.causal.pitfalls import pitfall
 
 PAGE = {"variables": 5, "steps": 600, "strength": 0.8}
 """What the Lags page simulates by default."""
@@ -33,29 +33,11 @@ STAGES = {
     "drifting, nonlinear": {**PAGE, "delays": "drifting", "kind": "nonlinear"},
 }
 VERDICTS = ("holds", "switches", "drifts", "jitters", "unclear")
-SHAPE = (4, 1000)
-TIME = np.arange(SHAPE[1])
-UNLINKED = {
-    "white noise": lambda rng: rng.normal(size=SHAPE),
-    "low-pass": lambda rng: filtfilt(*butter(4, 0.1), rng.normal(size=SHAPE)),
-    "band-pass": lambda rng: filtfilt(*butter(4, [8, 12], "band", fs=250), rng.normal(size=SHAPE)),
-    "upsampled": lambda rng: resample(rng.normal(size=(4, 250)), 1000, axis=1),
-    "square waves": lambda rng: np.sign(
-        np.sin(TIME / rng.uniform(3, 15, (4, 1)) + rng.uniform(0, 6, (4, 1)))
-    ),
-    "a weekday schedule": lambda rng: (
-        rng.normal(size=SHAPE) + 3 * ((TIME % 168 < 120) & (abs(TIME % 24 - 12.5) < 5))
-    ),
-    "shared volatility": lambda rng: (
-        rng.normal(size=SHAPE) * np.exp(7 * uniform_filter1d(rng.normal(size=1000), 50))
-    ),
-    "sparse counts": lambda rng: 1.0 * rng.poisson(0.03, SHAPE),
-    "shared glitches": lambda rng: rng.normal(size=SHAPE) + 12 * np.isin(TIME, rng.choice(1000, 5)),
-    "shared level shifts": lambda rng: (
-        rng.normal(size=SHAPE)
-        + rng.normal(0, 3, (4, 4))[:, np.searchsorted(np.sort(rng.choice(1000, 3)), TIME)]
-    ),
-}
+NO_LINK = (
+    *("low-pass filtered", "band-pass filtered", "upsampled fourfold", "square waves"),
+    *("office hours", "shared volatility", "sparse counts", "five shared glitches"),
+    "shared level shifts",
+)
 
 
 def heading(*names):
@@ -192,10 +174,10 @@ def tracking(options):
 
 def errors(options):
     heading("No link", "sat: runs with a link", "te: runs with a link")
-    for name, make in UNLINKED.items():
-        suite = [make(np.random.default_rng(seed)) for seed in seeds(options)]
+    for name in NO_LINK:
+        suite = [pitfall(name, seed) for seed in seeds(options)]
         shares = (
-            np.mean([calo.discover(values, method=method).drawn().any() for values in suite])
+            np.mean([calo.discover(data, method=method).drawn().any() for data in suite])
             for method in ("sat", "te")
         )
         row(name, *map("{:.0%}".format, shares))

@@ -4,8 +4,7 @@ Each row has 20 linear systems of 150 steps, with lags up to 10, random delays a
 Self-links are left out.
 """
 
-from sat import heading, row
-
+from benchmarks.sat import heading, row
 from calo_core.evaluate.sat_table import mean_aurocs
 
 PUBLISHED = {4: (0.77, 0.47), 5: (0.71, 0.49), 6: (0.70, 0.67), 10: (0.78, 0.63)}

@@ -6,17 +6,14 @@ Each turn uploads a file that the server has not seen, so its cache fills and ha
 import argparse
 import io
 import shutil
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pandas as pd
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.browser.driver import Server, Tab
 from tests.browser.graph import LiveGraph
 from tests.planted import planted_csv

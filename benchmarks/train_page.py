@@ -1,14 +1,11 @@
 """Seconds from the click on Train to the result, for BasicMotions on a freshly started server."""
 
 import shutil
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.browser.driver import Server, Tab
 
 with tempfile.TemporaryDirectory() as home, Server(home) as server, sync_playwright() as playwright:

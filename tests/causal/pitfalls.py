@@ -81,10 +81,10 @@ def square_waves(rng):
     return 1.0 * (turns % 1 < 0.5)
 
 
-def office_hours(rng):
-    hours = np.arange(LONG[1]) + rng.integers(168)
+def office_hours(rng, steps=LONG[1]):
+    hours = np.arange(steps) + rng.integers(168)
     working = (hours // 24 % 7 < 5) & (hours % 24 >= 8) & (hours % 24 < 18)
-    return noise(rng, LONG) + rng.uniform(1, 4, (4, 1)) * working
+    return noise(rng, (4, steps)) + rng.uniform(1, 4, (4, 1)) * working
 
 
 def logged(rng, channel, how):
@@ -142,6 +142,7 @@ UNLINKED = {
     "upsampled fourfold": lambda rng: resample(noise(rng, (4, 250)), 1000, axis=1),
     "square waves": square_waves,
     "office hours": office_hours,
+    "three weeks of office hours": lambda rng: office_hours(rng, 504),
     "sparse counts": lambda rng: 1.0 * rng.poisson(0.03, LONG),
     "five shared glitches": shared_glitches,
     "shared level shifts": shared_shifts,

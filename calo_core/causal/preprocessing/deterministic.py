@@ -107,10 +107,16 @@ def _least_squares(block: np.ndarray, seen: np.ndarray, basis: np.ndarray) -> np
     return coefficients
 
 
-def ar_deviance(series: Series, values: np.ndarray, order: int = 6) -> float:
-    """Minus twice the log likelihood of an autoregression, for one signal's values."""
+def ar_deviance(series: Series, values: np.ndarray, order: int = 6, period: int = 0) -> float:
+    """Minus twice the log likelihood of an autoregression, for one signal's centred values.
+
+    A `period` adds that lag, which counts as zero before its stretch began.
+    """
     steps = np.flatnonzero(series.age >= order)
-    table = values.take(steps[:: len(steps) // 100_000 + 1] - np.arange(order + 1)[:, None])
+    sample, lags = steps[:: len(steps) // 100_000 + 1], np.arange(order + 1 + (period > order))
+    lags[order + 1 :] = period
+    table = values.take(sample - lags[:, None], mode="clip")
+    table[-1] *= series.age[sample] >= lags[-1]
     table -= table.mean(axis=1, keepdims=True)
-    precision = np.linalg.inv(table @ table.T + 1e-9 * np.eye(order + 1))
+    precision = np.linalg.inv(table @ table.T + 1e-9 * np.eye(len(lags)))
     return float(-len(steps) * np.log(precision[0, 0]))

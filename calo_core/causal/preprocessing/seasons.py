@@ -1,5 +1,7 @@
 """Finding the fixed cycles in a set of channels."""
 
+from functools import partial
+
 import numpy as np
 from scipy.fft import next_fast_len, rfft
 
@@ -9,29 +11,40 @@ from calo_core.causal.preprocessing.deterministic import (
     cut,
     equal_stretches,
 )
+from calo_core.causal.preprocessing.schedules import rhythm_order, schedule_period, strongest_repeat
 from calo_core.causal.preprocessing.series import Series
 
 _FEWEST_CYCLES = 3
 MOST_WAVES = 24
 _MOST_CELLS = 4e7
 _ROUNDS = 3
-WHOLE = 2.5
-"""In standard errors."""
-ORDER = 24
-"""At 12, a third of systems with a feedback loop lose its resonance as a season; at 24, 3%."""
 _BAND = 40
 """Independent frequencies in the band whose geometric mean is the background of a peak."""
 
 
 def find_seasons(series: Series) -> list[float]:
-    """Frequencies, in cycles a step, at which some channel peaks far above its background."""
+    """Frequencies, in cycles a step. A schedule with sharp edges needs all its overtones."""
+    if not _peaks(series, Curves(1).residuals(series), np.empty(0))[0]:
+        return []
+    starts, stops = series.stretches()
+    stretch = series.part(np.arange(starts[at := (stops - starts).argmax()], stops[at]))
+    usual = strongest_repeat(stretch, Curves(1).residuals(stretch))
+    waves = _find_waves(series, usual)
+    if not (period := schedule_period(stretch, usual, waves)):
+        return waves
+    comb = (np.arange(1, period // 2 + 1) / period).tolist()
+    return comb + _find_waves(series.with_values(Curves(1, comb).residuals(series)), 0)
+
+
+def _find_waves(series: Series, period: int) -> list[float]:
+    """Those that beat an autoregression, which may also look back by one `period`."""
     length = series.typical_length()
     starts, stops = series.stretches()
     most = int(min(MOST_WAVES, length // 12, _MOST_CELLS / 4 / (stops - starts).max()))
     found = np.empty(0)
     residuals = Curves(1).residuals(series)
     for _ in range(_ROUNDS):
-        peaks, leaders = _peaks(series, residuals, found, length)
+        peaks, leaders = _peaks(series, residuals, found)
         if not peaks or len(found) == most:
             break
         more = np.append(found, peaks)[:most]
@@ -39,56 +52,18 @@ def find_seasons(series: Series) -> list[float]:
             rest, more = _sharpen(series, more, length)
         # A rhythm whose phase wanders peaks too. An autoregression with a long memory explains
         # it as well as fixed waves do.
-        order = int(max(6, min(length / 20, ORDER)))
-        statistic = max(
-            ar_deviance(series, residuals[c], order) - ar_deviance(series, rest[c], order)
-            for c in leaders[:3]
-        )
+        deviance = partial(ar_deviance, series, order=rhythm_order(length), period=period)
+        statistic = max(deviance(residuals[c]) - deviance(rest[c]) for c in leaders[:3])
         penalty = (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(rest))
         # A smooth channel may be a nonlinear flow, whose deviance is far from chi-squared.
-        penalty *= 1 + (series.autocorrelation[leaders[:3]].min() > 0.9)
+        before, after = (_memory(each[leaders[:3]]).min() for each in (residuals, rest))
+        penalty *= 1 + (before > 0.9 and after > 0.5)
         # It explains a clean wave too, but then the waves leave next to nothing.
         clean = rest[leaders].var(axis=1) < 1e-4 * residuals[leaders].var(axis=1)
         if statistic < penalty and not clean.any():
             break
         residuals, found = rest, more
-    return _whole_pattern(series, found.tolist(), length) if len(found) else []
-
-
-def _whole_pattern(series: Series, frequencies: list[float], length: int) -> list[float]:
-    """A schedule with sharp edges needs every overtone of its period, which is a whole number.
-
-    They are all taken where the mean at each phase beats the waves by more than chance: the
-    likelihood ratio is about chi-squared, with a degree of freedom for each further mean.
-    """
-    told = [round(period) for period in periods(frequencies, length)[:2]]
-    tries = {period + off for period in told for off in range(-(period // 40), period // 40 + 1)}
-    tries = {period for period in tries if 2 < period <= min(length // 5, _MOST_CELLS / 8 / length)}
-    if not tries:
-        return frequencies
-    starts, stops = series.stretches()
-    longest = np.arange(starts[at := (stops - starts).argmax()], stops[at])
-    stretch = series.part(longest)
-    values = Curves(1).residuals(stretch)
-
-    def unfolded(period: int) -> np.ndarray:
-        phases = np.arange(len(longest)) % period
-        means = np.array([np.bincount(phases, row) for row in values]) / np.bincount(phases)
-        return values - means[:, phases]
-
-    best = min(sorted(tries), key=lambda period: np.log(unfolded(period).var(axis=1) + 1e-12).sum())
-    pairs = zip(Curves(1, frequencies).residuals(stretch), unfolded(best), strict=True)
-    statistic = max(ar_deviance(stretch, a, 2) - ar_deviance(stretch, b, 2) for a, b in pairs)
-    further = max(best - 2 * len(frequencies), 1) * (1 + best / len(longest))
-    if statistic < further + WHOLE * np.sqrt(2 * further):
-        return frequencies
-    comb = np.arange(1, best // 2 + 1) / best
-    nearest = [np.abs(comb - frequency).argmin() for frequency in frequencies]
-    exact = [
-        comb[at] if abs(comb[at] - f) < 1 / length else f
-        for at, f in zip(nearest, frequencies, strict=True)
-    ]
-    return list(dict.fromkeys([comb[0], *exact, *comb.tolist()]))
+    return found.tolist()
 
 
 def periods(frequencies: list[float], length: int) -> list[float]:
@@ -115,9 +90,10 @@ def _is_overtone(frequency: float, other: float, length: int) -> bool:
 
 
 def _peaks(
-    series: Series, residuals: np.ndarray, found: np.ndarray, length: int
+    series: Series, residuals: np.ndarray, found: np.ndarray
 ) -> tuple[list[float], list[int]]:
     """New peaks in the spectrum of `residuals`, the most prominent first; and their channels."""
+    length = series.typical_length()
     # Padding keeps a peak from falling between two frequencies. A long record can spare the loss.
     size = next_fast_len(length + min(length // 2, 1000), real=True)
     power, pieces = np.zeros((len(residuals), size // 2 + 1), np.float32), 0
@@ -167,9 +143,7 @@ def _over_background(
 
     A periodogram is exponential, so its geometric mean is exp(-Euler's gamma) of its mean.
     """
-    squares = np.maximum(np.vecdot(residuals, residuals), 1e-300)
-    memory = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / squares
-    memory = np.clip(memory, 0, 0.9999).astype(np.float32)[:, None]
+    memory = np.clip(_memory(residuals), 0, 0.9999).astype(np.float32)[:, None]
     power = power * ((1 - memory) ** 2 + 4 * memory * np.sin(np.pi * grid.astype(np.float32)) ** 2)
     width = min(int(_BAND * padding), len(grid))
     bands = len(grid) // width
@@ -179,6 +153,11 @@ def _over_background(
     for row, level in zip(power, levels, strict=True):
         row /= np.interp(grid, centres, level)
     return power
+
+
+def _memory(rows: np.ndarray) -> np.ndarray:
+    """Each centred row's autocorrelation at lag 1."""
+    return np.vecdot(rows[:, 1:], rows[:, :-1]) / np.maximum(np.vecdot(rows, rows), 1e-300)
 
 
 def _sharpen(series: Series, found: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:

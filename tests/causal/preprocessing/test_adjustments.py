@@ -69,6 +69,16 @@ def test_a_rhythm_whose_phase_wanders_is_no_season():
     assert sum(bool(find_seasons(series_of(values))) for values in rhythms) <= 1
 
 
+@pytest.mark.parametrize("weeks", [3, 4, 7])
+def test_working_days_are_a_schedule_of_a_week_and_a_long_memory_is_none(weeks):
+    hours = np.arange(168 * weeks)
+    working = (hours % 168 < 120) & (abs(hours % 24 - 12.5) < 5)
+    found = find_seasons(series_of(noise(4, len(hours)) + 2 * working))
+    assert periods(found, len(hours)) == [168] and len(found) == 84
+    memory = lfilter([1], [1, *[0] * 51, -0.7], noise(4, 300 + len(hours), seed=weeks))[:, 300:]
+    assert find_seasons(series_of(memory)) == []
+
+
 def test_a_curve_is_a_trend_and_a_random_walk_seldom_is():
     degree, trending = trend_degree(series_of(noise(2, 1200) + [[1], [0]] * (TIME / 400) ** 2), 12)
     assert degree in (2, 3) and trending.tolist() == [True, False]
