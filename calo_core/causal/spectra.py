@@ -246,7 +246,7 @@ def spectra_of(
         best = int(np.argmax(np.mean(spectra, axis=1)))
         pairs[source, target] = Pair(model, *ends[best])
         scores.append(spectra[best])
-    seasons = [f * rate for f in series.curves.frequencies] if series.curves else []
+    seasons = [frequency * rate for frequency in series.cycles]
     table = np.reshape(scores, (len(pairs), len(cycles)))
     return SpectralLinks(graph, model, cycles * rate, table, pairs, seasons, notes)
 

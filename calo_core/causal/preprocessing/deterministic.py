@@ -107,6 +107,11 @@ def _least_squares(block: np.ndarray, seen: np.ndarray, basis: np.ndarray) -> np
     return coefficients
 
 
+def memory(rows: np.ndarray) -> np.ndarray:
+    """Each centred row's autocorrelation at lag 1."""
+    return np.vecdot(rows[:, 1:], rows[:, :-1]) / np.maximum(np.vecdot(rows, rows), 1e-300)
+
+
 def ar_deviance(series: Series, values: np.ndarray, order: int = 6, period: int = 0) -> float:
     """Minus twice the log likelihood of an autoregression, for one signal's centred values.
 

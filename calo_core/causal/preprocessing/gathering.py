@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.preprocessing.sampling import is_on_off, readings
 from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, Signal, Warp, ages
@@ -46,8 +47,8 @@ def gather(
             observed[row], signals[row] = slow.steps, signals[row]._replace(period=slow.period)
             raw[row] = _held(raw[row], slow.steps, begins)
             notes.append(
-                f"{name} has a new reading every {lag_text(slow.period, data.step)}, "
-                "so only those were used."
+                f"{channel_label(name)} has a new reading every {lag_text(slow.period, data.step)},"
+                " so only those were used."
             )
         if knowledge.transforms.get(name) == "change":
             raw[row] = _changes(raw[row], observed[row], begins)
@@ -70,7 +71,7 @@ def gather(
 
     reasons = {} if every else unusable_channels(Dataset([raw], data.channels))
     aside = [
-        f"{name} {reason}, so its links are not estimable: set aside."
+        f"{channel_label(name)} {reason}, so its links are not estimable: set aside."
         for name, reason in reasons.items()
     ]
     if (usable := len(signals) - len(reasons)) < 2 and not every:

@@ -10,7 +10,8 @@ from calo_core.causal.preprocessing.evoked import remove_evoked_response
 from calo_core.causal.preprocessing.gathering import time_text
 from calo_core.causal.preprocessing.level_shifts import find_level_shifts
 from calo_core.causal.preprocessing.sampling import mark_filtered, with_noise_floor
-from calo_core.causal.preprocessing.seasons import MOST_WAVES, find_seasons, periods
+from calo_core.causal.preprocessing.schedules import remove_schedule
+from calo_core.causal.preprocessing.seasons import find_seasons, periods
 from calo_core.causal.preprocessing.series import MOST_NAMED, Series
 from calo_core.causal.preprocessing.tails import compress_tails
 from calo_core.causal.preprocessing.trends import trend_degree
@@ -20,6 +21,7 @@ from calo_core.data.wording import listed
 _SHORTEST_WITH_TREND = 36
 _HIGHEST_DEGREE = 12
 _STEPS_A_DEGREE = 25
+_BY_THE_CLOCK = "fixed by the clock alone"
 
 
 def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int = 0) -> Series:
@@ -33,16 +35,40 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
         series = compress_tails(series)
     if "shared_response" not in skip and not series.on_off.all():
         series = _set_aside(remove_evoked_response(series, data.labels), "the same in every case")
-    if len(series.signals) > 1 and not series.on_off.all():
-        series = _set_aside(_remove_deterministic(series, data, skip), "fixed by the clock alone")
+    period = 0
+    waves: list[float] = []
+    if _votes(series) and series.typical_length() >= _SHORTEST_WITH_TREND and "seasons" not in skip:
+        period, waves = find_seasons(series.without(series.on_off))
+    if period:
+        series = _set_aside(remove_schedule(series, period), _BY_THE_CLOCK)
+    if _votes(series):
+        series = _set_aside(_remove_curves(series, waves, data, skip), _BY_THE_CLOCK)
+    if period or waves:
+        series = _noting_cycles(series, [1 / period, *waves] if period else waves, data)
     return with_noise_floor(series, seed)
 
 
-def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) -> Series:
+def _votes(series: Series) -> bool:
     """On/off signals have no say: their switches look like shifts, and their cycles are tested."""
+    return len(series.signals) > 1 and not series.on_off.all()
+
+
+def _noting_cycles(series: Series, frequencies: list[float], data: Dataset) -> Series:
+    named = [lag_text(each, data.step) for each in periods(frequencies, series.typical_length())]
+    note = (
+        f"A regular cycle with a period of {named[0]} was removed."
+        if len(named) == 1
+        else f"Regular cycles with periods of {listed(named, MOST_NAMED)} were removed."
+    )
+    notes, adjustments = [*series.notes, note], (*series.adjustments, "seasons")
+    return replace(series, notes=notes, adjustments=adjustments, cycles=tuple(frequencies))
+
+
+def _remove_curves(
+    series: Series, seasons: list[float], data: Dataset, skip: Collection[str]
+) -> Series:
     length, voting = series.typical_length(), series.without(series.on_off)
     long = length >= _SHORTEST_WITH_TREND
-    seasons = find_seasons(voting) if long and "seasons" not in skip else []
     highest = min(_HIGHEST_DEGREE, length // _STEPS_A_DEGREE) * (long and "trends" not in skip)
     if seasons:
         voting = voting.with_values(Curves(0, seasons).residuals(voting))
@@ -63,22 +89,13 @@ def _remove_deterministic(series: Series, data: Dataset, skip: Collection[str]) 
         made["offsets"] = "Each stretch of the data has its own level, which was removed."
     if shifts:
         where = [
-            f"{voting.channels[row]} at {time_text(data, series.position[column])}"
+            f"{voting.named([row])} at {time_text(data, series.position[column])}"
             for column, row in shifts.items()
         ]
         note = f"A lasting jump in level was removed: {listed(where, MOST_NAMED)}."
         made["trends"] = f"{made.get('trends', '')} {note}".strip()
-    if seasons:
-        named = [lag_text(period, data.step) for period in periods(seasons, length)]
-        made["seasons"] = (
-            f"A regular cycle with a period of {named[0]} was removed."
-            if len(named) == 1
-            else f"Regular cycles with periods of {listed(named, MOST_NAMED)} were removed."
-        )
     # Given the room, a cycle may also grow, fade or drift, as it does when it scales a trend.
-    series = remove_curves(
-        series, Curves(degree, seasons, drift=len(seasons) <= min(length // 24, MOST_WAVES))
-    )
+    series = remove_curves(series, Curves(degree, seasons, drift=len(seasons) <= length // 24))
     return replace(
         series, notes=[*series.notes, *made.values()], adjustments=(*series.adjustments, *made)
     )

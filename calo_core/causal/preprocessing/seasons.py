@@ -10,41 +10,49 @@ from calo_core.causal.preprocessing.deterministic import (
     ar_deviance,
     cut,
     equal_stretches,
+    memory,
 )
-from calo_core.causal.preprocessing.schedules import rhythm_order, schedule_period, strongest_repeat
+from calo_core.causal.preprocessing.schedules import (
+    remove_schedule,
+    rhythm_order,
+    schedule_period,
+    strongest_repeat,
+)
 from calo_core.causal.preprocessing.series import Series
 
 _FEWEST_CYCLES = 3
-MOST_WAVES = 24
+_MOST_WAVES = 24
 _MOST_CELLS = 4e7
 _ROUNDS = 3
 _BAND = 40
 """Independent frequencies in the band whose geometric mean is the background of a peak."""
 
 
-def find_seasons(series: Series) -> list[float]:
-    """Frequencies, in cycles a step. A schedule with sharp edges needs all its overtones."""
+def find_seasons(series: Series) -> tuple[int, list[float]]:
+    """A schedule's period or 0; and the frequencies, in cycles a step, of the waves beside it."""
     if not _peaks(series, Curves(1).residuals(series), np.empty(0))[0]:
-        return []
+        return 0, []
     starts, stops = series.stretches()
     stretch = series.part(np.arange(starts[at := (stops - starts).argmax()], stops[at]))
     usual = strongest_repeat(stretch, Curves(1).residuals(stretch))
     waves = _find_waves(series, usual)
-    if not (period := schedule_period(stretch, usual, waves)):
-        return waves
-    comb = (np.arange(1, period // 2 + 1) / period).tolist()
-    return comb + _find_waves(series.with_values(Curves(1, comb).residuals(series)), 0)
+    period = schedule_period(stretch, usual, waves, series.typical_length())
+    if not period:
+        return 0, waves
+    # Removing k repeats notches the spectrum, so its peaks stand out about 1 + 8 / k times more.
+    notches = 1 + 8 * period / series.typical_length()
+    return period, _find_waves(remove_schedule(series, period), 0, notches)
 
 
-def _find_waves(series: Series, period: int) -> list[float]:
+def _find_waves(series: Series, period: int, margin: float = 1) -> list[float]:
     """Those that beat an autoregression, which may also look back by one `period`."""
     length = series.typical_length()
     starts, stops = series.stretches()
-    most = int(min(MOST_WAVES, length // 12, _MOST_CELLS / 4 / (stops - starts).max()))
+    most = int(min(_MOST_WAVES, length // 12, _MOST_CELLS / 4 / (stops - starts).max()))
     found = np.empty(0)
     residuals = Curves(1).residuals(series)
     for _ in range(_ROUNDS):
-        peaks, leaders = _peaks(series, residuals, found)
+        peaks, leaders = _peaks(series, residuals, found, margin)
         if not peaks or len(found) == most:
             break
         more = np.append(found, peaks)[:most]
@@ -56,7 +64,7 @@ def _find_waves(series: Series, period: int) -> list[float]:
         statistic = max(deviance(residuals[c]) - deviance(rest[c]) for c in leaders[:3])
         penalty = (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(rest))
         # A smooth channel may be a nonlinear flow, whose deviance is far from chi-squared.
-        before, after = (_memory(each[leaders[:3]]).min() for each in (residuals, rest))
+        before, after = (memory(each[leaders[:3]]).min() for each in (residuals, rest))
         penalty *= 1 + (before > 0.9 and after > 0.5)
         # It explains a clean wave too, but then the waves leave next to nothing.
         clean = rest[leaders].var(axis=1) < 1e-4 * residuals[leaders].var(axis=1)
@@ -71,7 +79,8 @@ def periods(frequencies: list[float], length: int) -> list[float]:
     basic: list[float] = []
     for frequency in frequencies:
         if not any(_is_overtone(frequency, other, length) for other in basic):
-            basic.append(frequency)
+            near = [f for f in basic if f < 12.5 * frequency and _is_overtone(f, frequency, length)]
+            basic = [*(f for f in basic if f not in near), frequency]
     # The days of a week show as cycles of 28 h, 21 h and so on.
     for times in range(2, 13):
         slower = basic[0] / times
@@ -86,11 +95,13 @@ def periods(frequencies: list[float], length: int) -> list[float]:
 
 def _is_overtone(frequency: float, other: float, length: int) -> bool:
     multiple = round(frequency / other)
-    return multiple >= 1 and abs(frequency - multiple * other) < (1 + multiple / 4) / length
+    # A cycle that swells with the year has twins a hundredth of its frequency away.
+    tolerance = max((1 + multiple / 4) / length, other / 100)
+    return multiple >= 1 and abs(frequency - multiple * other) < tolerance
 
 
 def _peaks(
-    series: Series, residuals: np.ndarray, found: np.ndarray
+    series: Series, residuals: np.ndarray, found: np.ndarray, margin: float = 1
 ) -> tuple[list[float], list[int]]:
     """New peaks in the spectrum of `residuals`, the most prominent first; and their channels."""
     length = series.typical_length()
@@ -105,7 +116,7 @@ def _peaks(
             pieces += len(columns)
     grid = np.arange(power.shape[1]) / size
     ratios = _over_background(residuals, power, grid, size / length)
-    prominence = ratios.max(axis=0)
+    prominence = ratios.max(axis=0) / margin
 
     def bar(tries: float) -> float:
         """The ratio that noise passes once in a hundred times, its background being noisy too."""
@@ -117,7 +128,7 @@ def _peaks(
     tops = (prominence >= around[:-2]) & (prominence >= around[2:]) & (prominence > bar(1))
     places = np.flatnonzero(tops & (grid >= _FEWEST_CYCLES * min(pieces, 2) / length))
     kept: list[int] = []
-    for place in places[np.argsort(-prominence[places])][: 8 * MOST_WAVES]:
+    for place in places[np.argsort(-prominence[places])][: 8 * _MOST_WAVES]:
         known = np.append(found, grid[kept])
         apart = np.abs(known - grid[place]) * length
         if apart.min(initial=np.inf) < 1:
@@ -143,8 +154,8 @@ def _over_background(
 
     A periodogram is exponential, so its geometric mean is exp(-Euler's gamma) of its mean.
     """
-    memory = np.clip(_memory(residuals), 0, 0.9999).astype(np.float32)[:, None]
-    power = power * ((1 - memory) ** 2 + 4 * memory * np.sin(np.pi * grid.astype(np.float32)) ** 2)
+    rho = np.clip(memory(residuals), 0, 0.9999).astype(np.float32)[:, None]
+    power = power * ((1 - rho) ** 2 + 4 * rho * np.sin(np.pi * grid.astype(np.float32)) ** 2)
     width = min(int(_BAND * padding), len(grid))
     bands = len(grid) // width
     logs = np.log(power[:, : bands * width] + np.float32(1e-20)).reshape(-1, bands, width)
@@ -153,11 +164,6 @@ def _over_background(
     for row, level in zip(power, levels, strict=True):
         row /= np.interp(grid, centres, level)
     return power
-
-
-def _memory(rows: np.ndarray) -> np.ndarray:
-    """Each centred row's autocorrelation at lag 1."""
-    return np.vecdot(rows[:, 1:], rows[:, :-1]) / np.maximum(np.vecdot(rows, rows), 1e-300)
 
 
 def _sharpen(series: Series, found: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numba import njit
 
+from calo_core.base.names import channel_label
 from calo_core.data.wording import listed
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ class Series:
     """Those that were made, by the names that `skip` takes."""
     independent_share: float = 1.0
     """Degrees of freedom for each observed step. Overlaps and fitted baselines lower it."""
+    cycles: tuple[float, ...] = ()
+    """The frequencies of the seasons that were removed, in cycles a step."""
     curves: "Curves | None" = None
     """Those that each stretch has lost; None once the stretches are no longer the same."""
     detrending_bias: np.ndarray | None = None
@@ -129,10 +132,12 @@ class Series:
         means = np.maximum(np.vecdot(values, values), 1e-300) / len(self.age)
         return np.clip(products / pairs / means, -1, 1)
 
-    def named(self, which: np.ndarray) -> str:
+    def named(self, which: np.ndarray | list[int]) -> str:
         """The channels of the signals in a mask or a list, for a sentence."""
         signals = [self.signals[index] for index in np.arange(len(self.signals))[which]]
-        return listed([*dict.fromkeys(s.channel or s.name for s in signals)], MOST_NAMED)
+        return listed(
+            [*dict.fromkeys(channel_label(s.channel or s.name) for s in signals)], MOST_NAMED
+        )
 
     def samples(self, max_lag: int = 0) -> np.ndarray:
         """(D,): at how many of `rows(max_lag)` each signal is observed."""

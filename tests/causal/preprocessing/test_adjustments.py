@@ -12,6 +12,7 @@ from calo_core.causal.preprocessing.evoked import remove_evoked_response
 from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.preprocessing.level_shifts import find_level_shifts
 from calo_core.causal.preprocessing.sampling import is_on_off, readings
+from calo_core.causal.preprocessing.schedules import remove_schedule
 from calo_core.causal.preprocessing.seasons import find_seasons, periods
 from calo_core.causal.preprocessing.series import Warp, bartlett_ratios, innovations
 from calo_core.causal.preprocessing.trends import NO_LEVEL, trend_degree
@@ -59,24 +60,34 @@ def test_curves_are_fitted_by_least_squares_on_the_observed_cells():
 @given(st.floats(3, 150), st.integers(0, 99))
 def test_a_fixed_wave_is_a_season_of_the_right_period(period, seed):
     values = noise(2, 1200, seed=seed) + np.sin(2 * np.pi * TIME / period)
-    found = find_seasons(series_of(values))
+    _, found = find_seasons(series_of(values))
     assert abs(found[0] - 1 / period) < 0.2 / 1200
     assert periods(found, 1200)[0] == pytest.approx(period, rel=0.03)
 
 
 def test_a_rhythm_whose_phase_wanders_is_no_season():
     rhythms = [lfilter([1], [1, -1.85, 0.96], noise(3, 1200, seed=seed)) for seed in range(20)]
-    assert sum(bool(find_seasons(series_of(values))) for values in rhythms) <= 1
+    assert sum(any(find_seasons(series_of(values))) for values in rhythms) <= 1
 
 
-@pytest.mark.parametrize("weeks", [3, 4, 7])
-def test_working_days_are_a_schedule_of_a_week_and_a_long_memory_is_none(weeks):
-    hours = np.arange(168 * weeks)
+@pytest.mark.parametrize(("hourly", "weeks"), [(1, 3), (1, 7), (4, 20), (12, 4)])
+def test_working_days_are_a_schedule_of_a_week_at_any_rate(hourly, weeks):
+    hours = np.arange(168 * hourly * weeks) / hourly
     working = (hours % 168 < 120) & (abs(hours % 24 - 12.5) < 5)
-    found = find_seasons(series_of(noise(4, len(hours)) + 2 * working))
-    assert periods(found, len(hours)) == [168] and len(found) == 84
-    memory = lfilter([1], [1, *[0] * 51, -0.7], noise(4, 300 + len(hours), seed=weeks))[:, 300:]
-    assert find_seasons(series_of(memory)) == []
+    assert find_seasons(series_of(noise(4, len(hours)) + 2 * working)) == (168 * hourly, [])
+
+
+def test_a_long_memory_is_no_schedule():
+    memory = lfilter([1], [1, *[0] * 51, -0.7], noise(4, 1000))[:, 300:]
+    assert find_seasons(series_of(memory)) == (0, [])
+
+
+def test_removing_a_schedule_leaves_a_wandering_channel_without_jumps():
+    steps = noise(2, 1200)
+    series = series_of(steps.cumsum(axis=1) + 30 * (TIME % 400 < 100))
+    removed = remove_schedule(series, 400)
+    changes = np.diff(removed.values * removed.scales[:, None])
+    assert np.abs(changes).max() < 4 and np.corrcoef(changes[0], steps[0, 1:])[0, 1] > 0.75
 
 
 def test_a_curve_is_a_trend_and_a_random_walk_seldom_is():
