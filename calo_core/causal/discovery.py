@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
@@ -189,7 +190,7 @@ def _edge_notes(graph: CausalGraph) -> list[str]:
     # A VAR's own criterion puts its last lag where the strongest late link is.
     if graph.alpha is None or (graph.method == "var" and graph.settings["max_lag"] is None):
         return []
-    names = graph.channels
+    names = [*map(channel_label, graph.channels)]
     late = np.argwhere(graph.holds() & (graph.lags == graph.max_lag))
     if not len(late):
         return []

@@ -91,6 +91,12 @@ class Sat:
         """(D, D): the index from masking each source, in bits; or over its largest, from 0 to 1."""
         return np.maximum(scaled(self._index), 0) if scale else self._index * BITS
 
+    def has_head(self, source: str, target: str) -> bool:
+        """No head reads the present, or the timing of an on/off target's switches. Such a link
+        keeps the start's delay, and its attention lies on that lag, or on lag 1."""
+        pair = self._pair(source, target)
+        return not (self._lag(pair) == 0 or self.model.series.on_off[pair[1]])
+
     def verdict(self, source: str, target: str) -> Verdict:
         """Whether the link's delay holds, switches, drifts or jitters, or is unclear."""
         if (source, target) not in self._verdicts:
@@ -230,29 +236,34 @@ class Sat:
     def _track(self, source: str, target: str) -> tuple[Verdict, np.ndarray]:
         """Several views read one link's attention in a row."""
         pair = self._pair(source, target)
+        if not self.has_head(source, target):
+            lag, attention = self._lag(pair), np.zeros((len(self.model.steps), self.graph.max_lag))
+            attention[:, max(lag - 1, 0)] = 1
+            return Verdict("unclear", lag, lag, 0), attention
         if (found := self._latest.get(pair)) is None:
             with one_blas_thread(), torch_threads(1):
-                found = self._tracked(*pair, self.graph.lags[tuple(self._places[[*pair]])])
+                found = self._tracked(*pair, self._lag(pair))
             found[1].flags.writeable = False
             self._latest.clear()
             self._latest[pair] = found
         return found
+
+    def _lag(self, pair: Pair) -> int:
+        return int(self.graph.lags[tuple(self._places[[*pair]])])
 
     def _tracked(self, cause: int, effect: int, lag: int) -> tuple[Verdict, np.ndarray]:
         """A link without a head gets one here, beside all else that drives its target."""
         model, size = self._trained, self.graph.max_lag
         series, heads = model.series, model.heads.get(effect, {})
         if (head := heads.get(cause)) is None:
-            peak = int(lag or model.lags[cause, effect])
-            terms = np.vstack([model.terms[effect], terms_of(effect, LINE, cause, peak)])
+            terms = np.vstack([model.terms[effect], terms_of(effect, LINE, cause, lag)])
             aligned = {row: own.aligned for row, own in heads.items()}
             design = design_of(series, effect, np.unique(terms, axis=0), aligned, size)
             source = source_of(series, cause, "nonlinear" not in self.graph.settings["skip"])
             head = train(design, source, *first_guess(design, source)[:2], torch.device("cpu"))
-            if not (head.moves and lag):
+            if not head.moves:
                 own = terms[terms[:, SOURCE] == cause, LAG].tolist()
-                verdict, attention = steady_verdict(design, source, head, peak, own)
-                verdict = verdict if lag else Verdict("unclear", 0, 0, head.log_odds)
+                verdict, attention = steady_verdict(design, source, head, lag, own)
                 return verdict, attention[model.steps]
         verdict, attention = moving_verdict(head)
         attention = np.pad(attention[model.steps], [(0, 0), (0, size - attention.shape[1])])

@@ -51,8 +51,6 @@ class Trained(Fitted):
     start_scores: np.ndarray
     """(D, D) log Bayes factors."""
     log_p: np.ndarray
-    lags: np.ndarray
-    """(D, D): each pair's best lag from 1 on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,7 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
     start_terms = {target: fit.chosen for target, fit in start.lagged.sparse.fits.items()}
     found = Trained(
         start.series, np.flatnonzero(series.rows(1)), heads, start_terms | terms, start_terms,
-        start.tests.log_factor, evidence.tests.log_p(), evidence.tests.lag,
+        start.tests.log_factor, evidence.tests.log_p(),
     )  # fmt: skip
     return replace(links, notes=[*notes, *links.notes], attention=found)
 

@@ -20,6 +20,9 @@ _OCCAM = 1.5
 _LEAST_SHARE, _ENOUGH = 0.1, 0.02
 """In a long recording every misfit has clear odds. So a moving delay must also add this share to
 what its link explains, or so many nats a step, which is 4% of the noise's variance."""
+_SHORT = 140
+"""With fewer steps the odds must be clearer. On 60 steps of predator and prey, a head reaches
+11 nats by hopping from one turn of the cycle to another."""
 _NOISE_WINDOW = 101
 """Steps over which the noise's size is taken. Its error then costs 2% of the efficiency."""
 _BLOCK = 20
@@ -54,7 +57,8 @@ class Design:
     @property
     def bar(self) -> float:
         """The least gain that counts, in nats: clear odds, and a thousandth of the variance."""
-        return max(CLEAR, float(self.rows.sum()) / 2000)
+        steps = max(float(self.rows.sum()), 1)
+        return max(CLEAR * max(_SHORT / steps, 1), steps / 2000)
 
     def of(self, source: int) -> np.ndarray:
         """(K,) mask of a source's columns."""

@@ -134,7 +134,10 @@ def steady_verdict(
                 steady * drawn.posterior().densities
             )
         holds = stays and _JITTER - slope[0] > _Z * error[0]
-    return (replace(verdict, kind="holds"), steady) if holds else (verdict, attention)
+    # A head that found nothing to follow attends anywhere, and says less than the fixed weights.
+    lost = attention[:, lags - 1].sum(axis=1).mean() < 0.5
+    verdict = replace(verdict, kind="holds") if holds else verdict
+    return verdict, steady if holds or lost else attention
 
 
 def robust_regression(

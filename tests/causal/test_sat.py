@@ -8,6 +8,7 @@ import calo_core as calo
 from calo_core.causal import sat_links
 from calo_core.causal.delays import moving_links
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, simulate
+from tests.causal.pitfalls import pitfall
 
 
 def links_of(graph):
@@ -25,6 +26,16 @@ def switching():
     steps = np.arange(8, 600)
     values[1, steps] += 0.9 * values[0, steps - np.where(steps < 300, 3, 8)]
     return calo.fit_sat(as_dataset([values]))
+
+
+def test_a_link_that_no_head_can_read_keeps_the_starts_delay():
+    values = np.random.default_rng(0).laplace(size=(2, 1000))
+    values[1] += 0.8 * values[0]
+    for data, lag in [(as_dataset([values]), 0), (pitfall("12 alarms", 0), 10)]:
+        sat = calo.fit_sat(data)
+        verdict = sat.verdict("a", "b")
+        assert not sat.has_head("a", "b") and not verdict.moves and verdict.longest == lag
+        assert sat.top_lags("a", "b", 1).tolist() == [max(lag, 1)]
 
 
 def test_a_delay_that_switches_from_3_to_8_is_followed(switching):

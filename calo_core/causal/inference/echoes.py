@@ -50,7 +50,7 @@ class Echoes(NamedTuple):
     middle: np.ndarray
 
     def reason(self, series: Series, source: int, target: int) -> str:
-        names = (series.channels[row] for row in (source, target, self.middle[source, target]))
+        names = (series.named([row]) for row in (source, target, self.middle[source, target]))
         roles = dict(zip(("source", "target", "middle"), names, strict=True))
         return _REASONS[self.kind[source, target]].format(**roles)
 

@@ -76,7 +76,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod, progress: Progress) 
     )
     too_quick = passes & ~passes.T & allowed.T & (lags > 0) & (lags < series.periods[:count])
     for source, target in np.argwhere(too_quick & ~method.required(series)[seen]).tolist():
-        name, period = series.channels[target], lag_text(series.periods[target], None)
+        name, period = series.named([target]), lag_text(series.periods[target], None)
         unoriented[min(source, target), max(source, target)] = SLOW.format(name=name, period=period)
     lines = np.zeros(passes.shape, bool)
     for pair in unoriented:

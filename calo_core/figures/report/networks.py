@@ -28,7 +28,8 @@ def lags_section(sat: Sat) -> Section:
         pair = links.source[0], links.target[0]
         delays = delay_table(sat).head(_DELAYS_TOLD).itertuples()
         sentences += [f"{link.source} → {link.target}: {link.delay}." for link in delays]
-        figures += [lag_check_figure(sat, *pair), delay_figure(sat, *pair)]
+        if sat.has_head(*pair):
+            figures += [lag_check_figure(sat, *pair), delay_figure(sat, *pair)]
     settings = {name: graph.settings[name] for name in ("max_lag", "alpha", "seed")}
     if graph.settings["knowledge"]:
         settings["knowledge"] = graph.settings["knowledge"]

@@ -58,8 +58,12 @@ def link_panel(sat: "Sat", key: object, pair: Pair) -> None:
         show(profile, "lags", caption="The lags it picks, the same for every link")
         return
     st.caption(escaped(link_verdict(graph, pair, timed=not sat.verdict(*names).moves)))
-    delay = cached(("delay", key), lambda: delay_figure(sat, *names, _true_delays(sat, pair)))
     st.markdown(f"**{escaped(delay_sentence(sat, *names))}**")
+    if not sat.has_head(*names):
+        profile = cached(("start", key), lambda: lag_profile_figure(graph, *pair, height=230))
+        show(profile, "lags", caption="Strength of each lag by itself")
+        return
+    delay = cached(("delay", key), lambda: delay_figure(sat, *names, _true_delays(sat, pair)))
     show(delay, "delay", caption="The delay over time")
     profile = cached(("lag check", key), lambda: lag_check_figure(sat, *names))
     show(profile, "lags", caption="Attention on each lag, checked by masking it")

@@ -46,9 +46,12 @@ def attention_tab(sat: "Sat", key: object, source: str, target: str) -> None:
                 "k", 1, window, help=f"How many lags to list. The paper keeps {sat.k}.",
                 **kept(f"lags.k.{sat.graph.method}", marked, among=range(1, window + 1)),
             )  # fmt: skip
-        st.markdown(escaped(top_lags_sentence(sat, source, target, step, k)))
-        figure = window_figure(sat, source, target, step, k)
-        show(figure, "attention", caption=figure.title)
+        if sat.graph.alpha is None or sat.has_head(source, target):
+            st.markdown(escaped(top_lags_sentence(sat, source, target, step, k)))
+            figure = window_figure(sat, source, target, step, k)
+            show(figure, "attention", caption=figure.title)
+        else:
+            st.info("No attention follows a link within one step, or into an on/off channel.")
     with right:
         whole = st.toggle("Average over all steps", **kept("lags.average", True))
         at = None if whole else step
