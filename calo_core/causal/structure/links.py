@@ -56,7 +56,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod, progress: Progress) 
         "scores": np.maximum(lagged + at_once, 1e-12) / NATS,
         "lags": lags,
         "p_values": np.exp(log_p),
-        "signs": np.where(lags == 0, np.sign(skeleton.correlation), tests.sign),
+        "signs": np.where(lags == 0, _present_signs(evidence), tests.sign),
         "log_odds": _log_odds(evidence, by_past, same_step_echo),
         "same_step": at_once / NATS,
         "lag_profiles": tests.profile / (2 * NATS * tests.samples[..., None]),
@@ -108,6 +108,16 @@ def _beyond_echoes(evidence: Evidence, echoes: Echoes, skip: bool) -> tuple[np.n
         by_past[seen] = np.maximum(by_past[seen], without)
         same_step_echo[seen] = np.maximum(same_step_echo[seen], SHARED * together)
     return by_past, np.where(evidence.present, skeleton.log_p(same_step_echo), 0), same_step_echo
+
+
+def _present_signs(evidence: Evidence) -> np.ndarray:
+    """Those of the coefficients, which a target's other parents can turn against a correlation."""
+    signs = np.sign(evidence.skeleton.correlation)
+    for target in np.flatnonzero(evidence.orientation.arrows.any(axis=0)).tolist():
+        fit = evidence.fits[target]
+        now = fit.chosen[:, LAG] == 0
+        signs[fit.chosen[now, SOURCE], target] = np.sign(fit.selection.coefficients[now])
+    return signs
 
 
 def _log_odds(evidence: Evidence, by_past: np.ndarray, same_step_echo: np.ndarray) -> np.ndarray:

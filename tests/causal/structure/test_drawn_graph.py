@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import butter, lfilter, sosfilt
 
 import calo_core as calo
+from calo_core.causal.regression.basis import LAG, SOURCE
 from calo_core.data.systems import Link, as_dataset, drive
 from tests.causal.flawed import FLAWS, flawed
 from tests.causal.pitfalls import alarms, held_at_random
@@ -66,6 +67,19 @@ def test_a_smooth_sources_present_does_not_explain_its_own_link_away():
         found.append([graph_of(values, skip=skip).drawn()[0, 1] for skip in ((), "same_step")])
     with_present, without = np.sum(found, axis=0)
     assert with_present >= without > 30
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_arrow_within_one_step_has_the_sign_of_its_coefficient(seed):
+    rng = np.random.default_rng(seed)
+    weights = np.tril(rng.uniform(-1, 1, (6, 6)), -1)
+    graph = graph_of(np.linalg.solve(np.eye(6) - weights, rng.laplace(size=(6, 3000))))
+    # The model has no term for a line, so the equations at its ends lack a parent.
+    whole = ~graph.undirected.any(axis=0)
+    for source, target in np.argwhere(graph.holds() & (graph.lags == 0) & whole):
+        terms, coefficients, *_ = graph.model.equation(target)
+        (now,) = coefficients[(terms[:, SOURCE] == source) & (terms[:, LAG] == 0)]
+        assert graph.signs[source, target] == np.sign(now)
 
 
 def test_a_collider_orients_normal_links_and_the_chain_after_it():
