@@ -77,12 +77,12 @@ class Recipe:
     learning_rate: float
     validation_share: float
     modern: bool
-    """Muon, a rate schedule, weight decay, label smoothing and distortions; else plain Adam."""
+    """Muon, a rate schedule, weight decay, label smoothing and augmentation; else plain Adam."""
 
 
 @dataclass(frozen=True)
 class Epoch:
-    """The deep path's scores. Training scores are averages over the epoch's distorted batches."""
+    """The deep path's scores. Training scores are averages over the epoch's augmented batches."""
 
     epoch: int
     epochs: int

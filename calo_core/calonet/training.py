@@ -12,12 +12,12 @@ from torch.nn import functional
 from calo_core.base.devices import mixed_precision
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, within
-from calo_core.calonet.blending import LinearFitting, weigh_paths
-from calo_core.calonet.distortions import distort
+from calo_core.calonet.augmentation import augment
 from calo_core.calonet.inputs import Batch, CaseStore, by_length
 from calo_core.calonet.muon import Muon
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.presets import VALIDATED_SHARE, Epoch, Recipe
+from calo_core.calonet.stacking import LinearFitting, weigh_paths
 from calo_core.calonet.workers import Workers
 
 _WEIGHT_DECAY = 0.05
@@ -58,7 +58,7 @@ class Learner:
             usual = batch.values.shape[2] < _UNUSUAL * self.network.design.length
             if usual != self.network.deep.training:
                 self.network.deep.train(usual)
-            batch = distort(batch) if self.recipe.modern else batch
+            batch = augment(batch) if self.recipe.modern else batch
             with mixed_precision(labels.device, large=self.network.design.width > _WIDE):
                 logits = deep_logits(self.network, batch)
             smoothing = 0.1 if self.recipe.modern else 0

@@ -81,7 +81,7 @@ def moving_links(graph: CausalGraph) -> np.ndarray:
                     continue
                 design = design_of(series, target, model.of(target), others, graph.max_lag)
                 source = source_of(series, row, nonlinear=False)
-                if (guess := first_guess(design, source)).promise > design.bar:
+                if (guess := first_guess(design, source)).log_ratio > design.bar:
                     head = tested(design, source, guess.chain, guess.weights)
                     aligned[row], moving[pairs[row]] = head.aligned, head.moves
     return moving

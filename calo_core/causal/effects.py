@@ -255,7 +255,7 @@ def models_for(
 
 
 def _usual_move(model: Model, row: int) -> float:
-    """A signal's deviation or, as one that wanders gets there slowly, three of its surprises."""
+    """A signal's deviation or, as one that wanders gets there slowly, three of its innovations."""
     series, equation = model.series, model.equation(row)
     surprise = np.sqrt(equation.residuals @ equation.residuals / max(equation.rows.sum(), 1))
     return float(_spread(series, row) * np.clip(3 * surprise, 1e-6, 1))

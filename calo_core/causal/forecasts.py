@@ -100,7 +100,7 @@ def _errors(model: Model, early: np.ndarray) -> np.ndarray:
 def variance_shares(
     data: Any, graph: CausalGraph, horizon: int | None = None, *, progress: Progress = silent
 ) -> pd.DataFrame:
-    """Whose surprises account for each channel's variation. Columns: source, target, share.
+    """Whose innovations account for each channel's variation. Columns: source, target, share.
 
     This is the decomposition of the variance of forecast errors over steps 0 to `horizon`, by
     default in the long run. Curves are run from the data's states (Lanne and Nyberg 2016). An

@@ -82,11 +82,11 @@ class Search:
         design, before, sources = self._design(target), set(own), self._sources
         guesses = {row: first_guess(design, sources[row], offers[row]) for row in offers}
         # A head may fail its test only because another is missing, so all are taken on trial.
-        for row in sorted(guesses, key=lambda row: -guesses[row].promise):
+        for row in sorted(guesses, key=lambda row: -guesses[row].log_ratio):
             guess = guesses[row]
             if set(own) != before and design.of(row).any():
                 guess = first_guess(design, sources[row], offers[row])
-            if guess.promise > design.bar:
+            if guess.log_ratio > design.bar:
                 own[row] = train(design, sources[row], guess.chain, guess.weights, self.device)
                 design = self._design(target)
         if set(own) == before:

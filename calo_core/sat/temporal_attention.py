@@ -110,8 +110,8 @@ class Head(NamedTuple):
 class Guess(NamedTuple):
     chain: LagChain
     weights: np.ndarray
-    promise: float
-    """What the aligned source adds to the design as it stands, in nats."""
+    log_ratio: float
+    """The log likelihood that the aligned source adds to the design as it stands."""
 
 
 def first_guess(design: Design, source: Source, features: Iterable[int] | None = None) -> Guess:
@@ -136,20 +136,20 @@ def first_guess(design: Design, source: Source, features: Iterable[int] | None =
             for chain, weights in zip(chains, tried, strict=True)
         )
         posterior, chain, weights = max(fits, key=lambda fit: fit[0].log_likelihood)
-        promise, gain, response = _refitted(design, own, chain.attend(posterior.leave_one_out()))
+        log_ratio, gain, response = _refitted(design, own, chain.attend(posterior.leave_one_out()))
         chain = LagChain(response, gain * chain.values, design.precision, *rest)
-        return Guess(chain, gain * weights, promise)
+        return Guess(chain, gain * weights, log_ratio)
 
     best = guess(
         design.residuals + part, design.precision, sizes[[*(features or range(len(sizes)))]]
     )
-    if best.promise > _ENOUGH * count or not (own.any() and (design.doubtful & ~own).any()):
+    if best.log_ratio > _ENOUGH * count or not (own.any() and (design.doubtful & ~own).any()):
         return best
     # Other terms may stand in for the link, and so hide its course.
     kept = ~design.doubtful & ~own
     bare = design.target - design.coefficients[kept] @ design.columns[kept]
     other = guess(bare, design.precision * noise * count / (bare @ bare + 1e-300), sizes[:1])
-    return max(best, other, key=lambda each: each.promise)
+    return max(best, other, key=lambda each: each.log_ratio)
 
 
 def _refitted(
@@ -165,11 +165,11 @@ def _refitted(
         return max(variance, 1e-9 * power + 1e-300), covariance, fits
 
     variance, covariance, _ = given(np.ones_like(own))
-    promise = max(covariance, 0) ** 2 / variance / 2 / BOTH_SIDES
+    log_ratio = max(covariance, 0) ** 2 / variance / 2 / BOTH_SIDES
     variance, covariance, fits = given(~own)
     # A head of no size would have no gradient.
     gain = max(covariance / variance, 0.5)
-    return promise, gain, design.target - (fits @ [-gain, 1]) @ design.columns[~own]
+    return log_ratio, gain, design.target - (fits @ [-gain, 1]) @ design.columns[~own]
 
 
 def solved(gram: np.ndarray, products: np.ndarray) -> np.ndarray:

@@ -13,11 +13,11 @@ import calo_core as calo
 from calo_core import CaloError, CaLoNetClassifier
 from calo_core.base.devices import OutOfMemory, torch_threads
 from calo_core.calonet import graphs, network, presets, training, workers
-from calo_core.calonet.blending import channel_relevance
 from calo_core.calonet.graphs import case_graphs
 from calo_core.calonet.inputs import CaseStore, Scaling
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.presets import ABLATIONS, PRESETS, design_for, recipe_for
+from calo_core.calonet.stacking import channel_relevance
 from calo_core.explain.links import link_contributions
 from calo_core.explain.segments import attention_of
 from tests.coupled import coupled

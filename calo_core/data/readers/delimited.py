@@ -15,9 +15,9 @@ from calo_core.data.parsing import cells
 from calo_core.data.parsing.cells import Kind, kind
 from calo_core.data.parsing.header import COMMENT, VALUES, Header, Row, find_body, find_header
 from calo_core.data.parsing.table import Table, text_columns, typed_table
-from calo_core.data.readers.even_rows import read_evenly
+from calo_core.data.readers.arrow_fast_path import read_evenly
 from calo_core.data.readers.grid import grid_table, is_sideways
-from calo_core.data.readers.mending import (
+from calo_core.data.readers.text_repair import (
     mend_names,
     spaces_as_tabs,
     unwrapped,

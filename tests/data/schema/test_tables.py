@@ -122,7 +122,7 @@ class TestCells:
 
     @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
     def test_blocks_join_up_around_blank_lines_and_comments(self, read, monkeypatch, line_end):
-        monkeypatch.setattr("calo_core.data.readers.even_rows._BLOCK_BYTES", 1)
+        monkeypatch.setattr("calo_core.data.readers.arrow_fast_path._BLOCK_BYTES", 1)
         lines = csv(frame(pd.date_range("2024", periods=2000, freq="h"))).splitlines()
         np.testing.assert_array_equal(read(line_end.join(lines)).cases, [noise(2, 2000)])
         lines[700:700] = ["", "# paused", "  "]

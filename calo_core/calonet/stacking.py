@@ -1,4 +1,4 @@
-"""Fitting the linear paths, and weighing all paths by how they do on cases they have not seen."""
+"""Stacking: fitting the linear paths, and weighing all paths on cases that they have not seen."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial

@@ -8,7 +8,7 @@ from calo_core.calonet.inputs import Batch
 _PACE, _ENDS, _GAIN = 0.3, 0.05, 0.1
 
 
-def distort(batch: Batch) -> Batch:
+def augment(batch: Batch) -> Batch:
     """Vary each case's pace, its two ends and its channels' gains."""
     values, mask, graph = batch
     n_cases, n_channels, length = values.shape
