@@ -3,7 +3,7 @@
 import json
 from base64 import b64decode
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from plotly.io.json import to_json_plotly
@@ -16,9 +16,11 @@ from calo_core.base.errors import CaloError
 from calo_core.figures.figure import Figure
 from calo_core.figures.libraries import PLOTLY
 from calo_core.figures.pdf import svg_to_pdf
-from calo_core.figures.report.document import Report
 
-on_screen: WeakValueDictionary[str, Figure | Report] = WeakValueDictionary()
+if TYPE_CHECKING:  # It brings the engine along, which the server need not wait for.
+    from calo_core.figures.report.document import Report
+
+on_screen: WeakValueDictionary[str, "Figure | Report"] = WeakValueDictionary()
 """Figures by a secret that only their own tab knows. The tab's session keeps them alive."""
 
 
@@ -57,7 +59,7 @@ def _figure_files(figure: Figure, svg: bytes) -> dict[str, Callable[[], Any]]:
     }
 
 
-def _report_files(report: Report, drawn: bytes) -> dict[str, Callable[[], Any]]:
+def _report_files(report: "Report", drawn: bytes) -> dict[str, Callable[[], Any]]:
     def archive() -> bytes:
         images = {}
         for name, files in json.loads(drawn).items():

@@ -10,13 +10,13 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import ASSETS
-from calo_core.causal.discovery import discover
-from calo_core.data.systems import random_network
 from calo_core.ui.state import workspace
 from calo_core.ui.text import escaped, problems_shown
 
 # Figures get their template when shown. Copying a default into each one first costs 10 ms.
 pio.templates.default = None
+_importing = threading.Lock()
+"""Pages wait for it: two threads that import one library can each see half of it."""
 
 
 @asynccontextmanager
@@ -28,8 +28,12 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 
 def _warm_up() -> None:
     """The first graph loads the kernels, or compiles them. pyvis brings IPython along."""
+    with _importing:
+        from calo_core.causal.discovery import discover
+        from calo_core.data.systems import random_network
+
+        import_module("pyvis.network")
     discover(random_network(3, 300))
-    import_module("pyvis.network")
 
 
 def explain_error(error: Exception) -> bool:
@@ -46,6 +50,8 @@ def run(pages: list[st.Page]) -> None:
     st.logo(ASSETS / "logo.svg", size="large")
     st.html(ASSETS / "app.css")
     page = st.navigation(pages, position="top")
+    with _importing:
+        pass
     with problems_shown():
         workspace()
         page.run()
