@@ -206,6 +206,8 @@ def _listed(value: Any) -> Any:
 
 
 def _mask(pairs: Sequence[Pair], channels: Sequence[str]) -> np.ndarray:
+    if not pairs:
+        return np.zeros((len(channels),) * 2, bool)
     places = {name: place for place, name in enumerate(dict.fromkeys(channels))}
     mask = np.zeros((len(places),) * 2, bool)
     for source, target in pairs:

@@ -69,7 +69,7 @@ class Curves(NamedTuple):
             basis = self.basis(columns.shape[1])
             block, seen = cut(residuals, columns), cut(series.observed, columns)
             coefficients = _least_squares(block, seen, basis)
-            block -= coefficients @ basis
+            block -= np.tensordot(coefficients, basis, 1)
             block *= seen
             if not np.may_share_memory(block, residuals):
                 residuals[:, columns] = block

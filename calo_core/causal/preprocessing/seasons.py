@@ -23,6 +23,7 @@ from calo_core.causal.preprocessing.series import Series
 _FEWEST_CYCLES = 3
 _MOST_WAVES = 24
 _MOST_CELLS = 4e7
+_WORTH_THREADS = 100_000
 _ROUNDS = 3
 _BAND = 40
 """Independent frequencies in the band whose geometric mean is the background of a peak."""
@@ -111,7 +112,7 @@ def _peaks(
     for columns in equal_stretches(series):
         if columns.shape[1] >= length / 2:
             block = cut(residuals, columns[:, :size]).astype(np.float32)
-            spectra = rfft(block, size)
+            spectra = rfft(block, size, workers=1 if block.size < _WORTH_THREADS else -1)
             power += (spectra.real**2 + spectra.imag**2).sum(axis=1)
             pieces += len(columns)
     grid = np.arange(power.shape[1]) / size
@@ -127,6 +128,8 @@ def _peaks(
     around = np.pad(prominence, 1)
     tops = (prominence >= around[:-2]) & (prominence >= around[2:]) & (prominence > bar(1))
     places = np.flatnonzero(tops & (grid >= _FEWEST_CYCLES * min(pieces, 2) / length))
+    if not len(found) and prominence[places].max(initial=0) <= bar(length):
+        return [], []
     kept: list[int] = []
     for place in places[np.argsort(-prominence[places])][: 8 * _MOST_WAVES]:
         known = np.append(found, grid[kept])

@@ -253,7 +253,7 @@ def ages(begins: np.ndarray) -> np.ndarray:
 def kurtosis(values: np.ndarray) -> np.ndarray:
     """E[x^4] / E[x^2]^2 of each centred row: 3 if normal, about 1 / p for events at a rate p."""
     squares = values * values
-    total = np.maximum(squares.sum(axis=-1), 1e-15)
+    total = np.maximum(np.vecdot(values, values), 1e-15)
     return values.shape[-1] * np.vecdot(squares, squares) / total**2
 
 

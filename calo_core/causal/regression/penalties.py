@@ -6,6 +6,7 @@ useless terms would reach (the risk inflation criterion of Foster and George).
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Penalties:
         penalties = cls(max_lag, depth, allowed | series.siblings, np.empty(0), LOG_SHARES)
         return penalties.favouring(lag_weights(max_lag))
 
-    @property
+    @cached_property
     def log_sources(self) -> float:
         return float(np.log(max(self.allowed.sum(axis=0).max() - 1, 1)))
 
