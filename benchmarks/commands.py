@@ -3,6 +3,7 @@
 A command's time includes starting Python and importing. Both are the best of two runs.
 """
 
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ def best(work):
 
 
 def command(words):
-    line = [sys.executable, "-m", "calo_core.cli", *words.split()]
+    line = [sys.executable, "-m", "calo_core.cli", *shlex.split(words)]
     return best(lambda: subprocess.run(line, check=True, capture_output=True))
 
 
@@ -34,11 +35,16 @@ def timings(scale):
     chain_csv(".", 10, 2000 * scale).rename("stream.csv")
     as_csv(bumps(40 * scale), Path("cases.csv"))
     stream, cases = calo.load("stream.csv"), calo.load("cases.csv")
+    chain_csv(".", 10, 200 * scale).rename("incident.csv")
+    graph = calo.discover(stream)
     model = calo.CaLoNetClassifier(random_state=0)
     features = {
         "inspect stream.csv": lambda: calo.load("stream.csv"),
         "graph stream.csv -o links.csv": lambda: calo.discover(stream),
         "graph stream.csv --method sat": lambda: calo.fit_sat(stream),
+        "effects stream.csv --source 'sensor 0'": lambda: calo.effects(stream, graph, "sensor 0"),
+        "spectra stream.csv": lambda: calo.spectral_links(stream, graph),
+        "causes incident.csv --normal stream.csv": lambda: calo.root_causes("incident.csv", stream),
         "report stream.csv": None,
         "train cases.csv --no-baseline -o run.zip": lambda: model.fit(cases.cases, cases.labels),
         "predict run.zip cases.csv": lambda: model.predict(cases.cases),
