@@ -74,7 +74,8 @@ def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientati
         reasons[i, j] = SPLIT if min(cues.max(), -cues.min()) > CLEAR else WEAK
     support -= support.T
 
-    arrows, reaches = np.zeros((count, count), bool), np.eye(count, dtype=bool)
+    # The states of one channel count as one, or it could both drive and be driven by another.
+    arrows, reaches = np.zeros((count, count), bool), sparse.series.siblings.copy()
 
     def draw(i: int, j: int) -> None:
         if not reaches[j, i]:

@@ -158,6 +158,17 @@ def test_a_state_in_words_drives_a_channel_whatever_its_code():
     assert arrows(graph) == {("a", "b", 2)} and graph.scores.shape == (3, 3)
 
 
+def test_states_that_point_both_ways_within_one_step_give_a_line():
+    rng = np.random.default_rng(0)
+    north = rng.random(6000) < 0.3
+    speed = lfilter([1], [1, -0.7], rng.laplace(size=6000) + 2 * north)
+    codes = np.where(north, 1.0, 2 * (speed + 2 * rng.standard_normal(6000) > 3.5))
+    graph = calo.discover(
+        replace(as_dataset([np.array([codes, speed])]), states={"a": ("S", "N", "E")})
+    )
+    assert lines(graph) == {("a", "b")} and not arrows(graph)
+
+
 def test_a_quarterly_column_is_driven_after_three_months():
     values = drive(noise(3, 300), 0.3, [Link(0, 1, 3, 0.9)])
     values[1, np.arange(300) % 3 != 2] = np.nan
