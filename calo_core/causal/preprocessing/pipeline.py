@@ -38,7 +38,8 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
     period = 0
     waves: list[float] = []
     if _votes(series) and series.typical_length() >= _SHORTEST_WITH_TREND and "seasons" not in skip:
-        period, waves = find_seasons(series.without(series.on_off))
+        # Without its noise floor, a filtered rhythm would be as steady as a wave.
+        period, waves = find_seasons(with_noise_floor(series, seed).without(series.on_off))
     if period:
         series = _set_aside(remove_schedule(series, period), _BY_THE_CLOCK)
     if _votes(series):

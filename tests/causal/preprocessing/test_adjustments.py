@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from statsmodels.regression.linear_model import burg
 
+import calo_core as calo
 from calo_core.causal.preprocessing.deterministic import Curves
 from calo_core.causal.preprocessing.evoked import remove_evoked_response
 from calo_core.causal.preprocessing.gathering import gather
@@ -17,6 +18,7 @@ from calo_core.causal.preprocessing.seasons import find_seasons, periods
 from calo_core.causal.preprocessing.series import Warp, bartlett_ratios, innovations
 from calo_core.causal.preprocessing.trends import NO_LEVEL, trend_degree
 from calo_core.data.systems import as_dataset
+from tests.causal.pitfalls import pitfall
 
 TIME = np.arange(1200)
 
@@ -75,6 +77,11 @@ def test_working_days_are_a_schedule_of_a_week_at_any_rate(hourly, weeks):
     hours = np.arange(168 * hourly * weeks) / hourly
     working = (hours % 168 < 120) & (abs(hours % 24 - 12.5) < 5)
     assert find_seasons(series_of(noise(4, len(hours)) + 2 * working)) == (168 * hourly, [])
+
+
+def test_a_filtered_rhythm_is_no_season():
+    graphs = [calo.discover(pitfall("band-pass filtered", seed)) for seed in range(12)]
+    assert not any("seasons" in graph.adjustments for graph in graphs)
 
 
 def test_a_long_memory_is_no_schedule():
