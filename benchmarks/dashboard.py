@@ -116,7 +116,7 @@ def responses(tab):
     tab.switch_to("Data").choose("Or open an example", "BasicMotions").switch_to("Train")
     page.locator(".st-key-start-training button").click()
     tab.headline.filter(has_text="test cases right").wait_for()
-    page.get_by_text("Scoring MiniRocket").wait_for(state="hidden")
+    page.get_by_text("Scoring MiniRocket").first.wait_for(state="hidden")
     tab.settle()
     response(tab, "Train: tab", pressing("tab", "Learning curves", "Classes and mistakes"))
     tab.switch_to("Explain").page.locator(".st-key-figure-comparison").wait_for()

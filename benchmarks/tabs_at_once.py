@@ -38,7 +38,7 @@ def train(tab, folder, number, turn):
     tab.page.locator(".st-key-start-training button").click()
     expect(tab.headline).to_have_text("Training CaLoNet")
     expect(tab.headline).to_contain_text("test cases right", timeout=600_000)
-    tab.page.get_by_text("Scoring MiniRocket").wait_for(state="hidden", timeout=600_000)
+    tab.page.get_by_text("Scoring MiniRocket").first.wait_for(state="hidden", timeout=600_000)
 
 
 def use(server, number, until):
