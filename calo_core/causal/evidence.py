@@ -22,6 +22,7 @@ from calo_core.causal.regression.basis import (
     terms_of,
 )
 from calo_core.causal.regression.least_squares import design, partial_out
+from calo_core.causal.structure.switches import WINDOWS
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted
 
@@ -40,7 +41,6 @@ SHAPES = {
 _POINTS = 2_000
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 _SIGNS = {"positive": 1, "negative": -1}
-_WINDOWS = np.array([1, 2, 3, 5])
 _PLAIN_STATES = ("off", "on", "low", "high")
 _AROUND = 10  # lags on either side, which show how often two signals meet by chance
 
@@ -185,14 +185,14 @@ def switch_timing(data: Dataset, graph: CausalGraph, pair: tuple[int, int]) -> S
         return within & (changes[1, steps] == then)
 
     def windows(hits: np.ndarray) -> np.ndarray:
-        return np.array([hits[:, lag + _AROUND :][:, :n].any(axis=1).sum() for n in _WINDOWS])
+        return np.array([hits[:, lag + _AROUND :][:, :n].any(axis=1).sum() for n in WINDOWS])
 
     ways = [(a, b) for a, b in product((1, -1), repeat=2) if a * b != -graph.signs[pair]]
     way, then = max(ways, key=lambda each: windows(followed(*each)).sum())
     hits = followed(way, then)
     if not (found := windows(hits)).any():  # The link rests on a state, and not on a switch.
         return None
-    last = lag + int(_WINDOWS[(found >= 0.85 * found[-1]).argmax()]) - 1
+    last = lag + int(WINDOWS[(found >= 0.85 * found[-1]).argmax()]) - 1
     in_window = (lag <= lags) & (lags <= last)
     answered = hits[:, in_window].any(axis=1)
     was_on = series.raw[rows[1]][np.flatnonzero(changes[0] == way) - 1] > np.nanmin(

@@ -107,7 +107,7 @@ def _least_squares(block: np.ndarray, seen: np.ndarray, basis: np.ndarray) -> np
     return coefficients
 
 
-def memory(rows: np.ndarray) -> np.ndarray:
+def autocorrelation(rows: np.ndarray) -> np.ndarray:
     """Each centred row's autocorrelation at lag 1."""
     return np.vecdot(rows[:, 1:], rows[:, :-1]) / np.maximum(np.vecdot(rows, rows), 1e-300)
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from calo_core.causal.preprocessing.deterministic import Curves, ar_deviance, memory
+from calo_core.causal.preprocessing.deterministic import Curves, ar_deviance, autocorrelation
 from calo_core.causal.preprocessing.series import Series, innovations
 
 ORDER = 24
@@ -41,15 +41,18 @@ def strongest_repeat(stretch: Series, values: np.ndarray, unit: int = 1) -> int:
     return max(periods, key=lambda p: sums[p::p].sum() / np.sqrt(pairs[p::p].sum()), default=0)
 
 
-def schedule_period(stretch: Series, usual: int, waves: list[float], typical: int) -> int:
+def schedule_period(
+    stretch: Series, values: np.ndarray, usual: int, waves: list[float], typical: int
+) -> int:
     """The multiple of `usual` whose pattern clearly beats the `waves`; or 0.
 
-    The period fits twice into the `typical` length of a stretch.
+    `values` are the stretch's, less a straight trend. The period fits twice into the `typical`
+    length of a stretch.
     """
     length = len(stretch.age)
     if not usual or (not waves and max(usual, ORDER) * _FEWEST_ALONE > length):
         return 0
-    values, rival = (Curves(1, each).residuals(stretch) for each in ([], waves))
+    rival = Curves(1, waves).residuals(stretch)
     # A week hides behind its days, and shows once their waves are gone.
     periods = sorted({usual, _WEEK * usual, strongest_repeat(stretch, rival, usual)})
     best, fitted = 0, 2 * len(waves)
@@ -107,7 +110,9 @@ def _without_pattern(values: np.ndarray, observed: np.ndarray, period: int) -> n
         sums, counts = ([np.bincount(phases, r) for r in each] for each in (rows * seen, seen))
         return sums / np.maximum(counts, 1)
 
-    rho = memory((values - means(values, observed)[:, phases]) * observed).clip(0, 0.999)[:, None]
+    rho = autocorrelation((values - means(values, observed)[:, phases]) * observed).clip(0, 0.999)[
+        :, None
+    ]
     pairs = observed & np.roll(observed, 1, axis=1)
     pairs[:, 0] = False
     # Where a phase never has a reading after another, only the plain means can be had.

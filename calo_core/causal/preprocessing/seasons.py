@@ -8,9 +8,9 @@ from scipy.fft import next_fast_len, rfft
 from calo_core.causal.preprocessing.deterministic import (
     Curves,
     ar_deviance,
+    autocorrelation,
     cut,
     equal_stretches,
-    memory,
 )
 from calo_core.causal.preprocessing.schedules import (
     remove_schedule,
@@ -35,9 +35,10 @@ def find_seasons(series: Series) -> tuple[int, list[float]]:
         return 0, []
     starts, stops = series.stretches()
     stretch = series.part(np.arange(starts[at := (stops - starts).argmax()], stops[at]))
-    usual = strongest_repeat(stretch, Curves(1).residuals(stretch))
+    detrended = Curves(1).residuals(stretch)
+    usual = strongest_repeat(stretch, detrended)
     waves = _find_waves(series, usual)
-    period = schedule_period(stretch, usual, waves, series.typical_length())
+    period = schedule_period(stretch, detrended, usual, waves, series.typical_length())
     if not period:
         return 0, waves
     # Removing k repeats notches the spectrum, so its peaks stand out about 1 + 8 / k times more.
@@ -65,7 +66,7 @@ def _find_waves(series: Series, period: int, margin: float = 1) -> list[float]:
         statistic = max(deviance(residuals[c]) - deviance(rest[c]) for c in leaders[:3])
         penalty = (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(rest))
         # A smooth channel may be a nonlinear flow, whose deviance is far from chi-squared.
-        before, after = (memory(each[leaders[:3]]).min() for each in (residuals, rest))
+        before, after = (autocorrelation(each[leaders[:3]]).min() for each in (residuals, rest))
         penalty *= 1 + (before > 0.9 and after > 0.5)
         # It explains a clean wave too, but then the waves leave next to nothing.
         clean = rest[leaders].var(axis=1) < 1e-4 * residuals[leaders].var(axis=1)
@@ -157,7 +158,7 @@ def _over_background(
 
     A periodogram is exponential, so its geometric mean is exp(-Euler's gamma) of its mean.
     """
-    rho = np.clip(memory(residuals), 0, 0.9999).astype(np.float32)[:, None]
+    rho = np.clip(autocorrelation(residuals), 0, 0.9999).astype(np.float32)[:, None]
     power = power * ((1 - rho) ** 2 + 4 * rho * np.sin(np.pi * grid.astype(np.float32)) ** 2)
     width = min(int(_BAND * padding), len(grid))
     bands = len(grid) // width

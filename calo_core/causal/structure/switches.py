@@ -20,7 +20,8 @@ from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.causal.regression.stepwise import for_each
 
-_WIDTHS = np.array([1, 2, 3, 5])
+WINDOWS = np.array([1, 2, 3, 5])
+"""How many neighbouring lags a trigger may span."""
 _WIDTH_SHARES = np.array([0.45, 0.3, 0.15, 0.1])
 STATE_SHARE = 0.005
 """Of a pair's weight. It is small because states that last are seldom independent."""
@@ -188,11 +189,11 @@ class _Switches:
             return None
         margins = _window_margins(
             self.counts(risks, kinds, self.reach), first[kinds // 2], last[kinds // 2],
-            np.count_nonzero(risks), np.count_nonzero(risks == 2), self.penalties, _WIDTHS,
+            np.count_nonzero(risks), np.count_nonzero(risks == 2), self.penalties, WINDOWS,
         )  # fmt: skip
         excess = margins - np.where(kinds // 2 == target, 0, self.crowd)[:, None, None]
         row, lag, place = at = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
-        best = Trigger(*divmod(int(kinds[row]), 2), lag, int(_WIDTHS[place]), margins[at])
+        best = Trigger(*divmod(int(kinds[row]), 2), lag, int(WINDOWS[place]), margins[at])
         return best if excess[at] > 0 else None
 
     def _best_state(self, risks: np.ndarray, signals: np.ndarray) -> Trigger | None:
