@@ -1,16 +1,18 @@
 """Which links differ between two classes, or between two periods."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from calo_core.base.errors import CaloError, require_count
+from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph, drawn_alike
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.permutations import Units, difference_p_values
+from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.parts import Parts
 from calo_core.causal.preprocessing.gathering import time_text
@@ -121,19 +123,24 @@ def compare_periods(
     progress: Progress = silent,
     **keywords: Any,
 ) -> Contrast:
-    """The graphs of two periods, each (start, stop) in time points; by default the two halves.
+    """The graphs of two periods, each (start, stop) in time points.
 
-    Blocks of time are permuted. With many cases, each case's two periods are swapped instead.
+    By default they halve the steps that count. Blocks of time are permuted. With many cases, each
+    case's two periods are swapped instead.
     """
     data = load(data)
+    analysis = Parts(data, method_of(keywords))
     span = max(case.shape[1] for case in data.cases)
-    middle = int(np.median([case.shape[1] for case in data.cases])) // 2
-    periods = first or (0, middle), second or (middle, span)
-    if not all(0 <= start < stop <= span for start, stop in periods):
+    marks, takes = period_marks(data, analysis.method.knowledge, 2), "a start and a stop"
+    periods = [
+        members_of("first", marks[:2] if first is None else first, takes, 2),
+        members_of("second", marks[1:] if second is None else second, takes, 2),
+    ]
+    whole = all(isinstance(end, Integral) for period in periods for end in period)
+    if not whole or not all(0 <= start < stop <= span for start, stop in periods):
         raise CaloError(f"Each period must be (start, stop), with 0 ≤ start < stop ≤ {span}.")
     if max(periods)[0] < min(periods)[1]:
         raise CaloError("The two periods overlap. Choose periods that share no time step.")
-    analysis = Parts(data, method_of(keywords))
     sides, persons = np.full((2, len(analysis.series.age)), -1)
     columns = [analysis.between(*period) for period in periods]
     if (fewest := min(map(len, columns))) < _SHORTEST_PERIOD:
@@ -154,6 +161,13 @@ def compare_periods(
             )
     names = _period_name(data, *periods[0]), _period_name(data, *periods[1])
     return _contrast(analysis, Units.of(persons, sides), names, permuted, permutations, progress)
+
+
+def period_marks(data: Dataset, knowledge: Knowledge, count: int) -> list[int]:
+    """The edges of `count` periods, in time points, that share the chosen steps equally."""
+    points = np.concatenate([np.arange(case.shape[1]) for case in data.cases])
+    points = np.sort(points[knowledge.chosen_steps(data, np.concatenate(data.cases, axis=1))])
+    return [*points[np.arange(count) * len(points) // count].tolist(), int(points[-1]) + 1]
 
 
 def _period_name(data: Dataset, start: int, stop: int) -> str:

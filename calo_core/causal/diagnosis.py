@@ -23,7 +23,7 @@ _REFIT_SECONDS = 3.0
 """For all the refits together, by the method's own estimate."""
 _FIRST_LAGS = 2
 # By the name that `skip` takes: what is done without it, and why that is not the default.
-_LEFT_OUT = {
+LEFT_OUT = {
     "trends": ("keep the trends", "Shared trends draw links by themselves."),
     "seasons": ("keep the cycles", "Shared cycles draw links by themselves."),
     "offsets": ("keep each case's level", "Cases that differ in level draw links by themselves."),
@@ -141,7 +141,7 @@ def _variants(data: Dataset, graph: CausalGraph) -> Iterator[_Variant]:
         yield _Variant("set aside what you stated", {"knowledge": None})
     made = [*graph.adjustments, *["hidden_drivers"] * bool(graph.hidden_drivers)]
     made += ["echoes"] * bool(graph.echoes)
-    for name, (action, caution) in _LEFT_OUT.items():
+    for name, (action, caution) in LEFT_OUT.items():
         if name in made and "skip" in graph.settings:
             yield _Variant(action, {"skip": (*graph.settings["skip"], name)}, caution)
     length = int(np.median([values.shape[1] for _, _, values in data.stretches()]))

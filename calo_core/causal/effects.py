@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from calo_core.base.errors import CaloError, require_count
+from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
@@ -248,7 +248,8 @@ def models_for(
         model = variants.on_best_scale(model, moved or [source])
     if order is None:
         return variants.both_ways(model, lines, source)
-    if isinstance(order, str) or sorted(order) != sorted(graph.channels):
+    order = [*map(str, members_of("order", order, "the channels by name"))]
+    if sorted(order) != sorted(graph.channels):
         raise CaloError(f"order must name each channel once: {listed(graph.channels, 12)}.")
     ranks = [order.index(signal.channel) if signal.channel else -1 for signal in series.signals]
     return [variants.oriented(model, ~series.siblings if graph.method == "var" else lines, ranks)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from calo_core.causal.regression.basis import (
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.structure.switches import WINDOWS
 from calo_core.data.dataset import Dataset, lag_text
+from calo_core.data.loading import load
 from calo_core.data.wording import counted
 
 SHAPES = {
@@ -72,8 +73,9 @@ class SwitchTiming(NamedTuple):
     """lag, switches, in_window: how often the effect came that long after the cause."""
 
 
-def link_evidence(data: Dataset, graph: CausalGraph, source: str, target: str) -> LinkEvidence:
+def link_evidence(data: Any, graph: CausalGraph, source: str, target: str) -> LinkEvidence:
     """How `target` responds to `source` at the pair's strongest lag, link or no link."""
+    data = load(data)
     model = model_of(data, graph)
     series = model.series
     for name in (source, target):

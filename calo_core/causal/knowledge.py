@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calo_core.base.errors import CaloError, require_choice
+from calo_core.base.errors import CaloError, members_of, require_choice
 from calo_core.base.folders import write_atomically
 from calo_core.causal.knowledge_file import read_parts, table_of
 from calo_core.data.dataset import Dataset
 from calo_core.data.spreadsheets import csv_bytes
-from calo_core.data.wording import absent
+from calo_core.data.wording import absent, listed
 
 Pair = tuple[str, str]
 Condition = tuple[str, float | str | None, float | None]
@@ -51,16 +51,14 @@ class Knowledge:
         tidy: dict[str, Any] = {
             "forbidden": _pairs("forbidden", self.forbidden),
             "required": _pairs("required", self.required),
-            "inputs": _names(self.inputs),
-            "order": tuple(_names(tier) for tier in self.order),
+            "inputs": _names("inputs", self.inputs),
+            "order": _tiers(self.order),
             "possible": None if self.possible is None else _pairs("possible", self.possible),
-            "when": tuple(map(_condition, self.when)),
-            "transforms": {str(name): kind for name, kind in dict(self.transforms).items()},
+            "when": tuple(map(_condition, _entries("when", self.when, "a list of conditions"))),
+            "transforms": _transforms(self.transforms),
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
-        for kind in self.transforms.values():
-            require_choice("A transform", kind, TRANSFORMS)
         names = sorted(self.names())
         for source, target in np.argwhere(self.assumed(names) & ~self.allowed(names)):
             raise CaloError(
@@ -175,19 +173,49 @@ class Knowledge:
                 what not in data.channels and low is not None and high is not None and low > high
             )
             chosen &= above | below if wraps else above & below
+        if self.when and not chosen.any():
+            raise CaloError(
+                f"No step of {data.name} meets the conditions on "
+                f"{listed(what for what, *_ in self.when)}. Widen them, or remove one."
+            )
         return chosen
 
 
-def _names(names: Any) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
+def _entries(part: str, given: Any, takes: str) -> tuple[Any, ...]:
+    return () if given is None else members_of(part, given, takes)
 
 
-def _pairs(part: str, pairs: Any) -> tuple[Pair, ...]:
-    pairs = list(pairs)
+def _names(part: str, given: Any) -> tuple[str, ...]:
+    names = [given] if isinstance(given, str) else _entries(part, given, "channels by name")
+    return tuple(dict.fromkeys(map(str, names)))
+
+
+def _pairs(part: str, given: Any) -> tuple[Pair, ...]:
+    takes = "pairs of two channels, (source, target)"
+    pairs = [members_of(part, pair, takes, 2) for pair in _entries(part, given, takes)]
     for pair in pairs:
-        if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
-            raise CaloError(f"{part} takes pairs of two channels, (source, target), not {pair!r}.")
+        if pair[0] == pair[1]:
+            raise CaloError(f"{part} takes {takes}, not {pair!r}.")
     return tuple(dict.fromkeys((str(source), str(target)) for source, target in pairs))
+
+
+def _tiers(given: Any) -> tuple[tuple[str, ...], ...]:
+    tiers = tuple(_names("order", tier) for tier in _entries("order", given, "a list of tiers"))
+    firsts: dict[str, int] = {}
+    for number, tier in enumerate(tiers, 1):
+        for name in tier:
+            if firsts.setdefault(name, number) != number:
+                raise CaloError(f"{name} is in tiers {firsts[name]} and {number}. Keep it in one.")
+    return tiers
+
+
+def _transforms(given: Any) -> dict[str, str]:
+    takes = 'a dictionary, such as {"Flow": "log"}'
+    items = _entries("transforms", given.items() if hasattr(given, "items") else given, takes)
+    kinds = dict(members_of("transforms", item, takes, 2) for item in items)
+    for kind in kinds.values():
+        require_choice("A transform", kind, TRANSFORMS)
+    return {str(name): kind for name, kind in kinds.items()}
 
 
 def _condition(given: Any) -> Condition:

@@ -86,6 +86,8 @@ def _parts(table: pd.DataFrame, name: str) -> dict[str, Any]:
     def numbers(fact: str, column: str) -> pd.Series:
         return numbers_in(rows(fact)[column].astype(str), name, _ADVICE)
 
+    for channel in sorted({*rows("log").channel} & {*rows("change").channel}):
+        raise CaloError(f"{name} has both log and change for {channel}. Remove one.")
     pairs = {part: rows(part)[["channel", "target"]].to_numpy().tolist() for part in _PAIRS}
     ends = {end: numbers("when", end).replace({np.nan: None}) for end in ("value", "up_to")}
     return pairs | {

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.discovery import graph_of, max_lag_for, series_for
 from calo_core.causal.graph import CausalGraph
@@ -13,6 +15,7 @@ from calo_core.causal.method import Method
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.data.dataset import Dataset
+from calo_core.data.loading import load
 
 
 class Parts:
@@ -26,7 +29,10 @@ class Parts:
         self.max_lag = graph.max_lag if graph else max_lag_for(self.series, method)
 
     @classmethod
-    def of(cls, data: Dataset, graph: CausalGraph) -> "Parts":
+    def of(cls, data: Any, graph: CausalGraph) -> "Parts":
+        data = load(data)
+        if graph.channels != data.channels:
+            raise CaloError("The graph has other channels than the data. Pass its own data.")
         return cls(data, method_of(graph.settings), graph)
 
     @cached_property

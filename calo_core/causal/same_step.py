@@ -1,5 +1,7 @@
 """Channels that move together within one step, whether or not a direction can be told."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,16 +9,16 @@ from calo_core.causal.discovery import model_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.skeleton import find_skeleton
-from calo_core.data.dataset import Dataset
+from calo_core.data.loading import load
 
 
-def same_step_pairs(data: Dataset, graph: CausalGraph) -> pd.DataFrame:
+def same_step_pairs(data: Any, graph: CausalGraph) -> pd.DataFrame:
     """first, second, correlation, q_value; the closest pair first.
 
     The correlation is between what the past does not predict of each. A pair is listed if that
     holds both as it is and given its other neighbours, so a chain does not join its ends.
     """
-    model = model_of(data, graph)
+    model = model_of(load(data), graph)
     series, tested = model.series, ~model.series.siblings & ~model.series.hidden
     # u = e + B u, for the weights B at lag 0.
     mixing = np.eye(len(tested)) - model.lag_matrices()[0].T

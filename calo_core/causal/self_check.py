@@ -1,6 +1,7 @@
 """How many links the same analysis draws when there can be none."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from calo_core.causal.discovery import graph_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.parts import Parts
 from calo_core.causal.preprocessing.series import Series
-from calo_core.data.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class SelfCheck:
 
 
 def self_check(
-    data: Dataset, graph: CausalGraph, copies: int = 20, progress: Progress = silent
+    data: Any, graph: CausalGraph, copies: int = 20, progress: Progress = silent
 ) -> SelfCheck:
     """Repeat the analysis that drew `graph` on decoupled copies of `data`."""
     require_count("copies", copies, 2)
@@ -44,7 +44,8 @@ def self_check(
     method, links = replace(analysis.method, max_lag=graph.max_lag), []
     for done in range(copies):
         share = within(progress, done / copies, (done + 1) / copies)
-        links.append(_found(graph_of(decoupled(analysis.series, rng), data, method, share)))
+        copy = decoupled(analysis.series, rng)
+        links.append(_found(graph_of(copy, analysis.data, method, share)))
     counts = np.array([len(scores) for scores in links])
     return SelfCheck(len(_found(graph)), counts, np.concatenate(links), graph.seed)
 

@@ -1,6 +1,7 @@
 """Whether a link shows in every part of the data, or rests on one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from calo_core.base.errors import CaloError, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.parts import Parts
-from calo_core.data.dataset import Dataset
 
 _SHORTEST_PART = 40
 
@@ -59,7 +59,7 @@ class Stability:
 
 
 def link_stability(
-    data: Dataset, graph: CausalGraph, parts: int = 5, progress: Progress = silent
+    data: Any, graph: CausalGraph, parts: int = 5, progress: Progress = silent
 ) -> Stability:
     """Repeat the analysis on consecutive parts of the data; on fewer, if they would be short."""
     require_count("parts", parts, 2)
@@ -68,7 +68,7 @@ def link_stability(
     if steps < 2 * _SHORTEST_PART:
         raise CaloError(
             f"Checking stability needs at least {2 * _SHORTEST_PART} time steps, and "
-            f"{data.name} has {steps}."
+            f"{analysis.data.name} has {steps}."
         )
     pieces = np.array_split(np.arange(steps), min(parts, steps // _SHORTEST_PART))
     graphs = [

@@ -43,6 +43,7 @@ def effects(
     from calo_core.causal.discovery import discover
     from calo_core.causal.effects import effects as effects_of
     from calo_core.figures.causal.effects import effect_basis, effect_sentence, responses_figure
+    from calo_core.figures.causal.findings import choices_text
     from calo_core.figures.saving import check_output, save_figure
 
     for path in output or []:
@@ -53,7 +54,7 @@ def effects(
         found = effects_of(data, graph, source, horizon, progress=progress, **push)
     figure, notes = responses_figure(found), [*graph.notes, *found.notes]
     for path in output or []:
-        save_figure(figure, path)
+        save_figure(figure.within(choices_text(graph.settings)), path)
     if as_json:
         print_json({"effects": figure.data(), "source": found.source, **push, "notes": notes})
         return

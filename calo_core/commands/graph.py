@@ -34,7 +34,14 @@ def graph(
     """
     from calo_core.causal.diagnosis import diagnose, is_thin
     from calo_core.causal.discovery import discover
-    from calo_core.figures.causal.findings import basis, graph_title, kind_sentences, main_finding
+    from calo_core.figures.causal.findings import (
+        basis,
+        choices_text,
+        graph_title,
+        hidden_text,
+        kind_sentences,
+        main_finding,
+    )
     from calo_core.figures.graph.drawing import joined, q_text, weight
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
@@ -44,7 +51,8 @@ def graph(
     with progress_line() as progress:
         found = discover(data, progress=progress, **settings)
         hints = diagnose(data, found, progress) if is_thin(found) else []
-    figure = graph_figure(found, graph_title(found, data.name), threshold=threshold)
+    title, scope = graph_title(found, data.name), choices_text(found.settings)
+    figure = graph_figure(found, title, threshold=threshold, scope=scope)
     for path in output or []:
         save_figure(figure, path)
 
@@ -69,7 +77,7 @@ def graph(
         rows.append(f"  ... and {len(links) - len(pairs):,} more (--json or -o gives them all)")
     advice = [f"{hint.sentence} {_next_step(hint.action, hint.change)}" for hint in hints]
     blocks = rows, [*kind_sentences(found), *found.notes], advice
-    top = [main_finding(found), f"{basis(found)} {figure.note}"]
+    top = [main_finding(found), f"{basis(found)} {hidden_text(found, threshold)}"]
     print_lines([*top, *(line for block in blocks if block for line in ("", *block))])
 
 

@@ -42,7 +42,7 @@ def report(
     """
     from calo_core.base.folders import write_atomically
     from calo_core.causal.discovery import discover
-    from calo_core.figures.causal.findings import graph_title
+    from calo_core.figures.causal.findings import choices_text, graph_title
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.report import sections
     from calo_core.figures.report.document import Report
@@ -63,13 +63,15 @@ def report(
 
     with progress_line() as progress:
         graph = discover(data, progress=progress, **settings)
-        network = graph_figure(graph, graph_title(graph, data.name), threshold=threshold)
+        title, scope = graph_title(graph, data.name), choices_text(graph.settings)
+        network = graph_figure(graph, title, threshold=threshold, scope=scope)
         parts = [
             sections.data_section(data, *load_arguments(context.params)),
             sections.graph_section(data, graph, network, threshold),
         ]
         for extra in (extra for name, extra in EXTRAS.items() if name in (add or [])):
-            parts.append(extra.section(extra.compute(data, graph, progress=progress)))
+            result = extra.compute(data, graph, progress=progress)
+            parts.append(extra.section(result).within(scope))
         if trained:
             from calo_core.figures.report.networks import evidence_section
 

@@ -43,6 +43,7 @@ def spectra(
     from calo_core.causal.spectra import spectral_links
     from calo_core.figures.causal import spectra as views
     from calo_core.figures.causal.contrast import contrast_figure
+    from calo_core.figures.causal.findings import choices_text
     from calo_core.figures.graph.drawing import q_text, weight
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
@@ -54,9 +55,10 @@ def spectra(
         raise CaloError("Classes are compared in one band. Add --band.")
     with progress_line() as progress:
         graph = discover(data, progress=progress, **settings)
+        scope = choices_text(graph.settings)
         if chosen and compare:
             contrast = compare_in_band(data, graph, *compare, chosen, progress=progress)
-            figure, notes = contrast_figure(contrast), contrast.notes
+            figure, notes = contrast_figure(contrast).within(scope), contrast.notes
             finding = f"{figure.title} {chosen.where}"
             told = figure.data().head(_MOST_LINES).itertuples()
             lines = [
@@ -67,14 +69,15 @@ def spectra(
         elif chosen:
             inside = spectral_links(data, graph, progress=progress).band(chosen)
             finding, notes = views.band_sentence(inside, chosen), inside.notes
-            figure = graph_figure(inside, finding)
+            figure = graph_figure(inside, finding, scope=scope)
             lines = [
                 f"{views.link_name(row.source, row.target)}: {weight(row.score)} bits"
                 for row in inside.edges().head(_MOST_LINES).itertuples()
             ]
         else:
             found = spectral_links(data, graph, progress=progress)
-            figure, notes = views.spectra_figure(found), [*found.season_notes(), *found.notes]
+            figure = views.spectra_figure(found).within(scope)
+            notes = [*found.season_notes(), *found.notes]
             finding = views.spectra_sentence(found)
             lines = [
                 f"{views.link_name(*ends)} {views.rhythm_text(found, *ends)}"

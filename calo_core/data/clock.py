@@ -62,6 +62,7 @@ def time_unit(word: str) -> str | None:
 def parse_step(text: str, keyword: str) -> Step:
     typed = re.fullmatch(r"\s*(\d*\.?\d+(?:e-?\d+)?)?\s*([^\W\d]+)\s*", str(text))
     size = float(typed[1] or 1) if typed else 0.0
+    size = size if 1e-15 < size < 1e15 else 0.0  # or the arithmetic of times would overflow
     if typed and size and typed[2].lower() == "hz":
         return natural_step(1 / size)
     if typed and size and (unit := time_unit(typed[2])):

@@ -64,7 +64,8 @@ def trial_spans(
 ) -> tuple[list[tuple[int, int, int]], list[str], int]:
     """Each trial's (case, first time point, end) and kind, and how many events had no room."""
     assert data.events is not None and data.times is not None
-    before, after = (_steps(data, options, side) for side in ("before", "after"))
+    too_long = max(map(len, data.times)) + 1
+    before, after = (min(_steps(data, options, side), too_long) for side in ("before", "after"))
     if before + after < 2:
         raise CaloError("A trial needs at least two steps. Choose a longer time after the event.")
     kinds = sorted({kind for events in data.events for kind in events["kind"].tolist()})

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.data.dataset import Dataset
+from calo_core.data.loading import load
 from calo_core.entropy.discrete import discrete_information
 from calo_core.entropy.gaussian import gaussian_information
 from calo_core.entropy.ksg import break_ties, ksg_information
@@ -39,8 +41,8 @@ def transfer_entropy(
 
     Args:
         X: One case, as (n_channels, n_timepoints) or a DataFrame with a row per step; or several,
-            as (n_cases, n_channels, n_timepoints) or a list of cases; or a Dataset. NaN is a
-            missing cell, and a pair uses the samples on which all its terms are present.
+            as (n_cases, n_channels, n_timepoints) or a list of cases; or anything else that `load`
+            takes. NaN is a missing cell, and a pair uses the samples with all its terms present.
         estimator: "binned"; "discrete", where X holds symbols; "gaussian"; or "ksg", algorithm 1
             on standardised channels.
         bins: Bins per channel, for "binned".
@@ -65,7 +67,7 @@ def transfer_entropy(
     for name, value in {**embedding._asdict(), "neighbors": neighbors}.items():
         require_count(name, value)
 
-    cases, breaks, single = _cases(X)
+    cases, breaks, single = _cases(X if _is_bare(X, estimator == "discrete") else load(X))
     n_channels = len(cases[0])
     if pooled:
         lengths = [
@@ -105,6 +107,14 @@ def transfer_entropy(
         )
     out[:, np.arange(n_channels), np.arange(n_channels)] = 0.0
     return out[0] if single else out
+
+
+def _is_bare(X: Any, symbols: bool) -> bool:
+    """Whether X holds nothing but its channels' values, which are then taken as they are."""
+    if isinstance(X, pd.DataFrame):
+        return symbols or all(map(pd.api.types.is_numeric_dtype, X.dtypes))
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return not isinstance(first, str | PathLike | pd.DataFrame)
 
 
 def _cases(X: Any) -> tuple[Any, list[Any], bool]:
@@ -158,8 +168,7 @@ def _numbers(series: np.ndarray) -> np.ndarray:
         numbers = np.ascontiguousarray(series, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise CaloError(
-            'X holds values that are not numbers. For symbols, use estimator="discrete"; for a '
-            "table with a time column, read it with load() first."
+            'X holds values that are not numbers. For symbols, use estimator="discrete".'
         ) from error
     if np.isinf(numbers).any():
         channel = np.argwhere(np.isinf(numbers))[0, 1]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calo_core.base.errors import CaloError
+from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.incidents.comparison import compare
 from calo_core.causal.incidents.record import FEWEST_NORMAL, record_of, too_little_normal
@@ -42,10 +42,10 @@ def clocked(data: Dataset) -> Dataset:
 
 def span_of(data: Dataset, period: Any, case: int) -> Span:
     """`period` is (start, end), as `load` takes it."""
-    if not 0 <= case < len(data.cases):
+    require_count("case", case, 0)
+    if case >= len(data.cases):
         raise CaloError(f"{data.name} has {counted(len(data.cases), 'case')}, numbered from 0.")
-    if isinstance(period, str) or len(period) != 2:
-        raise CaloError(f"period takes a start and an end, not {period!r}.")
+    period = members_of("period", period, "a start and an end", 2)
     times = clock_of(choose_period(data.select(cases=[case]), *period), 0)
     start = int(_edges(data)[case] + np.searchsorted(clock_of(data, case), times[0]))
     return Span(start, start + len(times))

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.names import channel_label
+from calo_core.causal.diagnosis import LEFT_OUT
 from calo_core.causal.drivers import drivers_of
+from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.method import AdjustingMethod
@@ -43,13 +45,15 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
         return f"{source} and {target} are linked, but the data can't say which leads"
     if graph.kind(pair) == ASSUMED:
         return f"You stated that {source} drives {target}, which the data do not show"
-    verb = "scores highest for" if graph.alpha is None else "drives"
+    doubtful = bool(unguarded_text(graph.settings))
+    verb = "scores highest for" if graph.alpha is None else "may drive" if doubtful else "drives"
     # Within one step, the data may have had no say in the direction.
     given = graph.lags[pair] == 0 and np.isnan(graph.scores[pair[::-1]])
     sentence = f"{source} {verb} {target} {timing(graph.lags[pair], graph)}"
     back = pair[::-1]
     if graph.alpha is not None and graph.kind(back) == ARROW:
-        sentence += f", and is driven back {timing(graph.lags[back], graph)}"
+        sentence += f", and {'may be' if doubtful else 'is'} driven back "
+        sentence += timing(graph.lags[back], graph)
     return sentence + ", given what you stated" * bool(given)
 
 
@@ -106,7 +110,8 @@ def drivers_finding(graph: CausalGraph, target: int) -> str:
         for pair in ranked_pairs(into, graph.scores, len(graph.channels))
     ]
     if drivers:
-        verb = "gets information from" if graph.alpha is None else "is driven by"
+        verb = "may be driven by" if unguarded_text(graph.settings) else "is driven by"
+        verb = "gets information from" if graph.alpha is None else verb
         return f"{name} {verb} {listed(drivers, 4)}"
     if graph.channels[target] in Knowledge.of(graph.settings.get("knowledge")).inputs:
         return f"You stated that nothing drives {name}"
@@ -158,8 +163,24 @@ def weak_drivers_text(graph: CausalGraph, channel: str, threshold: float) -> str
     )
 
 
-def scope_text(chosen: Dataset, selection: Mapping[str, Any]) -> str:
-    """Which part of the data `chosen` is, the result of `Dataset.select(**selection)`."""
+def unguarded_text(settings: Mapping[str, Any]) -> str:
+    """The guards against false links that these keywords of `discover` leave out; "" if none."""
+    left = [words for name, words in LEFT_OUT.items() if name in settings.get("skip", ())]
+    if not left:
+        return ""
+    actions, cautions = zip(*left, strict=True)
+    return f"You chose to {listed(actions, len(left))}. {' '.join(cautions)}"
+
+
+def choices_text(settings: Mapping[str, Any]) -> str:
+    """What an export must say of the keywords of `discover` behind it."""
+    facts = facts_of(Knowledge.of(settings.get("knowledge")))
+    steps = [f"{fact.sentence} were used." for fact in facts if fact.part == "when"]
+    return " ".join([*steps, unguarded_text(settings)]).strip()
+
+
+def scope_text(chosen: Dataset, selection: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+    """Which part of the data `Dataset.select(**selection)` chose, and then `choices_text`."""
     sentences, cases = [], selection.get("cases", [])
     classes = set() if chosen.labels is None else set(chosen.labels.astype(str).tolist())
     label = classes.pop() if len(classes) == 1 else ""
@@ -172,7 +193,7 @@ def scope_text(chosen: Dataset, selection: Mapping[str, Any]) -> str:
         )
     if "channels" in selection:
         sentences.append(f"Only {counted(len(chosen.channels), 'channel')} were chosen.")
-    return " ".join(sentences)
+    return " ".join([*sentences, choices_text(settings)]).strip()
 
 
 def links_in_words(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:
@@ -201,6 +222,8 @@ def basis(graph: CausalGraph) -> str:
         longest = lag_text(graph.max_lag, graph.step)
         return f"No link passed the test among {scope}, with delays up to {longest}."
     rate = f"{graph.alpha * 100:g}%"
+    if unguarded := unguarded_text(graph.settings):
+        return f"{found} among {scope}, of which any may be false. {unguarded}"
     if not issubclass(METHODS[graph.method], AdjustingMethod):
         return f"{found} among {scope}, tested at {rate}. Trends and cycles can pass this test too."
     return (

@@ -92,8 +92,9 @@ def graph_section(
 ) -> Section:
     """`data` is what the graph came from: the loaded data after `Dataset.select(**selection)`."""
     links, knowledge = graph.links(threshold), Knowledge.of(graph.settings.get("knowledge"))
-    scope, told = scope_text(data, selection or {}), links.head(_LINKS_TOLD)
-    sentences = list(filter(None, [scope, basis(graph), hidden_text(graph, threshold)]))
+    scope, told = scope_text(data, selection or {}, graph.settings), links.head(_LINKS_TOLD)
+    part = scope_text(data, selection or {}, {"knowledge": knowledge})  # `basis` says the rest
+    sentences = list(filter(None, [part, basis(graph), hidden_text(graph, threshold)]))
     pairs = list(zip(*(ends.tolist() for ends in graph.pairs_of(told)), strict=True))
     sentences += [
         f"{link_sentence(graph, pair)} ({weight(score)} {graph.unit})."

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from calo_core.causal.contrast import Contrast, compare_classes, compare_periods
+from calo_core.causal.contrast import Contrast, compare_classes, compare_periods, period_marks
 from calo_core.causal.graph import ARROW
-from calo_core.data.dataset import Dataset
+from calo_core.causal.knowledge import Knowledge
 from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
 from calo_core.figures.causal.periods import moment_texts
 from calo_core.figures.graph.drawing import STYLES, q_text, timing, weight
@@ -36,7 +36,7 @@ def compare_tab(analysis: Analysis, shared_notes: list[str]) -> None:
             compare, sides = compare_classes, class_controls(classes)
             names = class_name(sides[0]), class_name(sides[1])
         else:
-            compare, (sides, names) = compare_periods, _periods(data)
+            compare, (sides, names) = compare_periods, _periods(analysis)
     task = partial(compare, data, *sides, **analysis.options)
     contrast = analysis.result("contrast", task, _RUNS, sides)
     if contrast is None:
@@ -101,25 +101,25 @@ def class_controls(classes: list[str]) -> tuple[Any, Any]:
     return first, st.selectbox("Second class", others, **choice)
 
 
-def _periods(data: Dataset) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
+def _periods(analysis: Analysis) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
     """The two periods as (start, stop), and in words."""
-    span = max(case.shape[1] for case in data.cases)
-    marks = np.unique(np.linspace(0, span, _MARKS + 1).astype(int))
+    data, knowledge = analysis.data, Knowledge.of(analysis.options.get("knowledge"))
+    edges = cached(("marks", analysis.key), lambda: period_marks(data, knowledge, _MARKS))
+    marks, (start, middle, stop) = np.unique(edges), edges[:: _MARKS // 2]
     timed = data.times is not None and len(data.cases) == 1
-    moments = data.times[0][np.minimum(marks, span - 1)] if data.times and timed else marks
+    moments = data.times[0][np.minimum(marks, stop - 1)] if data.times and timed else marks
     texts = dict(zip(marks.tolist(), moment_texts(moments), strict=True))
     if len(set(texts.values())) < len(texts):  # the control tells its stops apart by their text
         texts = {mark: f"step {mark:,}" for mark in texts}
-    middle = int(marks[len(marks) // 2])
     first, second = (
         st.select_slider(
             f"{name} period",
             list(texts),
             value=default,
             format_func=texts.__getitem__,
-            **kept(f"compare.{name}.{span}", default, among=texts),
+            **kept(f"compare.{name}.{stop - start}", default, among=texts),
         )
-        for name, default in (("First", (0, middle)), ("Second", (middle, span)))
+        for name, default in (("First", (start, middle)), ("Second", (middle, stop)))
     )
     unit = "" if timed or texts[0].startswith("step") else "steps "
     names = [unit + " – ".join(map(texts.__getitem__, period)) for period in (first, second)]

@@ -15,7 +15,7 @@ from calo_core.ui.state import kept, recall, remember
 
 
 def scope_of(analysis: Analysis) -> str:
-    return scope_text(analysis.data, analysis.selection)
+    return scope_text(analysis.data, analysis.selection, analysis.options)
 
 
 def focus_control(channels: list[str]) -> int | None:
