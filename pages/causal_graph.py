@@ -28,7 +28,6 @@ from calo_core.ui.causal.selection import (
     focus_control,
     follow_click,
     reveal_after_click,
-    scope_of,
     selected_link,
 )
 from calo_core.ui.causal.time_tab import time_tab
@@ -73,7 +72,7 @@ with heading:
 
 # Beside an empty graph, why it is empty matters more than a pair that the user has not asked for.
 why_first = is_thin(graph) and not graph.drawn().any() and not clicked_link(graph, focus)
-link, scope = None if why_first else selected_link(graph, focus), scope_of(analysis)
+link = None if why_first else selected_link(graph, focus)
 picture, evidence = st.columns([2, 1], gap="large")
 with picture:
     view, _ = live_graph(
@@ -85,7 +84,6 @@ with picture:
         marks=(marks := moving_marks(graph, analysis.key)),
         selected=link,
         on_click=partial(follow_click, graph.channels),
-        scope=scope,
     )
     moving_note(graph, marks, link)
     notes([*knowledge_notes(graph), *kind_sentences(graph), *graph.notes])
@@ -103,9 +101,9 @@ tabs = ["Links", "Drivers", "What if", "Frequency", "Over time", "Compare", "Sel
 label, tab = open_tab("graph.tab", tabs)
 with tab, problems_shown():
     if label == "Links":
-        links_tab(graph, view.threshold, focus, stability, scope)
+        links_tab(graph, view.threshold, focus, stability)
     elif label == "Drivers":
-        drivers_tab(graph, view.threshold, focus, scope)
+        drivers_tab(graph, view.threshold, focus)
     elif label in ("What if", "Frequency"):
         if fitted := with_model(analysis, graph):
             (what_if_tab if label == "What if" else frequency_tab)(analysis, fitted)

@@ -4,16 +4,18 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.data.reactor import REACTOR
+from calo_core.figures.causal.findings import choices_text
 from calo_core.ui.causal.knowledge_panel import knowledge_control
 from calo_core.ui.causes import controls
 from calo_core.ui.causes.inquiry import Inquiry
 from calo_core.ui.causes.tabs import evidence_tabs, predictions
 from calo_core.ui.data.upload import attempt, open_question
-from calo_core.ui.state import current_data, workspace
+from calo_core.ui.state import current_data, set_page_scope, workspace
 from calo_core.ui.text import escaped, headline, notes
 
 data = current_data()
 inquiry = Inquiry.as_left(data)
+set_page_scope(choices_text(inquiry.keywords))
 heading, row = st.empty(), st.container(horizontal=True, vertical_alignment="center")
 with row:
     controls.symptom_control(data)

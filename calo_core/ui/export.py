@@ -10,6 +10,7 @@ from calo_core.figures.figure import IMAGES, Figure
 from calo_core.figures.report.document import Report
 from calo_core.ui.components import component
 from calo_core.ui.routes import on_screen
+from calo_core.ui.state import page_scope
 
 _FORMATS = {
     "png": ("PNG", "image, 300 dpi"),
@@ -26,7 +27,7 @@ _TOOLBAR = {"displayModeBar": False, "doubleClick": "reset"}
 def show(figure: Figure, key: str, *, caption: str = "", **chart_options: Any) -> Any:
     """Draw `figure`; options such as `on_select` go to `st.plotly_chart`. `key` is a slug."""
     with st.container(key=f"figure-{key}", gap=None):
-        export_control(figure, key, caption)
+        export_control(figure.within(page_scope()), key, caption)
         spec = figure.spec(titled=False)
         return st.plotly_chart(spec, key=f"plot-{key}", config=_TOOLBAR, **chart_options)
 

@@ -17,7 +17,7 @@ from calo_core.figures.graph.slider import Slider
 from calo_core.ui.cache import cached
 from calo_core.ui.components import component
 from calo_core.ui.export import export_control
-from calo_core.ui.state import recall, remember
+from calo_core.ui.state import page_scope, recall, remember
 
 
 def live_graph(
@@ -31,7 +31,6 @@ def live_graph(
     marks: Mapping[tuple[int, int], Mark] | None = None,
     selected: tuple[int, int] | None = None,
     on_click: Callable[[dict[str, Any]], None] | None = None,
-    scope: str = "",
     like: CausalGraph | None = None,
 ) -> tuple[View, Figure]:
     """The graph with its threshold slider and export control.
@@ -40,7 +39,6 @@ def live_graph(
         key: Identifies `graph` and `kinds` for the cache.
         name: A slug for the place on the page. Each method keeps its own threshold there.
         on_click: Gets `{"link": [source, target]}` or `{"node": channel}`, as channel numbers.
-        scope: Which part of the data was chosen, for the exports to say.
         like: A fuller graph whose layout to keep.
 
     Returns:
@@ -48,7 +46,7 @@ def live_graph(
     """
     key = (key, tuple(marks.items())) if marks else key
     figure, drawing, slider, view, stop = _staged(
-        graph, key, name, title, focus, kinds, scope, like, marks
+        graph, key, name, title, focus, kinds, like, marks
     )
     staged = drawing, slider, view, stop
     st.session_state[f"drawn-{name}"] = _memory(name, graph), drawing, view
@@ -69,11 +67,9 @@ def _cast(drawing: Drawing) -> str:
     return _short_id([(node.channel, node.label) for node in drawing.nodes])
 
 
-def graph_as_left(
-    graph: CausalGraph, key: Hashable, name: str, title: str, scope: str = ""
-) -> tuple[View, Figure]:
+def graph_as_left(graph: CausalGraph, key: Hashable, name: str, title: str) -> tuple[View, Figure]:
     """What `live_graph` would return without a focus, for another page."""
-    figure, _, _, view, _ = _staged(graph, key, name, title, None, None, scope)
+    figure, _, _, view, _ = _staged(graph, key, name, title, None, None)
     return view, figure
 
 
@@ -84,7 +80,6 @@ def _staged(
     title: str,
     focus: int | None,
     kinds: Mapping[str, tuple[np.ndarray, str]] | None,
-    scope: str,
     like: CausalGraph | None = None,
     marks: Mapping[tuple[int, int], Mark] | None = None,
 ) -> tuple[Figure, Drawing, Slider, View, int]:
@@ -95,8 +90,9 @@ def _staged(
     default = default_view(drawing, graph.alpha is not None)
     view, stop = recall_view(_memory(name, graph), drawing, slider, default)
     view = replace(view, threshold=slider.values[stop])
+    shown, scope = (drawing, view), page_scope()
     figure = graph_figure(
-        graph, title, threshold=view.threshold, focus=focus, on_screen=(drawing, view), scope=scope
+        graph, title, threshold=view.threshold, focus=focus, on_screen=shown, scope=scope
     )
     return figure, drawing, slider, view, stop
 

@@ -18,12 +18,11 @@ from calo_core.runs.uploads import given_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.causal.frequency_tab import last_band
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.causal.what_if_tab import last_asked
 from calo_core.ui.causes.inquiry import causes_sections
 from calo_core.ui.export import zip_control
 from calo_core.ui.network import graph_as_left
-from calo_core.ui.state import kept, workspace
+from calo_core.ui.state import kept, page_scope, workspace
 from calo_core.ui.text import escaped, problems_shown, subhead
 from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.work import progress_bar
@@ -50,8 +49,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
         return parts + run
     if graph is None:
         return None
-    title, scope = graph_title(graph, data.name), scope_of(analysis)
-    view, network = graph_as_left(graph, analysis.key, "graph", title, scope)
+    view, network = graph_as_left(graph, analysis.key, "graph", graph_title(graph, data.name))
     parts.append(
         cached(
             ("report graph", analysis.key, repr(view)),
@@ -71,7 +69,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
             waiting |= result is None
             if result is not None:
                 key = "report extra", name, repr((analysis.key, asked))
-                parts.append(cached(key, partial(extra.section, result)).within(scope))
+                parts.append(cached(key, partial(extra.section, result)).within(page_scope()))
     return None if waiting else parts + run
 
 

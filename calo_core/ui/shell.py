@@ -10,7 +10,7 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import ASSETS
-from calo_core.ui.state import workspace
+from calo_core.ui.state import set_page_scope, workspace
 from calo_core.ui.text import escaped, problems_shown
 
 # Figures get their template when shown. Copying a default into each one first costs 10 ms.
@@ -54,4 +54,5 @@ def run(pages: list[st.Page]) -> None:
         pass
     with problems_shown():
         workspace()
+        set_page_scope("")
         page.run()

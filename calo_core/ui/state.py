@@ -165,6 +165,15 @@ def prefilled(key: str, value: Any) -> str:
     return key
 
 
+def set_page_scope(sentences: str) -> None:
+    """Say once what the page's figures rest on, such as the chosen steps. Each export tells it."""
+    st.session_state.scope = sentences
+
+
+def page_scope() -> str:
+    return st.session_state.get("scope", "")
+
+
 def open_tab(name: str, labels: list[str]) -> tuple[str, Any]:
     """Draw tabs, and return the open one's label and container, so that only it is computed."""
     tabs = st.tabs(labels, **kept(name, labels[0], among=labels))

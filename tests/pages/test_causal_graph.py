@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from calo_core.runs import jobs
 from calo_core.runs.uploads import delete_uploads, upload_path
 from calo_core.runs.workspace import Workspace
 from tests.planted import every_kind_table, planted_csv
@@ -180,3 +181,20 @@ def test_the_tabs_take_every_kind_of_link_and_of_fact(tab):
     app = opened(frame, tab=tab, knowledge=knowledge, focus="right", max_lag=2)
     assert "right is linked with left" in words(app) and not app.error
     assert "tank → s1: You stated" in words(app)
+
+
+@pytest.mark.parametrize(
+    ("page", "tab"), [("causal_graph", "Compare"), ("causal_graph", "What if"), ("lags", "")]
+)
+def test_every_export_says_which_steps_were_chosen(page, tab):
+    frame = noise(365).assign(date=pd.date_range("2021", periods=365))
+    frame["b"] += frame.a.shift(1, fill_value=0)
+    app = opened(frame, page, tab=tab, knowledge={"when": [["month", 1, 5]]})
+    if page == "lags":
+        for id in app.session_state["workspace"].jobs.values():
+            jobs.find(id).wait()
+        app.run()
+    figures = [figure for _, figure in app.session_state["figures"].values()]
+    assert len(figures) > 2 and not app.error
+    for figure in figures:
+        assert figure.note.count("Only the steps when the month is from January to May") == 1

@@ -13,7 +13,6 @@ from calo_core.figures.causal.effects import direct_sentence, effect_sentence
 from calo_core.figures.causal.spectra import rhythm_text, spectrum_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.text import escaped, notes
 
@@ -69,4 +68,4 @@ def link_spectrum(analysis: Analysis, graph: CausalGraph, source: str, target: s
                 rhythm_text(spectra, source, target),
             ),
         )
-        show(figure.within(scope_of(analysis)), "spectrum", caption=f"The link {text}.")
+        show(figure, "spectrum", caption=f"The link {text}.")

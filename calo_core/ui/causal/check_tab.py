@@ -7,7 +7,6 @@ from calo_core.causal.self_check import self_check
 from calo_core.figures.causal.drivers import self_check_figure
 from calo_core.figures.graph.drawing import weight
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.text import subhead
 
@@ -23,4 +22,4 @@ def check_tab(analysis: Analysis, graph: CausalGraph) -> None:
             strongest = f"{weight(check.chance_scores.max())} {graph.unit}"
             detail += f" The strongest link that chance drew has {strongest}."
         subhead(check.sentence, detail)
-        show(self_check_figure(check).within(scope_of(analysis)), "check")
+        show(self_check_figure(check), "check")

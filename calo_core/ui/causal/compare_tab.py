@@ -18,7 +18,6 @@ from calo_core.figures.graph.drawing import STYLES, q_text, timing, weight
 from calo_core.figures.theme import class_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.state import kept
 from calo_core.ui.text import notes, subhead
@@ -60,7 +59,7 @@ def show_contrast(
     )
     figure = cached(("contrast figure", analysis.key, key), lambda: contrast_figure(contrast))
     figure = replace(figure, title=f"{figure.title} {where}".strip())
-    show(figure.within(scope_of(analysis)), "contrast")
+    show(figure, "contrast")
     if len(table := figure.data()):
         _links_table(table, contrast)
     notes([*hidden_sentences(contrast), *(n for n in contrast.notes if n not in shared_notes)])

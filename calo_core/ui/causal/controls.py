@@ -13,10 +13,11 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.method import ADJUSTMENTS
 from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.dataset import Dataset
+from calo_core.figures.causal.findings import scope_text
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.knowledge import IN_USE, known
 from calo_core.ui.causal.knowledge_panel import knowledge_control
-from calo_core.ui.state import kept, remember
+from calo_core.ui.state import kept, remember, set_page_scope
 from calo_core.ui.work import computed
 
 Result = TypeVar("Result")
@@ -77,6 +78,7 @@ def analysis_controls(data: Dataset) -> Analysis:
         options = _net_settings() if method == "net-te" else _tested_settings(method)
     if knowledge := known(chosen):
         options["knowledge"] = knowledge.as_dict()
+    set_page_scope(scope_text(chosen, selection, options))
     return Analysis(chosen, {"method": method, **options}, selection)
 
 

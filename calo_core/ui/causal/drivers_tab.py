@@ -17,7 +17,7 @@ from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, notes, subhead
 
 
-def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: str) -> None:
+def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None) -> None:
     if not graph.holds(threshold).any():
         reason = hidden_text(graph, threshold) or (
             "No link has a direction." if graph.undirected.any() else "There is no link."
@@ -36,7 +36,7 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None, scope: 
             + " Links without a direction are not counted."
             * bool(graph.undirected.any()),
         )
-        show(figure.within(scope), "drivers")
+        show(figure, "drivers")
     with right:
         most_driven = ranking.channel[ranking.driven_by.idxmax()]
         default = most_driven if focus is None else graph.channels[focus]

@@ -16,7 +16,6 @@ from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import spectra_of
 from calo_core.ui.causal.compare_tab import class_controls, show_contrast
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.network import live_graph
 from calo_core.ui.state import kept, recall, remember
@@ -35,7 +34,7 @@ def frequency_tab(analysis: Analysis, graph: CausalGraph) -> None:
         subhead(spectra_sentence(spectra))
         notes([*spectra.season_notes(), *spectra.notes])
         return
-    band, scope = _band_control(spectra), scope_of(analysis)
+    band = _band_control(spectra)
     remember(_ASKED, [spectra.unit, band.low, band.high])
     key = analysis.key, band
     inside = cached(("band", key), lambda: spectra.band(band))
@@ -45,10 +44,10 @@ def frequency_tab(analysis: Analysis, graph: CausalGraph) -> None:
     )
     left, right = st.columns([3, 2], gap="large")
     with left:
-        live_graph(inside, key, "band", finding, scope=scope, like=spectra.graph)
+        live_graph(inside, key, "band", finding, like=spectra.graph)
     with right:
         figure = cached(("spectra figure", key), lambda: spectra_figure(spectra, band, 560))
-        show(figure.within(scope), "spectra", caption=spectra_sentence(spectra, inside))
+        show(figure, "spectra", caption=spectra_sentence(spectra, inside))
     notes(inside.notes)
     labels = analysis.data.labels
     classes = [] if labels is None else sorted(set(labels.astype(str).tolist()))

@@ -26,7 +26,6 @@ from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import link_effect, link_spectrum
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.causal.knowledge import link_actions
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember
 from calo_core.ui.text import duration, escaped, subhead
@@ -50,21 +49,21 @@ def link_panel(
     if answering:
         link_effect(analysis, graph, *names)
     link_actions(graph, pair)
-    key, scope = (analysis.key, pair), scope_of(analysis)
+    key = (analysis.key, pair)
     series = cached(
         ("pair", key), lambda: pair_figure(steps_used(analysis.data, graph), source, target, lag)
     )
-    show(series.within(scope), "pair", caption="Both series")
+    show(series, "pair", caption="Both series")
     timing = cached(("timing", key), lambda: switch_timing(analysis.data, graph, pair))
     if timing:
         switches = cached(("switches", key), lambda: timing_figure(timing, graph.step))
-        show(switches.within(scope), "switches", caption=timing.sentence)
+        show(switches, "switches", caption=timing.sentence)
     elif graph.method == "net-te":
         profile = cached(("profile", key), lambda: _one_way_profile(analysis, graph, names, lag))
-        show(profile.within(scope), "lags", caption="Transfer entropy this way, at each lag")
+        show(profile, "lags", caption="Transfer entropy this way, at each lag")
     else:
         profile = cached(("profile", key), lambda: lag_profile_figure(graph, source, target))
-        show(profile.within(scope), "lags", caption="Strength of each lag by itself")
+        show(profile, "lags", caption="Strength of each lag by itself")
     if graph.method == "te" and not timing:
         _response(analysis, graph, names)
     if answering:
@@ -85,7 +84,7 @@ def _response(analysis: Analysis, graph: CausalGraph, names: tuple[str, str]) ->
         st.caption(escaped(error))
         return
     response = cached(("response", key), lambda: response_figure(evidence, graph.channels))
-    show(response.within(scope_of(analysis)), "response", caption=evidence.sentence)
+    show(response, "response", caption=evidence.sentence)
 
 
 def _one_way_profile(

@@ -19,12 +19,11 @@ def links_tab(
     threshold: float,
     focus: int | None,
     stability: Stability | None,
-    scope: str,
 ) -> None:
     left, right = st.columns([5, 6], gap="large")
     with left:
         matrix = links_matrix_figure(graph, threshold, focus)
-        show(matrix.within(scope), "matrix", caption=matrix.title)
+        show(matrix, "matrix", caption=matrix.title)
         if graph.echoes:
             with st.expander(f"Set aside as echoes ({len(graph.echoes):,})"):
                 echoes = graph.echo_edges().head(_MOST_ROWS)[["source", "target", "reason"]]

@@ -7,15 +7,9 @@ import numpy as np
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.figures.causal.findings import scope_text
 from calo_core.figures.graph.drawing import ranked_pairs, touching
-from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.components import component
 from calo_core.ui.state import kept, recall, remember
-
-
-def scope_of(analysis: Analysis) -> str:
-    return scope_text(analysis.data, analysis.selection, analysis.options)
 
 
 def focus_control(channels: list[str]) -> int | None:

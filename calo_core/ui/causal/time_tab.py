@@ -10,10 +10,9 @@ from calo_core.figures.causal.periods import link_time_figure, period_figure, sc
 from calo_core.figures.graph.network import default_view
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.network import mount, recall_view
-from calo_core.ui.state import kept
+from calo_core.ui.state import kept, page_scope
 from calo_core.ui.text import notes
 
 _RUNS = 8
@@ -40,12 +39,11 @@ def time_tab(analysis: Analysis, graph: CausalGraph) -> None:
     key = "scrubber", analysis.key, length
     drawing, slider = cached(key, lambda: scrubber(result, graph))
     view, period = recall_view("time.view", drawing, slider, default_view(drawing))
-    scope = scope_of(analysis)
     left, right = st.columns(2, gap="large")
     with left:
-        figure = period_figure(result, drawing, slider, view, period, scope)
+        figure = period_figure(result, drawing, slider, view, period, page_scope())
         mount("time", "time.view", key, figure, (drawing, slider, view, period))
     with right:
         heatmap = cached(("link time", key), lambda: link_time_figure(result))
-        show(heatmap.within(scope), "link-time", caption="Each link's strength over time")
+        show(heatmap, "link-time", caption="Each link's strength over time")
     notes(note for note in result.notes if note not in graph.notes)

@@ -26,7 +26,6 @@ from calo_core.figures.causal.forecasts import (
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import effects_of, pushes_of
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.causal.selection import scope_of
 from calo_core.ui.export import show
 from calo_core.ui.state import kept, recall, remember
 from calo_core.ui.text import escaped, notes, subhead
@@ -48,13 +47,13 @@ def what_if_tab(analysis: Analysis, graph: CausalGraph) -> None:
             "Look at", moved, **kept("what_if.target", moved[0], among=moved)
         )
     remember(_ASKED, {"source": source, "target": target, **keywords})
-    key, scope = (analysis.key, source, repr(keywords)), scope_of(analysis)
+    key = (analysis.key, source, repr(keywords))
     subhead(effect_sentence(found, target), effect_basis(found))
-    show(cached(("responses", key), lambda: responses_figure(found)).within(scope), "responses")
+    show(cached(("responses", key), lambda: responses_figure(found)), "responses")
     notes(found.notes)
     if target:
         paths = cached(("paths", key, target), lambda: paths_figure(found, target))
-        show(paths.within(scope), "paths", caption=paths_sentence(paths.data()))
+        show(paths, "paths", caption=paths_sentence(paths.data()))
         _trust(analysis, graph, found, target)
     elif graph.method == "te":
         st.caption("Granger (VAR) keeps every lag of every channel, and gives each a response.")
@@ -109,12 +108,12 @@ def _order(graph: CausalGraph) -> list[str] | None:
 
 
 def _trust(analysis: Analysis, graph: CausalGraph, found: Effects, target: str) -> None:
-    data, scope = analysis.data, scope_of(analysis)
+    data = analysis.data
     left, right = st.columns(2, gap="large")
     with left:
         shares = analysis.result("shares", partial(variance_shares, data, graph), 1)
         if shares is not None:
-            figure = shares_figure(shares, target).within(scope)
+            figure = shares_figure(shares, target)
             show(figure, "shares", caption=shares_sentence(shares, target))
     with right:
         try:
@@ -123,5 +122,5 @@ def _trust(analysis: Analysis, graph: CausalGraph, found: Effects, target: str) 
             st.caption(escaped(error))
             return
         if forecasts is not None:
-            figure = forecast_figure(forecasts, target, found.units).within(scope)
+            figure = forecast_figure(forecasts, target, found.units)
             show(figure, "forecasts", caption=forecast_sentence(forecasts, target))

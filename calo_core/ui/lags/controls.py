@@ -9,11 +9,12 @@ import streamlit as st
 from calo_core.causal.discovery import discover
 from calo_core.data.dataset import Dataset
 from calo_core.data.simulator import DELAYS, KINDS, LIMITS, SIMULATION, System
+from calo_core.figures.causal.findings import choices_text
 from calo_core.ui.cache import cached, is_cached
 from calo_core.ui.causal.controls import Analysis, rate_control
 from calo_core.ui.causal.knowledge import known
 from calo_core.ui.data.upload import attempt
-from calo_core.ui.state import kept, recall, remember, workspace
+from calo_core.ui.state import kept, recall, remember, set_page_scope, workspace
 from calo_core.ui.text import duration, headline
 from calo_core.ui.work import has_stopped
 
@@ -63,6 +64,7 @@ def model_controls(data: Dataset) -> Analysis:
         )
     if knowledge := known(data):
         options["knowledge"] = knowledge.as_dict()
+    set_page_scope(choices_text(options))
     return Analysis(data, options, {})
 
 
