@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 def zero_padding(tokens: Tensor, valid: Tensor | None) -> Tensor:
@@ -18,8 +17,8 @@ def mean_over_time(tokens: Tensor, valid: Tensor | None) -> Tensor:
 def max_over_time(tokens: Tensor, valid: Tensor | None) -> Tensor:
     if valid is not None:
         tokens = tokens.masked_fill(~valid[..., None], -torch.inf)
-    # Twice as fast as amax, counting the backward pass.
-    return functional.max_pool2d(_as_image(tokens), (1, tokens.shape[1])).flatten(1)
+    # Not max_pool2d, whose backward pass on channels-last input can abort the process on MPS.
+    return tokens.max(1).values
 
 
 def _as_image(tokens: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.utils.flop_counter import FlopCounterMode
 
 from calo_core.calonet.attention import SparseAttention, log_sparse_mask
-from calo_core.calonet.layers import CBAM, TokenConv, phases, segment_weights
+from calo_core.calonet.layers import CBAM, TokenConv, max_over_time, phases, segment_weights
 from calo_core.calonet.muon import orthogonalise
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.paths import GraphLayer
@@ -20,6 +20,15 @@ def seeded():
 
 def design(preset="paper", length=600):
     return design_for(preset, None, 40, 3, length, 2)
+
+
+def test_the_maximum_over_time_skips_padding_and_avoids_the_kernel_that_aborts_on_mps():
+    tokens = torch.tensor([[[1.0, 5.0], [3.0, 2.0], [9.0, 9.0]]], requires_grad=True)
+    with torch.profiler.profile() as run:
+        largest = max_over_time(tokens, torch.tensor([[True, True, False]]))
+        largest.sum().backward()
+    assert largest.tolist() == [[3, 5]] and tokens.grad.tolist() == [[[0, 1], [1, 0], [0, 0]]]
+    assert "aten::max_pool2d_with_indices_backward" not in {one.name for one in run.events()}
 
 
 def seen_by(query, attention, n_tokens):
