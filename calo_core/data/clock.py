@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -60,13 +61,24 @@ def time_unit(word: str) -> str | None:
 
 
 def parse_step(text: str, keyword: str) -> Step:
+    size, unit = _size_and_unit(text, keyword)
+    return natural_step(1 / size) if unit == "Hz" else Step(size, unit)
+
+
+def exact_seconds(text: str) -> Fraction:
+    """Of a time that `parse_step` accepts. A `Step` is rounded, and would drift if added up."""
+    size, unit = _size_and_unit(text, "A step")
+    if unit == "Hz":
+        return 1 / Fraction(str(size))
+    return Fraction(str(size)) * Fraction(str(seconds_of(Step(1, unit))))
+
+
+def _size_and_unit(text: str, keyword: str) -> tuple[float, str]:
     typed = re.fullmatch(r"\s*(\d*\.?\d+(?:e-?\d+)?)?\s*([^\W\d]+)\s*", str(text))
-    size = float(typed[1] or 1) if typed else 0.0
-    size = size if 1e-15 < size < 1e15 else 0.0  # or the arithmetic of times would overflow
-    if typed and size and typed[2].lower() == "hz":
-        return natural_step(1 / size)
-    if typed and size and (unit := time_unit(typed[2])):
-        return Step(size, unit)
+    if typed and (unit := "Hz" if typed[2].lower() == "hz" else time_unit(typed[2])):
+        size = float(typed[1] or 1)
+        if 1e-15 < size < 1e15:  # or the arithmetic of times would overflow
+            return size, unit
     raise CaloError(f"{keyword} must be a time such as '10 min', '1 day' or '50 Hz', not {text!r}.")
 
 

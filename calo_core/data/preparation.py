@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -11,8 +12,16 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.data import limits
-from calo_core.data.clock import MONTHS, SECONDS, natural_step, parse_step, read_clock, seconds_of
-from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.data.clock import (
+    MONTHS,
+    SECONDS,
+    exact_seconds,
+    natural_step,
+    parse_step,
+    read_clock,
+    seconds_of,
+)
+from calo_core.data.dataset import Dataset, Step, events_at, lag_text
 from calo_core.data.options import Options
 from calo_core.data.precedent import TRIALS
 from calo_core.data.trials import trial_spans, with_events
@@ -21,6 +30,7 @@ from calo_core.data.wording import counted, listed, moment
 KEYWORDS = ("step", "channels", "period", "resample", "window", "stride", *TRIALS)
 
 _FIRST_MONDAY = np.datetime64("1970-01-05", "us")
+_MICROSECOND = np.timedelta64(1, "us")
 _STEADY_BEAT = 0.6
 """The mean resultant length of stamps that are up to a quarter of a step off is 2 / pi."""
 
@@ -31,7 +41,8 @@ def prepare(data: Dataset, options: Options) -> Dataset:
     if not given:
         return data
     if options.step is not None:
-        data = replace(data, step=parse_step(options.step, "step"))
+        stated = data.preparation | {"step": options.step}
+        data = replace(data, step=parse_step(options.step, "step"), preparation=stated)
     if options.events is not None:
         data = with_events(data, options.events)
     if options.channels is not None:
@@ -89,6 +100,7 @@ def resample(data: Dataset, step: str | int) -> Dataset:
     """Means over longer steps, each dated at its start. A channel of states keeps its commonest."""
     if data.origins is not None:
         raise CaloError(f"{data.name} is already cut into windows. Resample first, then cut.")
+    data = _timed(data)
     if isinstance(step, Integral) or str(step).isdigit():
         require_count("resample", int(step))
         data, size = data.with_gaps_filled(), int(step)
@@ -97,7 +109,7 @@ def resample(data: Dataset, step: str | int) -> Dataset:
         stamps = None
     else:
         longer = parse_step(str(step), "resample")
-        bins, stamps = _clock_bins(data, longer)
+        bins, stamps = _clock_bins(data, longer, exact_seconds(str(step)))
 
     fields: dict[str, list] = {"cases": [], "times": [], "breaks": [], "skipped": []}
     for case, values in enumerate(data.cases):
@@ -121,10 +133,30 @@ def resample(data: Dataset, step: str | int) -> Dataset:
         if data.row_labels is not None:
             lasts = np.r_[firsts[1:], values.shape[1]] - 1
             fields.setdefault("row_labels", []).append(data.row_labels[case][lasts])
+        if data.events is not None:  # Each moves with its row, which rounding could part it from.
+            own, events = clock_of(data, case), data.events[case]
+            events = events[(events["time"] >= own[0]) & (events["time"] <= own[-1])]
+            steps = np.searchsorted(own[firsts], events["time"], "right") - 1
+            fields.setdefault("events", []).append(events_at(times[steps], events["kind"]))
         if data.rows is not None:
             fields.setdefault("rows", []).append(row_spans(data.rows[case], firsts))
     resampled = replace(data, step=longer, truth=None, **fields)  # type: ignore[arg-type]
     return _noted(resampled, f"Resampled to {longer}: each value is the mean from its time on.")
+
+
+def _timed(data: Dataset) -> Dataset:
+    """A clock that only counts rows, in seconds, or in its step's unit where that is longer."""
+    if data.step is None or data.step.unit not in SECONDS:
+        return data
+    typed = data.preparation.get("step")
+    stated = typed and parse_step(typed, "step") == data.step
+    clocks = [clock_of(data, case) for case in range(len(data.cases))]
+    if data.times and not (stated and clocks[0].dtype.kind != "M" and _interval(clocks) == 1):
+        return data
+    seconds = exact_seconds(typed if typed and stated else f"{data.step.size} {data.step.unit}")
+    size = float(seconds / max(1, int(SECONDS[data.step.unit])))
+    events = data.events and [events_at(one["time"] * size, one["kind"]) for one in data.events]
+    return replace(data, times=[clock * size for clock in clocks], events=events)
 
 
 def _means(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
@@ -301,10 +333,12 @@ def _row_bins(data: Dataset, case: int, size: int) -> np.ndarray:
     return np.concatenate(bins)
 
 
-def _clock_bins(data: Dataset, step: Step) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _clock_bins(
+    data: Dataset, step: Step, exact: Fraction
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Per case and row, the number of its step and the time at which that step starts."""
-    own, wanted = seconds_of(data.step), seconds_of(step)
-    if own is None or wanted is None:
+    own, wanted = seconds_of(data.step), float(exact)
+    if own is None:
         raise CaloError(
             f"{data.name} has no clock with a unit. Resample by a number of rows, or give its step."
         )
@@ -318,6 +352,8 @@ def _clock_bins(data: Dataset, step: Step) -> tuple[list[np.ndarray], list[np.nd
     dated = clocks[0].dtype.kind == "M"
     # Plain numbers are in the unit in which their usual interval is the data's step.
     scale = 1.0 if dated else own / _interval(clocks)
+    # Both are rounded, the step by up to a thousandth, which would add up along the clock.
+    scale = next((unit for unit in SECONDS.values() if abs(scale / unit - 1) < 2e-3), scale)
     for times in clocks:
         if dated and step.unit in MONTHS:
             size = max(1, round(step.size * MONTHS[step.unit]))
@@ -325,10 +361,10 @@ def _clock_bins(data: Dataset, step: Step) -> tuple[list[np.ndarray], list[np.nd
             starts = (numbers * size).astype("M8[M]").astype("M8[us]")
         elif dated:
             # Counted from a step's start nearby, since floats blur the microseconds of decades.
-            width = np.timedelta64(max(1, round(wanted * 1e6)), "us")
-            origin = times[0] - (times[0] - _FIRST_MONDAY) % width
-            numbers = _step_numbers((times - origin) / np.timedelta64(1, "s"), own, wanted)
-            starts = origin + numbers * width
+            width = exact * 10**6
+            lead = float(int((times[0] - _FIRST_MONDAY) // _MICROSECOND) % width)
+            numbers = _step_numbers(((times - times[0]) / _MICROSECOND + lead) / 1e6, own, wanted)
+            starts = times[0] + np.rint(numbers * float(width) - lead).astype("m8[us]")
         else:
             numbers = _step_numbers(times * scale, own, wanted)
             starts = numbers * wanted / scale

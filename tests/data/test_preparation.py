@@ -120,6 +120,8 @@ def test_a_lost_row_costs_no_window():
         ({"stride": 5}, "Give window"),
         ({"resample": "1 min"}, "would be made up"),
         ({"resample": "often"}, "such as '10 min'"),
+        ({"resample": "1e300 s"}, "such as '10 min'"),
+        ({"step": "1e-320 Hz"}, "such as '10 min'"),
         ({"period": ["2030", None]}, "runs from 2024-01-30"),
         ({"period": ["01/02/2024", None]}, "such as 2024-01-31"),
         ({"channels": ["z"]}, "no channel named 'z'"),
