@@ -46,7 +46,7 @@ def test_exit_codes_and_messages(tmp_path):
     command = [sys.executable, "-m", "calo_core.cli", "graph"]
     absent = subprocess.run([*command, tmp_path / "gone.csv"], capture_output=True, text=True)
     assert (absent.returncode, absent.stdout) == (1, "")
-    assert "gone.csv" in absent.stderr and "Traceback" not in absent.stderr
+    assert "no file named gone.csv" in absent.stderr and "Traceback" not in absent.stderr
     assert subprocess.run(command, capture_output=True).returncode == 2
 
 

@@ -141,7 +141,7 @@ def test_a_training_is_kept_where_every_rename_is_refused(run, monkeypatch):
 def test_other_files_are_no_runs(tmp_path):
     (tmp_path / "table.csv").write_text("a,b")
     for path in (tmp_path, tmp_path / "table.csv", tmp_path / "absent", "20240101-000000-abcdef"):
-        with pytest.raises(calo.CaloError, match="run"):
+        with pytest.raises(calo.CaloError, match=r"is no (saved )?run|cannot be opened as a run"):
             calo.load_run(path)
 
 

@@ -70,7 +70,8 @@ def test_a_set_that_cannot_be_read_fails_alone(tmp_path):
     (tmp_path / "s" / "b.csv").unlink()
     (tmp_path / "s" / "c.truth.csv").write_text("cause,effect\nnobody,a\n")
     errors = calo.bench(tmp_path / "s", "var").cells["error"]
-    assert "a.csv" in errors[0] and "b.csv" in errors[1] and "nobody" in errors[2]
+    assert "a.csv is empty" in errors[0] and "no file named b.csv" in errors[1]
+    assert "no channel named 'nobody'" in errors[2]
     assert errors[3] == ""
 
 
