@@ -1,6 +1,7 @@
 """Reading each format beside its usual library, and drawing a long recording.
 
 Each CSV reading runs in a fresh process, after its imports. Memory is the rise of its peak.
+CPU time and memory include those of the worker in which calo reads.
 With --data FOLDER, the files of FOLDER/files are checked against its EXPECTED.tsv, and the sets of
 FOLDER/uea are read beside aeon.
 """
@@ -13,6 +14,7 @@ import shutil
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import edfio
@@ -27,9 +29,11 @@ import pyarrow as pa
 import pyarrow.csv
 import scipy.io.arff
 
+from calo_core.base.errors import CaloError
 from calo_core.data.loading import load
 from calo_core.figures.data.series import case_figure
 from tests.instruments import WRITERS
+from tests.oversized import OVERSIZED
 
 CHANNELS = 16
 # Name: rows, channels, decimals, and pandas' keywords for reading it back.
@@ -63,20 +67,35 @@ def read_with_pandas(path, **dialect):
     return pd.read_csv(path, parse_dates=["time"], **dialect)
 
 
+def usage():
+    """Resident bytes and CPU seconds, of this process and its workers."""
+    size, seconds = psutil.Process().memory_info().rss, time.process_time()
+    for worker in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            size += worker.memory_info().rss
+            seconds += sum(worker.cpu_times()[:2])
+    return size, seconds
+
+
 def measure(reader, path, keywords):
     """Wall seconds, CPU seconds and the peak rise in resident bytes."""
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
+    path.with_name("first.csv").write_text("a,b\n1,2\n3,5\n")
+    load(path.with_name("first.csv"))  # The worker's imports are not counted either.
+    done, (size, cpu) = threading.Event(), usage()
+    sizes, watching = [size], []
 
     def watch():
-        while not done.wait(0.004):
-            sizes.append(process.memory_info().rss)
+        while not done.wait(0.01):
+            sizes.append(usage()[0])
+        watching.append(time.thread_time())
 
-    threading.Thread(target=watch).start()
-    wall, cpu = time.perf_counter(), time.process_time()
+    (watcher := threading.Thread(target=watch)).start()
+    wall = time.perf_counter()
     reader(path, **keywords)
+    wall = time.perf_counter() - wall
     done.set()
-    return time.perf_counter() - wall, time.process_time() - cpu, max(sizes) - sizes[0]
+    watcher.join()
+    return wall, usage()[1] - cpu - watching[0], max(sizes) - size
 
 
 def best_of(repeats, *task):
@@ -148,6 +167,22 @@ def formats(repeats):
                 flush=True,
             )
             path.unlink()
+
+
+def refuse(path):
+    with suppress(CaloError):
+        load(path)
+
+
+def oversized():
+    print("\n| File | kB | Seconds | Memory, GB |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, write in OVERSIZED.items():
+            write(path := Path(folder) / name)
+            seconds, _, size = best_of(1, refuse, path, {})
+            print(
+                f"| {name} | {path.stat().st_size / 1e3:.1f} | {seconds:.1f} | {size / 1e9:.1f} |"
+            )
 
 
 def drawing():
@@ -236,6 +271,7 @@ if __name__ == "__main__":
     tables(arguments.tables, arguments.repeats)
     if not arguments.no_formats:
         formats(arguments.repeats)
+        oversized()
     drawing()
     if arguments.browser:
         drawing_in_browser()

@@ -43,7 +43,10 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    home = f"{__name__}.{_HOMES[name]}"
+    if name == "load":
+        import_module(f"{__name__}.base.bounded").start_early(home)
+    return getattr(import_module(home), name)
 
 
 def __dir__() -> list[str]:

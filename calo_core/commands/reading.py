@@ -1,6 +1,7 @@
 """The FILE argument and the reading options that all commands on data share."""
 
 import inspect
+import os
 import shlex
 from collections.abc import Callable
 from functools import wraps
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from calo_core.base.bounded import start_early
 from calo_core.base.errors import CaloError
 from calo_core.commands.console import print_notes, progress_line
 from calo_core.commands.options import optional, with_parameters
@@ -78,6 +80,8 @@ def reads_data(
     @wraps(command)
     def with_data(**given: Any) -> None:
         files, keywords = load_arguments(given)
+        if any(map(os.path.exists, files)):
+            start_early("calo_core.data.loading")
         runs = [
             given[name] for name in ("run", "against", "knowledge", "normal") if given.get(name)
         ]

@@ -32,7 +32,6 @@ _NOT_DATA = {"readme", "license", "licence", "changelog", "citation", "descripti
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DEEPEST = 3
 _BLOCK = 1 << 24
-_KEPT_WHILE_COUNTING = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -135,6 +134,16 @@ def gather(paths: Sequence[Path], families: Mapping[str, str], reading: Reading)
     return files
 
 
+def size_on_disk(paths: Sequence[Path]) -> int:
+    """Of files, and of all within folders. What cannot be opened is for `gather` to explain."""
+    size = 0
+    for path in paths:
+        with suppress(OSError):
+            inside = path.rglob("*") if path.is_dir() else [path]
+            size += sum(one.stat().st_size for one in inside if one.is_file())
+    return size
+
+
 def _open_binary(path: Path) -> IO[bytes]:
     return path.open("rb")
 
@@ -161,7 +170,7 @@ def _unpacked(file: File, size: int, budget: _Budget, reading: Reading, depth: i
         raise CaloError(f"{budget.name} is packed too many times over. Unpack it first.")
     limits.check_bytes(size, file.name)
     if file.suffix in _COMPRESSED:
-        content = _decompressed(file, size, budget)
+        content = _decompressed(file, budget)
         inner = File(file.path.with_suffix(""), partial(io.BytesIO, content))
         return _unpacked(inner, len(content), budget, reading, depth + 1)
     with _explained(file.name):
@@ -181,29 +190,12 @@ def _unpacked(file: File, size: int, budget: _Budget, reading: Reading, depth: i
     return files
 
 
-def _decompressed(file: File, size: int, budget: _Budget) -> bytes:
-    """A large content is only counted at first, so that refusing it takes little memory."""
-    with _explained(file.name), file.open() as packed:
-        declared = 0
-        if file.suffix == ".gz":
-            packed.seek(max(size - 4, 0))
-            declared = int.from_bytes(packed.read(4), "little")
-            packed.seek(0)
-        with _COMPRESSED[file.suffix](packed) as stream:
-            blocks, total = [], 0
-            while block := stream.read(_BLOCK):
-                total += len(block)
-                # gzip's last bytes give its size modulo 4 GiB, but are noise in a file that is cut
-                # short. So they count only as far as the ratio of packing bears them out.
-                expected = min(declared, total * size // packed.tell())
-                limits.check_bytes(budget.size + max(total, expected), budget.name)
-                if total <= _KEPT_WHILE_COUNTING:
-                    blocks.append(block)
-            if total <= _KEPT_WHILE_COUNTING:
-                return b"".join(blocks)
-            del blocks
-            stream.seek(0)
-            return stream.read(total)
+def _decompressed(file: File, budget: _Budget) -> bytes:
+    content = io.BytesIO()
+    with _explained(file.name), file.open() as packed, _COMPRESSED[file.suffix](packed) as stream:
+        while content.write(stream.read(_BLOCK)):
+            limits.check_bytes(budget.size + content.tell(), budget.name)
+    return content.getvalue()
 
 
 def _data_files(

@@ -3,12 +3,14 @@
 import os
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from calo_core.base.bounded import bounded
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
 from calo_core.data import catalogue
@@ -16,7 +18,7 @@ from calo_core.data.arrays import from_array
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.examples import EXAMPLES
-from calo_core.data.files import gather
+from calo_core.data.files import gather, size_on_disk
 from calo_core.data.joining import joined
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins, read_origins, split_of
@@ -26,7 +28,7 @@ from calo_core.data.precedent import Precedent
 from calo_core.data.preparation import prepare
 from calo_core.data.readers import numpy_files
 from calo_core.data.readers.frames import frame_table
-from calo_core.data.readers.registry import FAMILIES, format_of
+from calo_core.data.readers.registry import FAMILIES, read_file
 from calo_core.data.readers.sensors import is_one_recording, side_by_side
 from calo_core.data.schema.case_rows import cases_in_rows
 from calo_core.data.schema.folded import unfolded
@@ -112,11 +114,8 @@ def _read_as_before(source: Any, options: Options, progress: Progress) -> tuple[
 def _answered(
     source: Any, options: Options, like: Precedent, progress: Progress
 ) -> tuple[Dataset, Reading]:
-    reading = Reading()
     try:
-        data = _read(source, options, reading, progress)
-        given = isinstance(source, Dataset)
-        return data if given else checked(data, options, reading, bool(reading.paths)), reading
+        return _read(source, options, progress)
     except Ambiguous as doubt:
         answer: Any = like.dialect.get(doubt.keyword)
         if answer not in doubt.choices.values() or getattr(options, doubt.keyword) is not None:
@@ -124,14 +123,28 @@ def _answered(
         return _answered(source, replace(options, **{doubt.keyword: answer}), like, progress)
 
 
-def _read(source: Any, options: Options, reading: Reading, progress: Progress) -> Dataset:
+def _read(source: Any, options: Options, progress: Progress) -> tuple[Dataset, Reading]:
+    reading = Reading()
     if isinstance(source, Dataset):
-        return source
-    if isinstance(source, str) and source in EXAMPLES:
-        return EXAMPLES[source]()
+        return source, reading
     several = list(source) if isinstance(source, list | tuple) else [source]
-    if several and all(isinstance(one, str | os.PathLike) for one in several):
-        return _read_paths([Path(one).expanduser() for one in several], options, reading, progress)
+    if isinstance(source, str) and source in EXAMPLES:
+        data = EXAMPLES[source]()
+    elif several and all(isinstance(one, str | os.PathLike) for one in several):
+        paths = [Path(one).expanduser().absolute() for one in several]
+        name = listed(path.name for path in paths)
+        return bounded(partial(_read_files, paths, options), name, size_on_disk(paths), progress)
+    else:
+        data = _from_memory(source, several, options, reading)
+    return checked(data, options, reading, False), reading
+
+
+def _read_files(paths: list[Path], options: Options, progress: Progress) -> tuple[Dataset, Reading]:
+    reading = Reading(paths=paths)
+    return checked(_from_paths(paths, options, reading, progress), options, reading, True), reading
+
+
+def _from_memory(source: Any, several: list, options: Options, reading: Reading) -> Dataset:
     if several and all(isinstance(one, pd.DataFrame | pd.Series) for one in several):
         tables = [frame_table(pd.DataFrame(one), "The table", options, reading) for one in several]
         tables = [
@@ -145,7 +158,7 @@ def _read(source: Any, options: Options, reading: Reading, progress: Progress) -
     return replace(from_array(source, "The array", bool(options.transpose)), name="data")
 
 
-def _read_paths(
+def _from_paths(
     paths: list[Path], options: Options, reading: Reading, progress: Progress
 ) -> Dataset:
     if len(paths) == 1 and not paths[0].suffix and not paths[0].exists():
@@ -155,7 +168,6 @@ def _read_paths(
             paths[0].name,
             [*EXAMPLES, *catalogue.ARCHIVE],
         )
-    reading.paths = [path.absolute() for path in paths]
     files = gather(paths, FAMILIES, reading)
     if {split_of(file.path) for file in files} >= {"train", "test"}:
         files.sort(key=lambda file: split_of(file.path) == "test")
@@ -173,9 +185,7 @@ def _read_paths(
     parts = []
     for done, file in enumerate(files):
         progress(done / len(files), f"Reading {file.name}")
-        parts.append(
-            None if file.suffix == ".npy" else format_of(file).read(file, options, reading)
-        )
+        parts.append(None if file.suffix == ".npy" else read_file(file, options, reading))
     if len(kinds := {type(part): file.name for part, file in zip(parts, files, strict=True)}) > 1:
         raise CaloError(
             f"{listed(kinds.values())} are of different kinds. Load one kind at a time."

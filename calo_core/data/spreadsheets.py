@@ -3,15 +3,18 @@
 import csv
 import io
 import re
+from functools import partial
 from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pandas as pd
 
+from calo_core.base.bounded import bounded
 from calo_core.base.errors import CaloError
+from calo_core.base.progress import Progress
 from calo_core.data.decisions import Reading
-from calo_core.data.files import File
+from calo_core.data.files import File, size_on_disk
 
 _LARGEST_FILE = 50_000_000
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -20,10 +23,14 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 def read_cells(path: str | PathLike[str], advice: str) -> pd.DataFrame:
     """Every row that is not blank, the headings too, as text. `advice` ends each refusal."""
-    path = Path(path).expanduser()
+    path = Path(path).expanduser().absolute()
+    if (size := size_on_disk([path])) > _LARGEST_FILE:
+        raise CaloError(f"{path.name} is too large for a list of links. {advice}")
+    return bounded(partial(_cells, path, advice), path.name, size)
+
+
+def _cells(path: Path, advice: str, progress: Progress) -> pd.DataFrame:
     file = File(PurePosixPath(path.name), lambda: path.open("rb"))
-    if len(file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
-        raise CaloError(f"{file.name} is too large for a list of links. {advice}")
     text = file.text(None, Reading()).decode()
     top = text.lstrip().partition("\n")[0]
     separator = max("\t;,", key=top.count) if {*"\t;,"} & {*top} else " "

@@ -19,5 +19,13 @@ def saved(tmp_path):
 
 
 @pytest.fixture
+def in_this_process(monkeypatch):
+    """Read files here, where a test's changes to the readers hold."""
+    monkeypatch.setattr(
+        "calo_core.data.loading.bounded", lambda read, name, size, progress: read(progress)
+    )
+
+
+@pytest.fixture
 def read(saved):
     return lambda content, name="table.csv", **keywords: load(saved(content, name), **keywords)

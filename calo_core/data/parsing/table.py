@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import thread_map
-from calo_core.data import limits
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import cells, names
@@ -91,13 +90,11 @@ def keeps_spelling(column: str, options: Options) -> bool:
     return names.may_be_key(column) or was_key or column in given
 
 
-def text_columns(rows: Iterable[Row], width: int, name: str) -> list[Column]:
+def text_columns(rows: Iterable[Row], width: int) -> list[Column]:
     """Rows of any length as columns, a batch at a time to keep few Python strings alive."""
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    rows, length = iter(rows), 0
+    rows = iter(rows)
     while batch := list(islice(rows, max(1, _CELLS_A_BATCH // width))):
-        length += len(batch)
-        limits.check_shape(1, length * width, name)
         turned = zip_longest(*batch, [""] * width, fillvalue="")
         for column, texts in zip(chunks, turned, strict=False):
             column.append(pa.array(texts[:-1], pa.string()))
@@ -298,7 +295,9 @@ def _drop_other_rows(table: Table, reading: Reading) -> None:
     if remarks or empty:
         table.keep(np.delete(np.arange(table.length), remarks + empty))
     if not table.length:
-        raise CaloError(f"{table.name} has no rows of numbers below its column names.")
+        raise CaloError(
+            f"{table.name} has no rows of numbers below its column names. Add a row per time step."
+        )
 
 
 def _is_keyed(table: Table, typed: Sequence[str]) -> bool:

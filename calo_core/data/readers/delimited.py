@@ -60,7 +60,6 @@ def text_table(text: bytes, name: str, options: Options, reading: Reading) -> Ta
         body = _without_cut_line(body, separator, width, reading)
         if separator == " " and b'"' not in bytes(body):
             body, separator = memoryview(spaces_as_tabs(bytes(body), width)), "\t"
-        limits.check_shape(1, _cells_at_most(text, len(header.names)), name)
 
         votes = cells.decimal_votes(cell for row in sample[:40] for cell in row[:50])
         decimal = options.decimal or (votes.most_common(1)[0][0] if votes else None)
@@ -68,7 +67,7 @@ def text_table(text: bytes, name: str, options: Options, reading: Reading) -> Ta
         columns, words = even or (None, {})
         if columns is None:
             fitted = _fitted(body, separator, len(header.names), skipped, name)
-            columns = text_columns(fitted, len(header.names), name)
+            columns = text_columns(fitted, len(header.names))
     except csv.Error as error:
         raise CaloError(
             f"{name} has a quotation mark that is never closed, or is no table ({error})."
@@ -103,11 +102,6 @@ def _without_cut_line(body: memoryview, separator: str, width: int, reading: Rea
         return body
     reading.note("The last line is incomplete, and was left out.")
     return body[: -len(last)]
-
-
-def _cells_at_most(text: bytes, width: int) -> int:
-    """Lines are counted only where the file is long enough to pass the limit."""
-    return len(text) if len(text) <= limits.MAX_CELLS else width * text.count(b"\n")
 
 
 def _top_lines(text: bytes) -> list[str]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data import limits
 from calo_core.data.dataset import Dataset, events_at
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
@@ -26,7 +25,6 @@ def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
 
     content = file.read()
     wide = content[:1] == b"\xff"
-    limits.check_shape(1, len(content) // (3 if wide else 2), file.name)
     with as_format(file.name, "BDF" if wide else "EDF"), warnings.catch_warnings(action="ignore"):
         edf = (edfio.read_bdf if wide else edfio.read_edf)(content, header_encoding="latin-1")
         if int(content[_RECORDS]) > edf.num_data_records or not edf.num_data_records:

@@ -19,9 +19,6 @@ def read_parquet(file: File, options: Options, reading: Reading) -> Table:
 
     try:
         parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(file.read()))
-        shape, groups = parquet.metadata, range(parquet.num_row_groups)
-        limits.check_shape(1, shape.num_columns * shape.num_rows, file.name)
-        limits.check_bytes(sum(shape.row_group(n).total_byte_size for n in groups), file.name)
         frame = parquet.read().to_pandas(date_as_object=False)
     except (pa.ArrowException, OSError) as error:
         raise CaloError(f"{file.name} is damaged or is not Parquet ({error}).") from None

@@ -28,7 +28,7 @@ def grid_table(name: str, rows: list[Row], options: Options, reading: Reading) -
         rows = [list(column) for column in zip_longest(*kept, fillvalue="")]
         reading.decide("Time runs from left to right, so each row is a channel.", transpose=True)
     header = find_header(rows[:TOP_ROWS], name, options.header, reading)
-    columns = text_columns(rows[header.first_row :], len(header.names), name)
+    columns = text_columns(rows[header.first_row :], len(header.names))
     return typed_table(name, header, columns, options, reading)
 
 

@@ -1,4 +1,4 @@
-"""HDF5, also as pandas writes it. Only data that lies within the file is read."""
+"""HDF5, also as pandas writes it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from calo_core.data import limits
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
@@ -22,7 +21,7 @@ def read_hdf5(file: File, options: Options, reading: Reading) -> Table | Dataset
     import h5py
 
     with as_format(file.name, "HDF5"), file.open() as stream, h5py.File(stream) as root:
-        arrays = own_arrays(root)
+        arrays = _arrays(root)
         scalars: dict[str, dict[str, Any]] = {}
         for path, array in arrays.items():
             if array.size == 1 and array.dtype.kind in "iuf":
@@ -32,25 +31,25 @@ def read_hdf5(file: File, options: Options, reading: Reading) -> Table | Dataset
         for path, array in arrays.items():
             near = (array.attrs, scalars.get(path.rpartition("/")[0], {}), array.parent.attrs)
             step = next(filter(None, map(stated_step, (*near, root.attrs))), 0.0)
-            variables += (replace(one, step=step) for one in _variables(path, array, file.name))
+            variables += (replace(one, step=step) for one in _variables(path, array))
         return read_variables(variables, file.name, options, reading)
 
 
-def own_arrays(root: Any) -> dict[str, Any]:
-    """By path. `visititems` follows no link, but an array too may point to other files."""
+def _arrays(root: Any) -> dict[str, Any]:
+    """By path."""
     import h5py
 
     found: dict[str, Any] = {}
 
     def note(path: str, node: Any) -> None:
-        if isinstance(node, h5py.Dataset) and node.size and not (node.external or node.is_virtual):
+        if isinstance(node, h5py.Dataset) and node.size:
             found[path] = node
 
     root.visititems(note)
     return found
 
 
-def _variables(path: str, array: Any, name: str) -> Iterator[Variable]:
+def _variables(path: str, array: Any) -> Iterator[Variable]:
     import h5py
 
     shape = tuple(size for size in array.shape if size > 1)
@@ -59,7 +58,6 @@ def _variables(path: str, array: Any, name: str) -> Iterator[Variable]:
     group, _, title = path.rpartition("/")
 
     def read(source: Any = array) -> np.ndarray:
-        limits.check_bytes(array.size * array.dtype.itemsize, name)
         values = source[()].squeeze()
         if " since " in unit:
             return dates_since(values, unit, text_of(said.get("calendar", "standard")))
@@ -77,7 +75,7 @@ def _variables(path: str, array: Any, name: str) -> Iterator[Variable]:
     if "pandas_type" in array.parent.attrs and not array.dtype.names:
         if title.endswith("_values") and array.dtype.kind in "iufb" and len(array.shape) == 2:
             items = array.parent[title.replace("_values", "_items")]
-            for place, item in enumerate(items[()] if items.file == array.file else ()):
+            for place, item in enumerate(items[()]):
                 column = partial(array.__getitem__, np.s_[:, place])
                 yield Variable(f"{group}/{text_of(item)}", array.shape[:1], column)
         elif title in ("axis1", "index") and text_of(said.get("kind")).startswith("datetime64"):

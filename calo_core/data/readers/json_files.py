@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from calo_core.base.errors import CaloError
-from calo_core.data import limits
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
@@ -22,11 +21,6 @@ _PROBED = 20
 
 def read_json(file: File, options: Options, reading: Reading) -> Table:
     text = file.text(options.encoding, reading).strip()
-    if text.count(b",") > limits.MAX_SHEET_CELLS:
-        raise CaloError(
-            f"{file.name} has more than {limits.MAX_SHEET_CELLS:,} values, which is the limit for "
-            "JSON. Save it as CSV or Parquet."
-        )
     with as_format(file.name, "JSON"):
         first, _, rest = text.partition(b"\n")
         if first.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] == first[:1]:

@@ -1,7 +1,5 @@
 """MATLAB's .mat: up to version 7 through scipy, and 7.3, which is HDF5, through h5py."""
 
-import struct
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from typing import IO, Any
@@ -10,24 +8,20 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
-from calo_core.data import limits
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing.table import Table
-from calo_core.data.readers.hdf5 import own_arrays
 from calo_core.data.readers.stored import Variable, as_format, stated_step
 from calo_core.data.readers.variables import read_variables
 
-_HEADER_BYTES = 128
-_COMPRESSED = 15
+_NEW = b"MATLAB 7.3"
 
 
 def read_matlab(file: File, options: Options, reading: Reading) -> Table | Dataset:
     with as_format(file.name, "MATLAB"), file.open() as stream:
-        header = stream.read(_HEADER_BYTES)
-        content = (_new if header.startswith(b"MATLAB 7.3") else _old)(stream, header, file.name)
+        content = (_new if file.read(len(_NEW)) == _NEW else _old)(stream)
         variables = list(_variables("", content, 0.0))
         if not variables:
             raise CaloError(
@@ -37,40 +31,23 @@ def read_matlab(file: File, options: Options, reading: Reading) -> Table | Datas
         return read_variables(variables, file.name, options, reading)
 
 
-def _old(stream: IO[bytes], header: bytes, name: str) -> dict[str, Any]:
+def _old(stream: IO[bytes]) -> dict[str, Any]:
     from scipy.io import loadmat
 
-    # Each variable begins with its type and size, and a packed one has its true size inside.
-    tag, total = struct.Struct("<II" if header.endswith(b"IM") else ">II"), 0
-    while header.startswith(b"MATLAB") and len(start := stream.read(tag.size)) == tag.size:
-        (kind, size), place = tag.unpack(start), stream.tell()
-        if kind == _COMPRESSED:
-            inner = zlib.decompressobj().decompress(stream.read(min(size, 1024)), tag.size)
-            total += tag.unpack(inner)[1]
-        limits.check_bytes(total, name)
-        stream.seek(place + size)
-    stream.seek(0)
     content = loadmat(stream, simplify_cells=True)
     return {key: value for key, value in content.items() if not key.startswith("__")}
 
 
-def _new(stream: IO[bytes], header: bytes, name: str) -> dict[str, Any]:
+def _new(stream: IO[bytes]) -> dict[str, Any]:
     """The nested values that `loadmat` would give."""
     import h5py
 
-    total = 0
-
     def value(node: Any) -> Any:
-        nonlocal total
         kind = node.attrs.get("MATLAB_class", b"")
         if isinstance(node, h5py.Group):
-            links = (key for key in node if isinstance(node.get(key, getlink=True), h5py.HardLink))
-            return {key: value(node[key]) for key in links if not key.startswith("#")}
-        odd = {"MATLAB_empty", "MATLAB_object_decode"} & set(node.attrs)
-        if odd or node.external or node.is_virtual:
+            return {key: value(node[key]) for key in node if not key.startswith("#")}
+        if {"MATLAB_empty", "MATLAB_object_decode"} & set(node.attrs):
             return None
-        total += node.size * node.dtype.itemsize  # Cells may point to one array many times.
-        limits.check_bytes(total, name)
         values = node[()].T
         if h5py.check_ref_dtype(node.dtype):
             return [value(root[reference]) for reference in values.ravel()]
@@ -80,8 +57,6 @@ def _new(stream: IO[bytes], header: bytes, name: str) -> dict[str, Any]:
         return values.squeeze()
 
     with h5py.File(stream) as root:
-        arrays = own_arrays(root).values()
-        limits.check_bytes(sum(array.size * array.dtype.itemsize for array in arrays), name)
         return value(root)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -22,8 +21,6 @@ from calo_core.data.readers.stored import Variable, as_format, dates_since, text
 from calo_core.data.readers.variables import read_variables
 from calo_core.data.wording import listed
 
-_ONE_AT_A_TIME = threading.Lock()
-"""The NetCDF library is not safe for threads, and each tab has its own."""
 _MOST_STATIONS = 100
 """Up to this many places along one axis are read as channels without asking."""
 
@@ -32,11 +29,8 @@ def read_netcdf(file: File, options: Options, reading: Reading) -> Table | Datas
     import netCDF4
 
     content = file.read()
-    with (
-        _ONE_AT_A_TIME,
-        as_format(file.name, "NetCDF"),
-        netCDF4.Dataset("in memory", memory=content) as root,
-    ):
+    # Given a path or a URL, the library would itself decide what to open.
+    with as_format(file.name, "NetCDF"), netCDF4.Dataset("in memory", memory=content) as root:
         variables = list(_variables(root, file.name, options, reading))
         if not variables:
             raise CaloError(f"{file.name} has no variable with a time axis.")
@@ -113,9 +107,6 @@ class _Grid:
         self.reading.decide(grid=self.choice)
         picked = {} if self.choice in ("all", "mean") else self._nearest()
         left = [axis for axis in self.wide if axis not in picked]
-        points = math.prod(self.sizes[axis] for axis in left)
-        limits.check_shape(1 if self.choice == "mean" else points, self.shape[0], self.name)
-        limits.check_shape(1, points * self.shape[0], self.name)
         axes = self.variable.dimensions
         cut = tuple(slice(picked[a], picked[a] + 1) if a in picked else slice(None) for a in axes)
         values = np.moveaxis(_floats(self.variable[cut]), axes.index(self.time), 0)

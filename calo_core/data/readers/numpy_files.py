@@ -1,14 +1,12 @@
 """.npy files, alone or as the members of an .npz."""
 
 import io
-import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
-from calo_core.data import limits
 from calo_core.data.arrays import from_array
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
@@ -27,9 +25,7 @@ def read_npy(file: File) -> np.ndarray:
     try:
         first_version = np.lib.format.read_magic(content) == (1, 0)
         read_header = getattr(np.lib.format, f"read_array_header_{1 if first_version else 2}_0")
-        shape, _, dtype = read_header(content)
-        limits.check_shape(1, math.prod(shape), file.name)
-        limits.check_bytes(math.prod(shape) * dtype.itemsize, file.name)
+        _, _, dtype = read_header(content)
         if dtype.hasobject:
             raise CaloError(
                 f"{file.name} holds pickled objects, which could run code when opened. Save plain "

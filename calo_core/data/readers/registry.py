@@ -18,6 +18,7 @@ from calo_core.data.readers.hdf5 import read_hdf5
 from calo_core.data.readers.json_files import read_json
 from calo_core.data.readers.matlab import read_matlab
 from calo_core.data.readers.netcdf import read_netcdf
+from calo_core.data.readers.self_contained import require_self_contained
 from calo_core.data.readers.tdms import read_tdms
 from calo_core.data.readers.ts_format import read_ts_file
 from calo_core.data.readers.workbook import read_workbook
@@ -66,7 +67,14 @@ _NO_DATA = {
 }
 
 
-def format_of(file: File) -> Format:
+def read_file(file: File, options: Options, reading: Reading) -> Table | Dataset:
+    found = _format_of(file)
+    if found.read in (read_hdf5, read_matlab, read_netcdf):
+        require_self_contained(file, found.family)
+    return found.read(file, options, reading)
+
+
+def _format_of(file: File) -> Format:
     """A file's first bytes count for more than its name: exports are often misnamed."""
     start = file.read(512)
     for signature, what in _NO_DATA.items():

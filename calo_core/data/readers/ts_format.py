@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import thread_map
-from calo_core.data import limits
 from calo_core.data.arrays import from_cases
 from calo_core.data.clock import per_case, read_clock
 from calo_core.data.dataset import Dataset
@@ -76,10 +75,10 @@ def read_ts(text: bytes, name: str) -> Dataset:
 
 def _stamped(lines: list[bytes], name: str) -> Dataset:
     """Values written as (time,value). A case has a step for each time that any channel gives."""
-    fields = [re.split(rb"(?<=\))\s*:", line.rstrip(b":")) for line in lines]
-    if any(not field.rstrip().endswith(b")") for case in fields for field in case):
+    fields = [re.split(rb"(?<=\))\s*:\s*", line.rstrip(b": \t")) for line in lines]
+    if any(field[:1] + field[-1:] != b"()" for case in fields for field in case):
         raise CaloError(f"{name} is cut short, or has values that are not written as (time,value).")
-    texts = pa.array([field.strip()[1:-1] for case in fields for field in case], pa.large_string())
+    texts = pa.array([field[1:-1] for case in fields for field in case], pa.large_string())
     pairs = pc.split_pattern_regex(texts, r"\)\s*,\s*\(")
     halves = pc.split_pattern(pairs.flatten(), ",", max_splits=1, reverse=True).flatten()
     if len(halves) != 2 * len(pairs.flatten()):
@@ -93,7 +92,6 @@ def _stamped(lines: list[bytes], name: str) -> Dataset:
     for first, end in pairwise(firsts.tolist()):
         own = slice(pairs.offsets[first].as_py(), pairs.offsets[end].as_py())
         moments, steps = np.unique(stamps[own], return_inverse=True)
-        limits.check_shape(end - first, len(moments), name)
         cases.append(np.full((end - first, len(moments)), np.nan))
         cases[-1][np.repeat(np.arange(end - first), counts[first:end]), steps] = values[own]
         times.append(moments)

@@ -23,7 +23,7 @@ def read_workbook(file: File, options: Options, reading: Reading) -> Table:
     """The sheet asked for, or else the first visible one that is rich in numbers."""
     content = io.BytesIO(file.read())
     try:
-        _check_size(content, file.name)
+        _check_corners(content, file.name)
         content.seek(0)
         book = load_workbook(content)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -67,12 +67,11 @@ def _fill_merged(rows: list[list], ranges: list[tuple[tuple[int, int], tuple[int
             row[left : right + 1] = [value] * len(row[left : right + 1])
 
 
-def _check_size(content: io.BytesIO, name: str) -> None:
-    """The reader sets memory aside for a sheet's whole range, however few cells are filled."""
+def _check_corners(content: io.BytesIO, name: str) -> None:
+    """Names the stray cell that would have memory set aside for all the range before it."""
     if not zipfile.is_zipfile(content):
         return
     archive = zipfile.ZipFile(content)
-    limits.check_bytes(sum(entry.file_size for entry in archive.infolist()), name)
     for entry in archive.namelist():
         if re.fullmatch(r"xl/worksheets/[^/]+\.xml", entry):
             with archive.open(entry) as sheet:

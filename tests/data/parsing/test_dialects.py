@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -110,16 +111,27 @@ CELLS = [
 ]
 
 
-@reusing_files
-@given(
-    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=4), min_size=1, max_size=8),
-    copies=st.integers(1, 4),
-    separator=st.sampled_from(",; "),
-)
-def test_any_table_is_read_or_explained(read, rows, copies, separator):
-    try:
-        data = read(separator.join(row) for row in [rows[0], *rows[1:] * copies])
-    except CaloError as error:
-        assert "table" in str(error)
-    else:
-        assert all(case.shape[0] == len(data.channels) and case.size for case in data.cases)
+def test_any_table_is_read_or_explained(read):
+    was_read = []
+
+    @reusing_files
+    @given(
+        rows=st.lists(
+            st.lists(st.sampled_from(CELLS), min_size=1, max_size=4), min_size=1, max_size=8
+        ),
+        copies=st.integers(1, 4),
+        separator=st.sampled_from(",; "),
+    )
+    def check(rows, copies, separator):
+        try:
+            data = read((separator.join(row) for row in [rows[0], *rows[1:] * copies]), "q7.csv")
+        except CaloError as error:
+            # It names the file, and has a sentence for the cause and one for the next step.
+            assert "q7" in str(error) and re.search(r"[.?] [A-Z].*[.?]$", str(error))
+            was_read.append(False)
+        else:
+            assert all(case.shape[0] == len(data.channels) and case.size for case in data.cases)
+            was_read.append(True)
+
+    check()
+    assert np.mean(was_read) > 0.2  # Two in five such tables have a column of numbers.

@@ -123,9 +123,12 @@ class TestTs:
         [
             (TS + "1,2:3,4:x\n1,2:3,4,5:y\n", "case 2 of p.ts, channel 1 has 3 values"),
             (TS + "1,2:3,4:x\n1,2:y\n", "Case 2 of p.ts"),
-            (TS + "1,oops:x\n", "oops"),
+            (TS + "1,oops:x\n", "not a number.*oops"),
             (TS + "1,2:3,4:x\n1,2:3,\n", "[Cc]ase 2 of p.ts"),
             (TS, "no cases"),
+            (b"@timeStamps true\n@data\n\xff0,1),(1,2)\n", r"not written as \(time,value\)"),
+            ("@timeStamps true\n@data\n(0,1):é0,1)\n", r"not written as \(time,value\)"),
+            (b"@timeStamps true\n@data\n(0,1),(\xff,2)\n", "Write numbers or ISO dates"),
             ("let x = 1;", "no @data line"),
         ],
     )
@@ -250,6 +253,7 @@ class TestArrays:
             read(written(lambda to: np.save(to, np.array([{}], object))), "x.npy")
 
 
+@pytest.mark.usefixtures("in_this_process")
 class TestLimits:
     def test_they_lie_above_the_whole_archive(self):
         for entry in catalogue.ARCHIVE.values():
@@ -271,9 +275,8 @@ class TestLimits:
             )
 
     @pytest.mark.parametrize("packer", [gzip, bz2, lzma])
-    def test_content_that_is_counted_first_reads_the_same(self, read, monkeypatch, packer):
+    def test_packed_content_is_read_up_to_the_limit(self, read, monkeypatch, packer):
         monkeypatch.setattr(files, "_BLOCK", 100)
-        monkeypatch.setattr(files, "_KEPT_WHILE_COUNTING", 250)
         values = np.random.default_rng(0).normal(size=(200, 2)).round(3)
         text = pd.DataFrame(values, columns=["a", "b"]).to_csv(index=False).encode()
         name = "t.csv" + {gzip: ".gz", bz2: ".bz2", lzma: ".xz"}[packer]
@@ -283,27 +286,20 @@ class TestLimits:
         with pytest.raises(CaloError, match="once unpacked"):
             read(packer.compress(text), name)
 
-    def test_gzips_own_size_refuses_early_unless_the_file_is_cut_short(self, read, monkeypatch):
-        monkeypatch.setattr(files, "_BLOCK", 1 << 18)
-        monkeypatch.setattr(limits, "MAX_BYTES", 1_500_000)
-        packed = gzip.compress(np.random.default_rng(0).bytes(1_000_000).hex().encode(), 1)
-        # Unpacking as far as the limit would stumble over the missing part.
-        with pytest.raises(CaloError, match="once unpacked"):
-            read(packed[: len(packed) * 7 // 10] + b"\xff" * 300_000 + packed[-4:], "t.csv.gz")
-        with pytest.raises(CaloError, match="cut short"):
-            read(packed[: len(packed) // 2] + b"\xff" * 4, "t.csv.gz")
-
     def test_cells_and_channels(self, read, monkeypatch):
         with pytest.raises(CaloError, match="5,001 channels"):
             load(np.zeros((5_001, 3)))
         with pytest.raises(CaloError, match="channels, and the limit"):
             read([",".join(f"c{n}" for n in range(6000)), *["1," * 5999 + "1"] * 3])
-        claim = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
-        with pytest.raises(CaloError, match="cells, and the limit"):
-            read(written(lambda to: np.lib.format.write_array_header_1_0(to, claim)), "x.npy")
         monkeypatch.setattr(limits, "MAX_CELLS", 50)
         with pytest.raises(CaloError, match="cells, and the limit"):
             read(CSV)
+
+
+def test_an_array_that_is_only_claimed(read):
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+    with pytest.raises(CaloError, match=r"x\.npy is damaged"):
+        read(written(lambda to: np.lib.format.write_array_header_1_0(to, claim)), "x.npy")
 
 
 @pytest.mark.parametrize("name", ["t.zip", "t.csv.gz", "t.parquet", "t.npy", "t.xlsx"])
@@ -328,7 +324,9 @@ def test_names_that_are_not_there(tmp_path):
 
 def test_reading_imports_nothing_slow(saved):
     code = (
-        "import sys, calo_core as calo; calo.load(sys.argv[1]); calo.load('BasicMotions');"
-        "print(*{'aeon', 'sklearn', 'scipy', 'torch', 'numba', 'h5py', 'edfio'} & set(sys.modules))"
+        "import sys, calo_core as calo; from calo_core.base.bounded import bounded;"
+        "calo.load(sys.argv[1]); calo.load('BasicMotions');"
+        "both = {*sys.modules, *bounded(lambda progress: list(sys.modules), '', 0)};"
+        "print(*{'aeon', 'sklearn', 'scipy', 'torch', 'numba', 'h5py', 'edfio'} & both)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, saved(CSV)]).split() == []

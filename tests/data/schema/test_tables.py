@@ -120,6 +120,7 @@ class TestCells:
             read(csv(pd.DataFrame({"a": values[0], "b": values[1]}))).cases, [values]
         )
 
+    @pytest.mark.usefixtures("in_this_process")
     @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
     def test_blocks_join_up_around_blank_lines_and_comments(self, read, monkeypatch, line_end):
         monkeypatch.setattr("calo_core.data.readers.arrow_fast_path._BLOCK_BYTES", 1)
@@ -378,7 +379,7 @@ class TestLayouts:
         ("flow,b\n1,2\n3,5\n", {"label": "flaw"}, "Did you mean 'flow'"),
         ("a,b\n1,x\n3,y\n", {"time": "b"}, "cannot be read as a time"),
         ("a,b\n1,2\n3,5\n", {"seperator": ","}, "Did you mean 'separator'"),
-        ("a,b\n1,2\n3,5\n", {"encoding": "klingon"}, "klingon"),
+        ("a,b\n1,2\n3,5\n", {"encoding": "klingon"}, "not text in klingon"),
     ],
 )
 def test_messages_name_the_cause_and_not_the_folder(read, tmp_path, content, keywords, message):
