@@ -3,28 +3,34 @@
 import streamlit as st
 
 from calo_core.base.errors import CaloError
-from calo_core.data.examples import RIVER
 from calo_core.data.health import check_health, summary
 from calo_core.ui.cache import cached
 from calo_core.ui.data.browse import classes_tab, health_tab, series_tab
 from calo_core.ui.data.prepare_tab import PREPARE, STREAM_HINT, prepare_tab
 from calo_core.ui.data.reading_tab import READING, reading_tab
 from calo_core.ui.data.sources import SERIES, catalogue_tab, example_control
-from calo_core.ui.data.upload import encoding_choice, open_question, upload_control
+from calo_core.ui.data.upload import (
+    encoding_choice,
+    open_question,
+    other_tabs_changes,
+    upload_control,
+)
 from calo_core.ui.data.uploads_tab import UPLOADS, uploads_tab
-from calo_core.ui.state import current_data, open_tab, use_data, workspace
+from calo_core.ui.state import close_data, current_data, open_tab, workspace
 from calo_core.ui.text import escaped, headline, notes, subhead
 
 try:
     data = current_data()
 except CaloError as error:  # Another tab deleted the upload. This page is the way out.
     st.warning(escaped(error))
-    data = use_data(RIVER)
+    close_data()
+    data = current_data()
 health = cached(("health", data.digest), lambda: check_health(data))
 
 headline(data.name, summary(data))
 open_question()
 encoding_choice(data.reading)
+other_tabs_changes()
 side, main = st.columns([1, 3.2], gap="large")
 with side:
     upload_control()

@@ -17,13 +17,18 @@ headline(
 with st.container(horizontal=True, vertical_alignment="center"):
     analysis = analysis_controls(data)
     downloads = st.container(
-        horizontal=True, horizontal_alignment="right", vertical_alignment="center"
+        key="report-downloads",
+        horizontal=True,
+        horizontal_alignment="right",
+        vertical_alignment="center",
     )
 choices, contents = st.columns([1, 3], gap="large")
 with choices:
     sections = chosen_sections(data, analysis)
-if sections:
-    report = Report(data.name, sections)
+if not all(sections):
+    contents.info("The report can be downloaded once all its parts are there.")
+else:
+    report = Report(data.name, list(filter(None, sections)))
     with downloads:
         download_controls(report)
     with contents:

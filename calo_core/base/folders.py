@@ -19,14 +19,20 @@ DASHBOARD = _PACKAGE / "dashboard" if (_PACKAGE / "dashboard").is_dir() else _PA
 ASSETS = DASHBOARD / "assets"
 _PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 """Seconds between the tries of a rename."""
+_PROBE_BYTES = 2**16
+
+
+def in_home(*parts: str) -> Path:
+    """A place in the user's data folder, or in `CALO_HOME`. Nothing is made, so a disk that can't
+    be written can still be read."""
+    root = os.environ.get("CALO_HOME") or user_data_path("calo-explorer", appauthor=False)
+    return Path(root, *parts)
 
 
 def home(*parts: str) -> Path:
-    """A private folder within the user's data folder, or within `CALO_HOME`."""
-    root = Path(os.environ.get("CALO_HOME") or user_data_path("calo-explorer", appauthor=False))
-    folder = root.joinpath(*parts)
-    with writing(folder):
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """A private folder there, made ready for writing."""
+    with writing(folder := in_home(*parts)):
+        in_home().mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -61,6 +67,24 @@ def write_atomically(target: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
+def check_writable(target: Path) -> None:
+    """Try it out before long work. Only writing tells a full disk, a quota or a locked share."""
+    if target.is_dir():
+        raise CaloError(f"{target} is a folder. Name a file.")
+    if not target.parent.is_dir():
+        raise CaloError(
+            f"There is no folder {target.parent} to write {target.name} to. Name a folder that "
+            "exists."
+        )
+    probe = target.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        with writing(target):
+            probe.write_bytes(bytes(_PROBE_BYTES))
+    finally:
+        with suppress(OSError):
+            probe.unlink()
+
+
 @contextmanager
 def writing(target: Path) -> Iterator[None]:
     """Put the system's refusals into plain words."""
@@ -69,6 +93,6 @@ def writing(target: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise CaloError(
-                f"The disk is full, so {target} was not saved. Free some space and try again."
+                f"The disk is full, so {target} cannot be saved. Free some space and try again."
             ) from error
         raise CaloError(f"Could not write {target}: {error.strerror or error}.") from error

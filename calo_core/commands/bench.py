@@ -109,10 +109,8 @@ def bench(
     from calo_core.evaluate.bench.recipes import keywords_in
 
     for path in output or []:
-        if path.suffix.lower() not in _FORMATS or not path.parent.is_dir():
-            raise CaloError(
-                f"Cannot write {path}. Name a .csv, .html or .zip file in a folder that exists."
-            )
+        if path.suffix.lower() not in _FORMATS:
+            raise CaloError(f"Cannot write {path}. Name a .csv, .html or .zip file.")
     check_outputs(output or [], files_of(sources or []))
     require_choice("--by", by or GROUPINGS[0], GROUPINGS)
     names = [n for text in methods or [] for n in ([text] if ":" in text else text.split(","))]

@@ -54,8 +54,6 @@ def causes(
 
     for path in output or []:
         require_choice("An output's suffix", path.suffix.lower(), (".csv", ".html", ".zip"))
-        if not path.parent.is_dir():
-            raise CaloError(f"There is no folder {path.parent} to write {path.name} to.")
     if normal and (start or end):
         raise CaloError("Give either --normal or the incident's --start and --end.")
     keywords: dict[str, Any] = {"symptom": symptom, "case": case - 1}

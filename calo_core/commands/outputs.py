@@ -1,12 +1,13 @@
-"""No command writes over what it reads."""
+"""Before any work: that a command's outputs can be written, and are not among its inputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from calo_core.base.errors import CaloError
+from calo_core.base.folders import check_writable
 
 FigureFiles = Annotated[
     list[Path] | None,
@@ -18,7 +19,7 @@ FigureFiles = Annotated[
 ]
 
 
-def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[str | Path]) -> None:
     """Files are compared by identity, which sees through links, `..` and a disk's blind case."""
     existing = [path for path in outputs if path.expanduser().is_file()]
     for file in _files(inputs) if existing else ():
@@ -28,6 +29,8 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None
                     f"Writing {path} would replace the input {file}. Give the output another name"
                     " or folder."
                 )
+    for path in outputs:
+        check_writable(path)
 
 
 def _files(inputs: Iterable[str | Path]) -> Iterator[Path]:

@@ -37,8 +37,8 @@ def predict(
     from calo_core.evaluate.preparing import doubts_about, for_prediction
     from calo_core.runs.saved import load_run
 
-    if output is not None and (output.suffix.lower() != ".csv" or not output.parent.is_dir()):
-        raise CaloError(f"Cannot write {output}. Name a .csv file in a folder that exists.")
+    if output is not None and output.suffix.lower() != ".csv":
+        raise CaloError(f"Cannot write {output}. Name a .csv file.")
     with progress_line() as progress:
         with loading_a_network():
             opened = load_run(run, device=device)

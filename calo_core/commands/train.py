@@ -1,5 +1,6 @@
 """`calo train`"""
 
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,7 @@ from calo_core.commands.reading import reads_data
 
 if TYPE_CHECKING:
     from calo_core.evaluate.record import Record
+    from calo_core.evaluate.run import Run
 
 _BY_PRESET = "[default: the preset's]"
 
@@ -46,12 +48,18 @@ def train(
     The run appears in the dashboard, and `calo predict` takes its id or its zip.
     """
     from calo_core.base.devices import choose_device
-    from calo_core.evaluate.record import Settings
-    from calo_core.runs import saved
-    from calo_core.runs.training import ablate_and_save, add_baseline, train_and_save
+    from calo_core.evaluate.record import MINIROCKET, Settings
+    from calo_core.evaluate.run import ablation_predictions, minirocket_predictions, train_and_test
+    from calo_core.runs.saved import check_room, run_folder
 
-    if output is not None and (output.suffix.lower() != ".zip" or not output.parent.is_dir()):
-        raise CaloError(f"Cannot write {output}. Name a .zip file in a folder that exists.")
+    if output is not None and output.suffix.lower() != ".zip":
+        raise CaloError(f"Cannot write {output}. Name a .zip file.")
+    try:
+        check_room()
+    except CaloError as error:
+        if output is None:
+            raise CaloError(f"{error} Or write the run elsewhere, with -o run.zip.") from None
+        typer.echo(f"The dashboard will not list this run. {error}", err=True)
     chosen = choose_device(device)
     typer.echo(chosen.reason + (f" To use the GPU: {chosen.fix}" if chosen.fix else ""), err=True)
     settings = Settings(
@@ -66,21 +74,42 @@ def train(
         test_share=test_share,
     )
     with progress_line() as progress:
-        id = train_and_save(data, settings, baseline=False, progress=progress)
+        run = train_and_test(data, settings, progress=within(progress, 0, 0.99))
+        id, record = _keep(run, output), run.record
         try:
             if baseline:
-                add_baseline(data, id, progress=within(progress, 0.99, 1))
+                progress(0.99, "Scoring MiniRocket on the same split")
+                record.results.rivals[MINIROCKET] = minirocket_predictions(data, record)
+                id = _keep(run, output)
             if ablations:
-                ablate_and_save(data, id, progress=progress)
-            if output is not None:
-                write_atomically(output, saved.zipped_run(id))
+                record.results.rivals.update(ablation_predictions(data, record, progress))
+                id = _keep(run, output)
         except CaloError as error:
-            raise CaloError(f"{error} The training is not lost: it is saved as run {id}.") from None
-    path = output or saved.run_folder(id)
+            place = f"as run {id}" if id else f"in {output}"
+            raise CaloError(f"{error} The training is saved {place}.") from None
+    path = output or run_folder(str(id))
     if as_json:
-        print_json({"run": id, "path": path, **_summary(saved.read_record(id))})
+        print_json({"run": id, "path": path, **_summary(record)})
     else:
-        typer.echo(f"{_report(saved.read_record(id))}\nSaved as run {id}: {path}")
+        typer.echo(f"{_report(record)}\nSaved{f' as run {id}' * bool(id)}: {path}")
+
+
+def _keep(run: "Run", output: Path | None) -> str | None:
+    """Write it wherever it can be written. Its id; None where only `output` has it."""
+    from calo_core.runs.saved import add_rivals, save_run, zip_of
+    from calo_core.runs.training import rescue
+
+    id = None
+    try:
+        with suppress(CaloError) if output else nullcontext():
+            id = save_run(run)
+            add_rivals(id, run.record.results.rivals)
+        if output:
+            write_atomically(output, zip_of(run))
+    except CaloError as error:
+        kept = f"The training is not lost: it is saved as run {id}." if id else rescue(zip_of(run))
+        raise CaloError(f"{error} {kept}".strip()) from None
+    return id
 
 
 def _summary(record: "Record") -> dict[str, Any]:

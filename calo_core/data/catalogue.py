@@ -19,7 +19,7 @@ from urllib.request import Request, urlopen
 import psutil
 
 from calo_core.base.errors import CaloError
-from calo_core.base.folders import atomically, home
+from calo_core.base.folders import atomically, home, in_home
 from calo_core.base.progress import Progress, silent
 from calo_core.data.wording import absent
 
@@ -93,7 +93,7 @@ def offline_files(name: str) -> list[Path] | None:
     # Importing aeon.datasets takes seconds; finding its folder takes none.
     aeon = find_spec("aeon")
     shipped = [Path(aeon.origin).parent / "datasets" / "data"] if aeon and aeon.origin else []
-    for root in (*shipped, home("archive")):
+    for root in (*shipped, in_home("archive")):
         if all(file.is_file() for file in _pair(root / name, name)):
             return _pair(root / name, name)
     return None
@@ -134,7 +134,7 @@ def download(name: str, progress: Progress = silent) -> list[Path]:
 
 def clear_unfinished() -> None:
     """Remove what a download had fetched when its process was ended."""
-    for scratch in home("archive").glob(".*-*"):
+    for scratch in in_home("archive").glob(".*-*"):
         owner = scratch.name[1:].partition("-")[0]
         if owner.isdigit() and not psutil.pid_exists(int(owner)):
             shutil.rmtree(scratch, ignore_errors=True)

@@ -24,8 +24,6 @@ def check_output(path: Path, formats: tuple[str, ...]) -> str:
             f"Writing .{suffix} here needs Chrome and `pip install kaleido`. Without them, "
             "write .html, or export from the dashboard."
         )
-    if not path.parent.is_dir():
-        raise CaloError(f"There is no folder {path.parent} to write {path.name} to.")
     return suffix
 
 

@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from calo_core.base.errors import CaloError
-from calo_core.base.folders import home, write_atomically
+from calo_core.base.folders import home, in_home, write_atomically
 
 State = Literal["running", "done", "failed", "cancelled", "interrupted"]
 MAX_RUNNING = 8
@@ -132,7 +132,7 @@ def outcome(id: str) -> tuple[State, str]:
     if job := find(id):
         return job.outcome
     try:
-        state, error = json.loads((home("jobs") / id).read_bytes())
+        state, error = json.loads(in_home("jobs", id).read_bytes())
     except (OSError, ValueError):
         return "interrupted", ""
     return state, error

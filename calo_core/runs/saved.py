@@ -21,7 +21,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from calo_core.base.errors import CaloError
-from calo_core.base.folders import home, write_atomically, writing
+from calo_core.base.folders import check_writable, home, in_home, write_atomically, writing
 from calo_core.evaluate.record import Record
 
 if TYPE_CHECKING:
@@ -36,14 +36,19 @@ _DAMAGE = ValueError, TypeError, OSError, RuntimeError, EOFError, zipfile.BadZip
 _RECORDS = TypeAdapter(Record)
 
 
+def check_room() -> None:
+    """Refuse now what could not be saved after the work."""
+    check_writable(home("runs") / RECORD)
+
+
 def save_run(run: "Run") -> str:
     """Add a run to the saved ones, whole or not at all. Return its id."""
-    from calo_core.runs.saved_weights import weights_of
+    return _store(*_packed(run))
 
-    weights = weights_of(run.predictor)
-    stored = {"format": FORMAT, _CHECKSUM: hashlib.sha256(weights).hexdigest()}
-    stored |= _RECORDS.dump_python(run.record, mode="json")
-    return _store(json.dumps(stored).encode(), weights)
+
+def zip_of(run: "Run") -> bytes:
+    """What `zipped_run` gives, of a run that need not be saved."""
+    return _zipped(*_packed(run))
 
 
 def load_run(path: str | os.PathLike[str], *, device: str | None = None) -> "Run":
@@ -66,7 +71,7 @@ def record_of(path: str | os.PathLike[str]) -> Record:
 def saved_runs() -> dict[str, Record]:
     """By id, the newest first. A damaged run is passed over, and hides no other."""
     found = {}
-    for folder in home("runs").iterdir():
+    for folder in in_home("runs").glob("*"):
         if _ID.fullmatch(folder.name):
             with suppress(CaloError):
                 found[folder.name] = read_record(folder.name)
@@ -81,7 +86,7 @@ def read_record(id: str) -> Record:
 
 
 def run_folder(id: str) -> Path:
-    folder = home("runs") / id
+    folder = in_home("runs") / id
     if not _ID.fullmatch(id) or not folder.is_dir():
         raise CaloError(f"There is no saved run {id}. It may have been deleted.")
     return folder
@@ -89,7 +94,7 @@ def run_folder(id: str) -> Path:
 
 def add_rivals(id: str, predictions: dict[str, list[str]]) -> None:
     """Keep baselines' or ablations' test predictions with a run."""
-    with FileLock(home("runs") / ".lock"):
+    with _changing(id):
         path = run_folder(id) / RECORD
         with _reading(id):
             stored = _stored(path.read_bytes())
@@ -99,17 +104,15 @@ def add_rivals(id: str, predictions: dict[str, list[str]]) -> None:
 
 
 def delete_run(id: str) -> None:
-    shutil.rmtree(run_folder(id))
+    with writing(folder := run_folder(id)):
+        shutil.rmtree(folder)
 
 
 def zipped_run(id: str) -> bytes:
-    content, folder = io.BytesIO(), run_folder(id)
     with _reading(id):
-        _check_weights(_stored((folder / RECORD).read_bytes()), (folder / WEIGHTS).read_bytes(), id)
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name in (RECORD, WEIGHTS):
-            archive.write(folder / name, name)
-    return content.getvalue()
+        record, weights = _files(run_folder(id))
+        _check_weights(_stored(record), weights, id)
+    return _zipped(record, weights)
 
 
 def import_run(name: str, content: bytes) -> str:
@@ -134,13 +137,36 @@ def _files(path: Path) -> tuple[bytes, bytes]:
     return _unzipped(path)
 
 
+def _packed(run: "Run") -> tuple[bytes, bytes]:
+    from calo_core.runs.saved_weights import weights_of
+
+    weights = weights_of(run.predictor)
+    stored = {"format": FORMAT, _CHECKSUM: hashlib.sha256(weights).hexdigest()}
+    stored |= _RECORDS.dump_python(run.record, mode="json")
+    return json.dumps(stored).encode(), weights
+
+
+def _zipped(record: bytes, weights: bytes) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(RECORD, record)
+        archive.writestr(WEIGHTS, weights)
+    return content.getvalue()
+
+
+@contextmanager
+def _changing(id: str) -> Iterator[Path]:
+    """A run's folder, for one process at a time. Taking the lock is a write too."""
+    with writing(folder := home("runs") / id), FileLock(folder.with_name(".lock")):
+        yield folder
+
+
 def _store(content: bytes, weights: bytes) -> str:
     """No rename is needed, which Windows might refuse: a run counts once its record is whole."""
     # The id follows from the content, so importing a run twice keeps it once.
     created = _record(_stored(content)).created
     id = f"{created:%Y%m%d-%H%M%S}-{hashlib.sha256(weights).hexdigest()[:6]}"
-    folder = home("runs") / id
-    with FileLock(home("runs") / ".lock"), writing(folder):
+    with _changing(id) as folder:
         is_new = not folder.exists()
         try:
             folder.mkdir(exist_ok=True)

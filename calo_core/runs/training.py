@@ -1,14 +1,18 @@
-"""Work on saved runs. The dashboard's jobs and `calo train` both call these."""
+"""Work on saved runs, as the dashboard's jobs do it."""
 
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 
+from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent, within
 from calo_core.calonet.presets import Epoch
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import MINIROCKET, Settings
-from calo_core.runs.saved import add_rivals, load_run, read_record, save_run
+from calo_core.runs.saved import add_rivals, check_room, load_run, read_record, save_run, zip_of
 
 HEAVY_MODULES = (
     "calo_core.calonet.classifier",
@@ -24,17 +28,25 @@ def train_and_save(
     *,
     baseline: bool = True,
     progress: Progress = silent,
-    report: Callable[[Epoch | str], None] | None = None,
+    report: Callable[[Epoch | str | bytes], None] | None = None,
 ) -> str:
     """Return the run's id. `report` gets each epoch, then the id as soon as the run is saved.
 
-    MiniRocket comes after that: its first use compiles for longer than a small set trains.
+    MiniRocket comes after that: its first use compiles for longer than a small set trains. If
+    the disk has filled up in the meantime, `report` gets the run's zip, and a CaloError follows.
     """
+    check_room()
     progress(0, "Loading torch")
     from calo_core.evaluate.run import train_and_test
 
     run = train_and_test(data, settings, progress=within(progress, 0, 0.99), on_epoch=report)
-    id = save_run(run)
+    try:
+        id = save_run(run)
+    except CaloError as error:
+        content = zip_of(run)
+        if report is not None:
+            report(content)
+        raise CaloError(f"{error} {rescue(content)}".strip()) from None
     if report is not None:
         report(id)
     if baseline:
@@ -42,7 +54,17 @@ def train_and_save(
     return id
 
 
+def rescue(content: bytes) -> str:
+    """Put a run's zip among the temporary files, and say where; "" if they have no room either."""
+    with suppress(OSError):
+        path = Path(tempfile.mkdtemp(prefix="calo-"), "run.zip")
+        path.write_bytes(content)
+        return f"The training is not lost: it is at {path} for now."
+    return ""
+
+
 def add_baseline(data: Dataset, id: str, *, progress: Progress = silent) -> None:
+    check_room()
     progress(0, "Scoring MiniRocket on the same split")
     from calo_core.evaluate.run import minirocket_predictions
 
@@ -52,6 +74,7 @@ def add_baseline(data: Dataset, id: str, *, progress: Progress = silent) -> None
 def ablate_and_save(
     data: Dataset, id: str, device: str | None = None, *, progress: Progress = silent
 ) -> None:
+    check_room()
     progress(0, "Loading torch")
     from calo_core.evaluate.run import ablation_predictions
 

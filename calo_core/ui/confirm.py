@@ -1,11 +1,11 @@
 """Asking before something is destroyed."""
 
 from collections.abc import Callable
-from hashlib import sha256
 from typing import Any, TypeVar
 
 import streamlit as st
 
+from calo_core.ui.state import key_of
 from calo_core.ui.text import escaped
 
 Thing = TypeVar("Thing")
@@ -19,7 +19,7 @@ def delete_control(
     The keys and the callback are tied to `thing`, so a click can reach nothing else, whatever has
     changed since it was drawn. A double click may call `delete` twice.
     """
-    key = sha256(repr((label, thing)).encode()).hexdigest()[:16]
+    key = key_of(label, thing)
     with st.popover(label, key=f"ask-{key}", **looks), st.container(width=320):
         st.caption(escaped(warning))
         st.button(

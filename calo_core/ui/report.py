@@ -7,7 +7,6 @@ import streamlit as st
 from calo_core.base.errors import CaloError
 from calo_core.base.names import file_name
 from calo_core.data.dataset import Dataset
-from calo_core.data.examples import RIVER
 from calo_core.data.wording import counted
 from calo_core.figures.causal.findings import graph_title
 from calo_core.figures.report import sections
@@ -28,27 +27,27 @@ from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.work import progress_bar
 
 
-def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
-    """None while a part is still being computed."""
+def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section | None]:
+    """None stands for a part that is still being computed."""
     st.caption("Also include")
     extras = [
         name
         for name, extra in EXTRAS.items()
         if st.checkbox(extra.label, **kept(f"report.{name}", False))
     ]
-    run = causes_sections(data) + _run_section(data)
+    run = [*causes_sections(data), *_run_section(data)]
 
-    source, options = workspace().source or RIVER, workspace().options
+    source, options = workspace().current, workspace().options
     named = [given_name(upload) for upload in source] if isinstance(source, list) else source
     key = "report data", data.digest, repr((named, options))
-    parts = [cached(key, lambda: sections.data_section(data, named, options))]
+    parts: list[Section | None] = [cached(key, lambda: sections.data_section(data, named, options))]
     try:
         graph = analysis.graph()
     except CaloError as error:
         st.info(f"The report has no graph. {escaped(error)}")
         return parts + run
     if graph is None:
-        return None
+        return [None]
     view, network = graph_as_left(graph, analysis.key, "graph", graph_title(graph, data.name))
     parts.append(
         cached(
@@ -58,7 +57,6 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
             ),
         )
     )
-    waiting = False
     questions = {"what-if": last_asked(graph), "frequency": {"band": last_band(graph)}}
     for name in extras:
         extra = EXTRAS[name]
@@ -66,11 +64,12 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Section] | None:
             asked = questions.get(name, {})
             task = partial(extra.compute, analysis.data, graph, **asked)
             result = analysis.result(f"report-{name}", task, extra.runs, repr(asked))
-            waiting |= result is None
-            if result is not None:
+            if result is None:
+                parts.append(None)
+            else:
                 key = "report extra", name, repr((analysis.key, asked))
                 parts.append(cached(key, partial(extra.section, result)).within(page_scope()))
-    return None if waiting else parts + run
+    return parts + run
 
 
 def _run_section(data: Dataset) -> list[Section]:

@@ -10,6 +10,7 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import ASSETS
+from calo_core.ui.components import component
 from calo_core.ui.state import set_page_scope, workspace
 from calo_core.ui.text import escaped, problems_shown
 
@@ -49,6 +50,7 @@ def run(pages: list[st.Page]) -> None:
     st.set_page_config("CaLo Explorer", ASSETS / "icon.svg", layout="wide")
     st.logo(ASSETS / "logo.svg", size="large")
     st.html(ASSETS / "app.css")
+    component("reconnect")(key="reconnect", on_reconnected_change=lambda: None)
     page = st.navigation(pages, position="top")
     with _importing:
         pass

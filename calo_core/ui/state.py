@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection
+from hashlib import sha256
 from typing import Any
 
 import streamlit as st
@@ -10,9 +11,9 @@ from streamlit.typing import UploadedFile
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
-from calo_core.data.examples import RIVER
 from calo_core.data.loading import load
-from calo_core.runs.uploads import keep_reading, upload_path
+from calo_core.runs.sources import Keywords, Source, change_reading, changed, last_reading
+from calo_core.runs.uploads import upload_path
 from calo_core.runs.workspace import Workspace
 from calo_core.ui.cache import cached
 from calo_core.ui.text import problems_shown
@@ -62,23 +63,34 @@ def _hold(id: str) -> str:
 
 
 def current_data() -> Dataset:
-    return read(workspace().source or RIVER, workspace().options)
+    return read(workspace().current, workspace().options)
 
 
-def use_data(source: str | list[str], options: dict[str, Any] | None = None) -> Dataset:
-    """Make a catalogue name or uploads current. On a CaloError, the current data set stays."""
-    opened, options = workspace(), options or {}
+def options_of(source: Source) -> Keywords:
+    """This tab's keywords of `load` for its current source, and the last ones for any other."""
+    return workspace().options if source == workspace().current else last_reading(source) or {}
+
+
+def use_data(source: Source, changes: Keywords | None = None) -> Dataset:
+    """Make `source` current, with `changes` to its keywords. On a CaloError, the data set stays."""
+    opened, options = workspace(), changed(options_of(source), changes or {})
     data = read(source, options)
-    if ((opened.source or RIVER), opened.options) != (source, options):
-        same_source = (opened.source or RIVER) == source
-        machines = {name: value for name, value in opened.choices.items() if name == "train.device"}
-        opened.choices = _still_applying(data) if same_source else machines
+    if opened.current != source:
+        close_data()
+    elif opened.options != options:
+        opened.choices = _still_applying(data)
     opened.source, opened.options = source, options
     save_workspace()
-    if opened.files:
-        with problems_shown():
-            keep_reading(opened.files, options)
+    with problems_shown():
+        change_reading(source, changes or {})
     return data
+
+
+def close_data() -> None:
+    """Back to the opening example. Of the choices, only the one about this machine stays."""
+    opened = workspace()
+    opened.source, opened.options = None, {}
+    opened.choices = {name: v for name, v in opened.choices.items() if name == "train.device"}
 
 
 def _still_applying(data: Dataset) -> dict[str, Any]:
@@ -97,7 +109,7 @@ def _still_applying(data: Dataset) -> dict[str, Any]:
     return {name: value for name, value in choices if not f"{name}.".startswith(tuple(lapsed))}
 
 
-def read(source: str | list[str], options: dict[str, Any]) -> Dataset:
+def read(source: Source, options: Keywords) -> Dataset:
     """`load`, once for each source and keywords. Uploads are named by their content's digest."""
     located: Any = source
     if isinstance(source, list):
@@ -161,8 +173,14 @@ def kept(name: str, default: Any, among: Collection[Any] | None = None) -> dict[
 
 def prefilled(key: str, value: Any) -> str:
     """The key of a form's field that starts at `value`. One with a default can't be emptied."""
-    st.session_state.setdefault(key, value)
+    if value is not None:  # After a restart, even None would replace what has been entered.
+        st.session_state.setdefault(key, value)
     return key
+
+
+def key_of(name: str, *things: object) -> str:
+    """A control's key that follows `things`, and is the same after a restart, unlike `hash`."""
+    return f"{name}-{sha256(repr(things).encode()).hexdigest()[:16]}"
 
 
 def set_page_scope(sentences: str) -> None:

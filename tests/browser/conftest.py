@@ -36,7 +36,10 @@ def spare_tabs():
 
 @pytest.fixture
 def open_tab(browser, server, spare_tabs):
-    """Opens tabs. Afterwards, none may have shown a traceback or reached beyond the server."""
+    """Opens tabs. Afterwards, none may have shown a traceback or reached beyond the server.
+
+    Readings and facts are common to all tabs, so they are cleared for the next test.
+    """
     tabs = []
 
     def open_at(path="", *, fresh=True, size=LAPTOP):
@@ -47,4 +50,6 @@ def open_tab(browser, server, spare_tabs):
     yield open_at
     faults = [fault for tab in tabs for fault in tab.faults()]
     spare_tabs.extend(tab.leave() for tab in reversed(tabs))
+    shutil.rmtree(server.home / "readings", ignore_errors=True)
+    (server.home / "readings").mkdir()
     assert faults == []

@@ -18,8 +18,8 @@ FLAGS = ["--disable-gpu", "--disable-software-rasterizer"]
 class Server:
     """`streamlit run app.py` on a free port, from an empty folder that is also its CALO_HOME."""
 
-    def __init__(self, folder, command=None, **environment):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
+    def __init__(self, folder, command=None, port=0, **environment):
+        with socket.create_server(("127.0.0.1", port)) as probe:
             self.port = probe.getsockname()[1]
         self.address, self.home = f"http://127.0.0.1:{self.port}", Path(folder)
         self.process = subprocess.Popen(

@@ -35,6 +35,14 @@ def test_the_report_follows_the_graph_and_opens_offline(open_tab, browser, tmp_p
     offline.context.close()
 
 
+def test_a_download_straight_after_a_tick_has_that_section(open_tab):
+    page = open_tab("report").page
+    page.get_by_test_id("stCheckbox").filter(has_text="Root causes").locator("label").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the report").click()
+    assert "calo.root_causes" in Path(download.value.path()).read_text()
+
+
 def test_no_control_is_clipped_on_a_small_laptop(open_tab):
     tab = open_tab("data", size=(1280, 720)).choose("Or open an example", "BasicMotions")
     for title in ("Data", "Causal graph", "Report"):

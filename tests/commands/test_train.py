@@ -1,5 +1,8 @@
+import errno
 import io
 import json
+import tempfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,12 +10,32 @@ from typer.testing import CliRunner
 
 from calo_core.base.errors import CaloError
 from calo_core.cli import app
-from calo_core.runs.saved import saved_runs
+from calo_core.evaluate.run import train_and_test
+from calo_core.runs.saved import load_run, saved_runs
 from tests.labelled import as_csv, bumps
 
 
 def calo(*words):
     return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+def block(path):
+    """A folder where a file belongs, or the reverse: permissions would not stop the root user."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.mkdir() if path.name == ".lock" else path.touch()
+
+
+@pytest.fixture
+def after_training(monkeypatch):
+    def arrange(mishap):
+        def train(*given, **keywords):
+            run = train_and_test(*given, **keywords)
+            mishap()
+            return run
+
+        monkeypatch.setattr("calo_core.evaluate.run.train_and_test", train)
+
+    return arrange
 
 
 def test_train_then_predict_a_file_with_its_columns_reordered(tmp_path):
@@ -54,9 +77,41 @@ def test_an_unwritable_output_is_refused_before_training(tmp_path):
     assert saved_runs() == {}
 
 
-def test_a_training_outlasts_an_output_that_cannot_be_written(tmp_path):
+def test_a_training_outlasts_an_output_that_cannot_be_written(tmp_path, after_training):
     file, taken = as_csv(bumps(), tmp_path / "bumps.csv"), tmp_path / "run.zip"
-    (taken / "folder").mkdir(parents=True)
+    after_training(lambda: (taken / "folder").mkdir(parents=True))
     with pytest.raises(CaloError, match="not lost") as refusal:
         calo("train", file, "--epochs", 1, "--no-baseline", "-o", taken)
     assert next(iter(saved_runs())) in str(refusal.value)
+
+
+@pytest.mark.parametrize("blocked", ["", "runs", "runs/.lock"])
+def test_a_run_goes_to_its_output_where_the_data_folder_takes_nothing(blocked, tmp_path, calo_home):
+    block(calo_home / blocked)
+    result = calo("train", "BasicMotions", "--epochs", 1, "-o", tmp_path / "run.zip", "--json")
+    assert json.loads(result.stdout)["run"] is None
+    assert "MiniRocket" in load_run(tmp_path / "run.zip").results.rivals
+
+
+@pytest.mark.parametrize("command", ["train", "graph"])
+def test_a_full_disk_is_found_before_the_work(command, tmp_path, monkeypatch):
+    def no_space(path, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", no_space)
+    monkeypatch.setattr("calo_core.evaluate.run.train_and_test", pytest.fail)
+    monkeypatch.setattr("calo_core.causal.discovery.discover", pytest.fail)
+    with pytest.raises(CaloError, match="disk is full"):
+        calo(command, "BasicMotions", *["-o", tmp_path / "links.csv"] * (command == "graph"))
+
+
+def test_a_run_is_rescued_where_the_disk_fails_during_its_training(
+    tmp_path, calo_home, after_training, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    after_training(lambda: block(calo_home / "runs" / ".lock"))
+    with pytest.raises(CaloError, match="not lost") as refusal:
+        calo("train", as_csv(bumps(), tmp_path / "bumps.csv"), "--epochs", 1)
+    (rescued,) = tmp_path.glob("*/run.zip")
+    assert str(rescued) in str(refusal.value)
+    assert load_run(rescued).record.source.name == "bumps"

@@ -10,6 +10,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from calo_core.runs import jobs
+from calo_core.runs.sources import change_knowledge
 from calo_core.runs.uploads import delete_uploads, upload_path
 from calo_core.runs.workspace import Workspace
 from tests.planted import every_kind_table, planted_csv
@@ -20,10 +21,12 @@ TABS = ["Links", "Drivers", "Over time", "Compare", "Self-check"]
 
 def opened(source=None, page="causal_graph", **choices):
     """The page on a catalogue name or a frame, with remembered choices such as tab="Drivers"."""
+    knowledge = choices.pop("knowledge", {})
     workspace = Workspace(choices={f"graph.{name}": value for name, value in choices.items()})
     if isinstance(source, pd.DataFrame):
         source = [workspace.store("table.csv", source.to_csv(index=False).encode())]
     workspace.source = source
+    change_knowledge(workspace.current, lambda before: knowledge)
     app = AppTest.from_file(str(PAGES / f"{page}.py"), default_timeout=120)
     app.session_state["workspace"] = workspace
     return app.run()
@@ -198,3 +201,24 @@ def test_every_export_says_which_steps_were_chosen(page, tab):
     assert len(figures) > 2 and not app.error
     for figure in figures:
         assert figure.note.count("Only the steps when the month is from January to May") == 1
+
+
+def test_the_report_waits_for_the_root_causes(monkeypatch):
+    monkeypatch.setattr("calo_core.ui.causes.inquiry._BACKGROUND_SECONDS", 0)
+    app = opened(noise(150), "report")
+    assert "Download the report" in [button.label for button in app.download_button]
+    next(box for box in app.checkbox if box.label == "Root causes").check().run()
+    assert "Download the report" not in [button.label for button in app.download_button]
+    (id,) = app.session_state["workspace"].jobs.values()
+    jobs.find(id).wait()
+    assert "Root causes ·" in words(app.run())
+
+
+def test_a_fact_that_a_full_disk_refuses_holds_meanwhile(monkeypatch):
+    def no_space(path, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    app = opened(focus="Turbidity")
+    monkeypatch.setattr(Path, "write_bytes", no_space)
+    assert "nothing drives Turbidity" in words(app.button(key="input:Turbidity").click().run())
+    assert "disk is full" in app.toast[0].value

@@ -164,3 +164,22 @@ def test_a_missing_value_marker_that_cannot_be_read_is_an_error():
     labelled(page.text_input, "Numbers that mean missing").set_value("-9x9")
     labelled(page.button, "Read it this way").click().run()
     assert "9x9" in page.error[0].value and workspace.options == {}
+
+
+def test_a_preparation_that_no_longer_fits_is_given_up_only_when_asked_and_only_in_part():
+    page, workspace = opened("Check the reading", STREAM)
+    workspace.options = prepared = {"channels": ["x"], "resample": "2"}
+    labelled(page.run().multiselect, "Time").set_value(["x"])
+    labelled(page.button, "Read it this way").click().run()
+    assert "does not fit" in page.warning[0].value and workspace.options == prepared
+    next(button for button in page.button if "chosen channels" in button.label).click().run()
+    assert workspace.options == {"time": ["x"], "resample": "2"}
+
+
+def test_an_example_keeps_its_preparation():
+    page, workspace = opened("Prepare")
+    labelled(page.text_input, "Resample to").set_value("2 h")
+    labelled(page.button, "Apply").click().run()
+    for name in ("BasicMotions", "River catchment"):
+        page.selectbox(key="data.example").select(name).run()
+    assert workspace.options == {"resample": "2 h"}

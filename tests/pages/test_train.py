@@ -99,3 +99,28 @@ def test_every_tab_shows_a_saved_run_until_it_is_deleted():
     assert page.dataframe[0].value["Data"].tolist() == ["BasicMotions"]
     assert "Train CaLoNet to tell 4 classes apart" in words(click(page, "Delete for good"))
     assert saved.saved_runs() == {}
+
+
+def trained_once(page):
+    click(page, "Train")
+    jobs.find(page.session_state.workspace.jobs["train"]).wait()
+    return page.run()
+
+
+def test_an_unwritable_data_folder_is_named_before_any_training(calo_home):
+    calo_home.mkdir()
+    (calo_home / "runs").touch()
+    page = trained_once(opened(source="BasicMotions"))
+    assert "Could not write" in page.error[0].value
+    assert jobs.find(page.session_state.workspace.jobs["train"]).published == []
+
+
+def test_a_run_that_cannot_be_saved_is_offered_and_saved_later(calo_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (lock := calo_home / "runs" / ".lock").mkdir(parents=True)
+    page = trained_once(opened(source="BasicMotions", choices={"train.epochs": 1}))
+    assert "not lost" in page.error[0].value
+    assert page.download_button[0].label == "Download the run"
+    lock.rmdir()
+    assert "test cases right" in words(click(page, "Save it again"))
+    assert len(saved.saved_runs()) == 1

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,8 @@ from hypothesis import strategies as st
 from calo_core.base.errors import CaloError
 from calo_core.base.names import file_name
 from calo_core.runs import uploads
-from calo_core.runs.uploads import delete_uploads, entries, keep_reading, last_reading, upload_path
+from calo_core.runs.sources import change_reading, last_reading
+from calo_core.runs.uploads import delete_uploads, entries, upload_path
 from calo_core.runs.workspace import Workspace
 from tests.released.stored import WORKSPACE, restore
 
@@ -57,7 +59,7 @@ def test_one_changed_byte_is_another_upload():
 def test_tabs_share_an_upload_and_deleting_it_leaves_no_trace(calo_home):
     upload, other = Workspace().store("a.csv", b"1,2"), Workspace().store("b.csv", b"1,2")
     assert Workspace().store("a.csv", b"1,2") == upload
-    keep_reading([upload, other], {"time": "secret"})
+    change_reading([upload, other], {"time": "secret"})
     assert last_reading([other, upload]) == {"time": "secret"}
     assert sorted(len(entry.uploads) for entry in entries()) == [1, 1, 2]
     for _ in range(2):
@@ -81,3 +83,9 @@ def test_any_text_gives_a_plain_file_name(text):
     assert name and not name.startswith(".") and len(name.encode()) < 255
     assert not set(name) & set("/\\:\0") and name != "nul.csv"
     assert name.endswith(".csv") or not text.endswith("é.csv")
+
+
+def test_changes_from_many_tabs_at_once_all_count():
+    with ThreadPoolExecutor(8) as tabs:
+        list(tabs.map(lambda n: change_reading("River catchment", {str(n): n}), range(40)))
+    assert last_reading("River catchment") == {str(n): n for n in range(40)}

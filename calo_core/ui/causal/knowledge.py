@@ -11,21 +11,19 @@ from calo_core.causal.facts import facts_of, forbidding, requiring, with_input
 from calo_core.causal.graph import ARROW, ASSUMED, LINE, CausalGraph
 from calo_core.causal.knowledge import Knowledge, Pair
 from calo_core.data.dataset import Dataset
-from calo_core.runs.uploads import keep_knowledge, last_knowledge
+from calo_core.runs.migration import stored_knowledge
+from calo_core.runs.sources import change_knowledge, last_knowledge
 from calo_core.ui.network import hold_nodes
 from calo_core.ui.state import recall, remember, workspace
 from calo_core.ui.text import escaped
 
 Change = Callable[[Knowledge], Knowledge]
 IN_USE = "graph.knowledge_in_use"
-_STATED = "graph.knowledge"
 
 
 def stated() -> Knowledge:
-    """A tab starts from what was last stated about its files, in whichever tab."""
-    if recall(_STATED) is None and (last := last_knowledge(workspace().files)):
-        remember(_STATED, last)
-    return Knowledge.of(recall(_STATED))
+    """What has been stated about the current source, in whichever tab."""
+    return stored_knowledge(last_knowledge(workspace().current))
 
 
 def known(data: Dataset) -> Knowledge:
@@ -36,11 +34,8 @@ def known(data: Dataset) -> Knowledge:
 def state(change: Change) -> None:
     """For a callback. A fact that cannot be kept is refused in a toast."""
     try:
-        knowledge = change(stated())
-        remember(_STATED, knowledge.as_dict())
         remember(IN_USE, True)
-        if workspace().files:
-            keep_knowledge(workspace().files, knowledge.as_dict())
+        change_knowledge(workspace().current, lambda now: change(stored_knowledge(now)).as_dict())
     except CaloError as error:
         st.toast(escaped(error), icon=":material/error:", duration="long")
 

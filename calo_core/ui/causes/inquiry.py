@@ -62,12 +62,12 @@ class Inquiry:
         return computed("causes", key, task, background=seconds > _BACKGROUND_SECONDS)
 
 
-def causes_sections(data: Dataset) -> list[Section]:
-    """For the Report page: the Root causes page as it was left, if the user includes it."""
+def causes_sections(data: Dataset) -> list[Section | None]:
+    """For the Report page: the Root causes page as it was left, or None until that is there."""
     if st.checkbox("Root causes", **kept("report.causes", False)):
         inquiry = Inquiry.as_left(data)
         with problems_shown():
-            if found := inquiry.answer():
-                named = inquiry.second and repr(given_name(inquiry.second))
-                return [causes_section(found, inquiry.recordings("data", named), inquiry.keywords)]
+            named = inquiry.second and repr(given_name(inquiry.second))
+            recordings, found = inquiry.recordings("data", named), inquiry.answer()
+            return [causes_section(found, recordings, inquiry.keywords) if found else None]
     return []

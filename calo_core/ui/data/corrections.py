@@ -1,6 +1,7 @@
 """A form with every decision of the reader, each open to correction."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -8,8 +9,10 @@ import streamlit as st
 
 from calo_core.data.decisions import Reading
 from calo_core.data.options import AXES, DATE_ORDERS, DECIMALS, ENCODINGS, SEPARATORS
+from calo_core.data.preparation import KEYWORDS
 from calo_core.data.wording import listed
-from calo_core.ui.state import prefilled
+from calo_core.runs.sources import difference
+from calo_core.ui.state import key_of, prefilled
 
 _NONE = "(none)"
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
@@ -43,10 +46,14 @@ def corrections_form(
     options: dict[str, Any],
     apply: Callable[[dict[str, Any]], None],
 ) -> None:
-    """An empty field is left to the reader, and shows what it found, if it got that far."""
+    """An empty field is left to the reader, and shows what it found, if it got that far.
+
+    `apply` gets the changes to `options`, which never touch the preparation.
+    """
+    options = without_preparation(options)
     found = reading.settings if reading else {}
     # The key follows the options, so that the fields start afresh with each reading.
-    prefix = f"{name}-{hash(repr((options, found)))}"
+    prefix = key_of(name, options, found)
     fields: dict[str, Callable[[str], Any]] = {}
 
     def automatic(keyword: str, words: dict[Any, str] | None = None) -> str:
@@ -128,8 +135,7 @@ def corrections_form(
         given = {
             keyword: _value(keyword, st.session_state[f"{prefix}-{keyword}"]) for keyword in fields
         }
-        kept = {keyword: value for keyword, value in options.items() if keyword not in fields}
-        apply(kept | {keyword: value for keyword, value in given.items() if value is not None})
+        apply(difference(options, options | given))
 
     if fields:
         with st.form(prefix, border=False):
@@ -140,9 +146,12 @@ def corrections_form(
                     draw(f"{prefix}-{keyword}")
             with st.container(horizontal=True):
                 st.form_submit_button("Read it this way", type="primary", on_click=submit)
-                st.form_submit_button(
-                    "Clear all corrections", on_click=apply, args=({},), disabled=not options
-                )
+                clear = partial(apply, dict.fromkeys(options))
+                st.form_submit_button("Clear all corrections", on_click=clear, disabled=not options)
+
+
+def without_preparation(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in KEYWORDS}
 
 
 def _value(keyword: str, entered: Any) -> Any:

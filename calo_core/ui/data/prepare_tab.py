@@ -5,12 +5,13 @@ from typing import Any
 import streamlit as st
 
 from calo_core.data.dataset import Dataset
-from calo_core.data.examples import RIVER
 from calo_core.data.health import class_counts
 from calo_core.data.preparation import KEYWORDS, clock_of
 from calo_core.data.trials import marker_columns
 from calo_core.data.wording import moment
-from calo_core.ui.data.upload import attempt, reading_options
+from calo_core.runs.sources import difference
+from calo_core.ui.data.corrections import without_preparation
+from calo_core.ui.data.upload import attempt
 from calo_core.ui.state import prefilled, read, workspace
 from calo_core.ui.text import subhead
 
@@ -24,8 +25,8 @@ _REACH = "A time, or a number of steps."
 
 
 def prepare_tab(data: Dataset) -> None:
-    source, given = workspace().source or RIVER, workspace().options
-    reading = reading_options()
+    source, given = workspace().current, workspace().options
+    reading = without_preparation(given)
     whole = read(source, reading)
     roles = whole.reading.roles if whole.reading else {}
     prefix = f"prepare-{data.digest}"
@@ -38,7 +39,7 @@ def prepare_tab(data: Dataset) -> None:
         }
         ends = [entered.pop("from"), entered.pop("until")]
         entered["period"] = ends if any(ends) else None
-        attempt(source, reading | {name: v for name, v in entered.items() if v}, PREPARE)
+        attempt(source, difference(given, given | entered), PREPARE)
 
     def text(name: str, label: str, value: Any, placeholder: str, help: str) -> None:
         st.text_input(
@@ -117,7 +118,7 @@ def prepare_tab(data: Dataset) -> None:
             st.form_submit_button(
                 "Undo all",
                 on_click=attempt,
-                args=(source, reading, PREPARE),
+                args=(source, difference(given, reading), PREPARE),
                 disabled=not data.preparation,
             )
 

@@ -1,16 +1,14 @@
 """How the file was read: in words, beside the file itself, and open to correction."""
 
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import KEYWORDS
 from calo_core.ui.data.corrections import corrections_form
-from calo_core.ui.data.upload import attempt, reading_options
-from calo_core.ui.state import recall, workspace
+from calo_core.ui.data.upload import attempt
+from calo_core.ui.state import workspace
 from calo_core.ui.text import subhead
 
 READING = "Check the reading"
@@ -31,15 +29,4 @@ def reading_tab(data: Dataset) -> None:
         }
         st.dataframe(rows.rename(columns=str), column_config=roles, height=215, row_height=26)
     subhead("Corrections", "Fill in only what is wrong. An empty field is left to the reader.")
-    corrections_form("correct", reading, reading_options(), partial(_correct, source))
-
-
-def _correct(source: str | list[str], corrections: dict[str, Any]) -> None:
-    options = workspace().options
-    preparation = {name: options[name] for name in KEYWORDS if name in options}
-    # Channels and a period that were chosen under one reading may not exist under another.
-    attempt(source, corrections | preparation, READING)
-    if preparation and recall("data.failure"):
-        attempt(source, corrections, READING)
-        if not recall("data.failure"):
-            st.toast("The preparation does not fit this reading, and was undone.")
+    corrections_form("correct", reading, workspace().options, partial(attempt, source, tab=READING))

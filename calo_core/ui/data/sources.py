@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from calo_core.data import catalogue
-from calo_core.data.examples import EXAMPLES, RIVER
+from calo_core.data.examples import EXAMPLES
 from calo_core.ui.data.upload import attempt
 from calo_core.ui.state import workspace
 from calo_core.ui.text import subhead
@@ -15,7 +15,7 @@ _DOWNLOAD = "download"
 
 
 def example_control() -> None:
-    source = workspace().source or RIVER
+    source = workspace().current
     names = [*EXAMPLES, *filter(catalogue.offline_files, catalogue.ARCHIVE)]
     st.session_state["data.example"] = source if source in names else None
     st.selectbox(

@@ -10,7 +10,7 @@ from calo_core.runs.uploads import Entry, delete_uploads, entries
 from calo_core.ui.confirm import delete_control
 from calo_core.ui.data.sources import SERIES
 from calo_core.ui.data.upload import file_names, reopen
-from calo_core.ui.state import remember, workspace
+from calo_core.ui.state import close_data, remember, workspace
 from calo_core.ui.text import escaped, subhead
 
 UPLOADS = "Uploads"
@@ -79,9 +79,8 @@ def _delete_control(label: str, uploads: list[str], **looks: object) -> None:
 
 def _delete(uploads: list[str]) -> None:
     delete_uploads(uploads)
-    opened = workspace()
-    if set(uploads) & set(opened.files):
-        opened.source, opened.options, opened.choices = None, {}, {}
+    if set(uploads) & set(workspace().files):
+        close_data()
     remember("data.failure", None)
     remember("data.tab", UPLOADS)
 

@@ -7,7 +7,7 @@ from calo_core.base.names import file_name
 from calo_core.evaluate.record import MINIROCKET, Record
 from calo_core.runs import saved
 from calo_core.ui.confirm import delete_control
-from calo_core.ui.state import remember
+from calo_core.ui.state import key_of, remember
 from calo_core.ui.text import subhead
 from calo_core.ui.train.starter import RUN
 
@@ -40,7 +40,7 @@ def _delete(id: str) -> None:
 def _table(records: dict[str, Record], shown: str | None) -> None:
     ids = list(records)
     # A key that follows the list keeps a tick from sliding onto another run.
-    key = f"runs-{hash((*ids, shown))}"
+    key = key_of("runs", ids, shown)
 
     def pick() -> None:
         for row in st.session_state[key].selection.rows:

@@ -4,14 +4,17 @@ from collections.abc import Collection
 
 import streamlit as st
 
+from calo_core.base.names import file_name
 from calo_core.calonet.presets import Epoch
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import Settings
 from calo_core.figures.train.training import curves_figure
 from calo_core.runs import jobs, worker
+from calo_core.runs.saved import import_run
 from calo_core.runs.training import HEAVY_MODULES, train_and_save
 from calo_core.ui.export import show
 from calo_core.ui.state import recall, remember, use_data, workspace
+from calo_core.ui.text import problems_shown
 from calo_core.ui.train.controls import chosen_device, is_usable
 from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 
@@ -83,7 +86,22 @@ def training_progress() -> bool:
     job = tab_job(JOB)
     if training or job is None or job.state != "running":
         watch_job(JOB, _live_curves)
+    if job and job.state == "failed" and job.published and isinstance(job.published[-1], bytes):
+        _unsaved(job.published[-1], file_name(f"{job.about['name'][:80]} run.zip"))
     return training
+
+
+def _unsaved(content: bytes, name: str) -> None:
+    """A finished run that the data folder had no room for. The server still holds it."""
+
+    def save() -> None:
+        with problems_shown():
+            remember(RUN, import_run(name, content))
+            forget_job(JOB)
+
+    with st.container(horizontal=True):
+        st.download_button("Download the run", content, name, type="primary", on_click="ignore")
+        st.button("Save it again", on_click=save)
 
 
 def chosen_run(ids: Collection[str]) -> str | None:
