@@ -7,7 +7,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.browser.driver import Server, Tab
-from tests.browser.test_workspaces import press
+from tests.browser.test_workspaces import press, row_of
 from tests.planted import planted_csv
 
 MISSING = "Numbers that mean missing"
@@ -49,6 +49,8 @@ def test_apply_keeps_the_correction_of_another_tab(open_tab, tmp_path):
     first.page.get_by_role("textbox", name=MISSING).fill("-77")
     press(first, "Read it this way")
     expect(detail(resample(second.settle(), "2"))).to_contain_text("over 150")
+    row = row_of(press(second, "Uploads", "tab"), "in use")
+    expect(row).to_contain_text("corrected · prepared")
 
     press(press(second, "Use its changes"), "Check the reading", "tab")
     expect(second.page.get_by_role("textbox", name=MISSING)).to_have_value("-77")

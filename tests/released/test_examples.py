@@ -1,32 +1,42 @@
-"""A program that follows the manual of 0.1.0 keeps working."""
+"""A program that follows the manual of an earlier release keeps working."""
 
 import re
 
 import pytest
 
 import calo_core as calo
-from tests.released.stored import FOLDER
+from tests.released.stored import RELEASES
 from tests.test_docs import EXAMPLE, ROOT
 
-_, *PARTS = re.split(r"(?m)^## (.*)$", (FOLDER / "examples.md").read_text("utf-8"))
-PAGES = dict(zip(PARTS[::2], map(EXAMPLE.findall, PARTS[1::2]), strict=True))
+
+def pages_in(folder):
+    _, *parts = re.split(r"(?m)^## (.*)$", (folder / "examples.md").read_text("utf-8"))
+    return zip(parts[::2], map(EXAMPLE.findall, parts[1::2]), strict=True)
+
+
+PAGES = [
+    pytest.param(page, examples, id=f"{release}-{page}")
+    for release, folder in RELEASES.items()
+    for page, examples in pages_in(folder)
+]
 NAMES = """CaloError Dataset load transfer_entropy CausalGraph discover fit_sat simulate_system
 score_graph read_truth link_evidence link_stability same_step_pairs driver_ranking drivers_of
 self_check graphs_over_time compare_classes compare_periods CaLoNetClassifier grad_cam load_run
-bench cluster"""
+bench cluster Knowledge effects held_out_forecasts variance_shares spectral_links compare_in_band
+root_causes"""
 
 
-def changed(page):
+def changed(page, examples):
     """test_docs.py runs a page that still begins with the same examples."""
     today = EXAMPLE.findall((ROOT / page).read_text("utf-8")) if (ROOT / page).exists() else []
-    return today[: len(PAGES[page])] != PAGES[page]
+    return today[: len(examples)] != examples
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_examples_still_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "examples"), PAGES)
+def test_examples_still_run(page, examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    program, variables = "\n".join(PAGES[page]), {}
-    if not changed(page):
+    program, variables = "\n".join(examples), {}
+    if not changed(page, examples):
         program = "\n".join(re.findall(r"(?m)^(?:from|import) .*", program))
     exec(compile(program, page, "exec"), variables)
     assert variables["calo"] is calo
