@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import calo_core as calo
+from tests.released.stored import FILES, FOLDER, RUNS
 
 CALLS = {
     "transfer_entropy": lambda data, graph: calo.transfer_entropy(data, pooled=True),
@@ -143,3 +144,10 @@ def test_a_time_beyond_all_measure_is_refused(after, frame):
     marked = frame.assign(time=np.arange(400) / 10, cue=np.arange(400) % 50 == 9)
     with pytest.raises(calo.CaloError, match=r"after must be a time|shorter times"):
         calo.load(marked.rename(columns={"time": "time (s)"}), events="cue", after=after)
+
+
+def test_a_run_prepares_and_explains_a_file():
+    run = calo.load_run(FOLDER / "home" / "runs" / RUNS["default"]["id"], device="cpu")
+    path = FILES / RUNS["default"]["new"]
+    cases = run.prepare(path).cases
+    np.testing.assert_array_equal(calo.grad_cam(run.model, path), calo.grad_cam(run.model, cases))

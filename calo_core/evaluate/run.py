@@ -63,9 +63,9 @@ class Run:
         """`load`, reading as the training data was read. Keywords go before that."""
         return load(source, like=self.record.source.precedent, **keywords)
 
-    def prepare(self, data: Dataset) -> Dataset:
+    def prepare(self, data: Any) -> Dataset:
         """`data` as the model takes it: pass its `cases` to `model` or to `grad_cam`."""
-        return for_run(data, self.record)
+        return for_run(data if isinstance(data, Dataset) else self.read(data), self.record)
 
     def predict(self, data: Any, progress: Progress = silent) -> pd.DataFrame:
         """A row per case or window of a Dataset, or of anything that `read` takes.

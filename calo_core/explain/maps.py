@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.base.progress import Progress, silent
 from calo_core.data.dataset import Dataset
+from calo_core.data.loading import load
 from calo_core.data.wording import counted, listed
 from calo_core.explain.link_evidence import LinkEvidence, on_cells, strongest_links
 from calo_core.explain.methods import METHODS, passes
@@ -63,7 +65,7 @@ def grad_cam(
     ----------
     model : CaLoNetClassifier
         Fitted. The network runs on its own device, a batch at a time.
-    X : anything that `model.predict` takes, or a Dataset
+    X : anything that `model.predict` takes, a Dataset, a path or a name from the catalogue
     target : a class label, or one for each case
         None explains each case's predicted class.
     original : bool
@@ -148,7 +150,7 @@ def as_cases(model: "CaLoNetClassifier", X: Any) -> list[np.ndarray]:
             "Pass a run's `.model`, or a pipeline's last step."
         )
     model._check_is_fitted()
-    X = X.cases if isinstance(X, Dataset) else X
+    X = load(X).cases if isinstance(X, Dataset | str | PathLike) else X
     if len(X) == 0:
         raise CaloError("There is no case to explain.")
     n_channels = model.network_.design.n_channels
