@@ -251,11 +251,11 @@ def archive(folder):
 
     ours = peer = 0.0
     for path in sorted(folder.glob("*/*.ts")):
-        start = time.process_time()
+        start = usage()[1]
         data = load(path)
-        middle = time.process_time()
+        middle = usage()[1]
         cases, _ = load_from_ts_file(str(path))
-        ours, peer = ours + middle - start, peer + time.process_time() - middle
+        ours, peer = ours + middle - start, peer + usage()[1] - middle
         assert np.array_equal(np.hstack(data.cases), np.hstack(list(cases)), equal_nan=True)
     print(f"\n.ts files, same values, CPU time: calo {ours:.2f} s, aeon {peer:.2f} s")
 
