@@ -125,13 +125,16 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
     """Where channels have several signals, the surest pair speaks for all (Bonferroni)."""
     numbers = {name: number for number, name in enumerate(data.channels)}
     channel = np.array([numbers[signal.channel or ""] for signal in series.signals], int)
-    count, tested = len(numbers), links.p_values is not None
+    count = len(numbers)
     p_values = links.scores * np.nan if links.p_values is None else links.p_values
     sources, targets = np.nonzero(method.allowed(series) & ~np.isnan(links.scores))
     cells = channel[sources] * count + channel[targets]
     tries = np.bincount(cells, minlength=count**2).reshape(count, count)
     if tries.max() > 1:
-        order = np.lexsort((-links.scores[sources, targets], p_values[sources, targets], cells))
+        aside = [pair in links.echoes for pair in zip(sources, targets, strict=True)]
+        order = np.lexsort(
+            (-links.scores[sources, targets], p_values[sources, targets], aside, cells)
+        )
         surest = order[np.flatnonzero(np.diff(cells[order], prepend=-1))]
         sources, targets, cells = sources[surest], targets[surest], cells[surest]
 
@@ -164,6 +167,15 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         signs=None if links.signs is None else spread(links.signs) * (tries <= 1),
         model=links.model,
         attention=links.attention,
+        confidence=spread(links.confidence),
+        linked=spread(links.linked),
+        parts=spread(links.parts, 0),
+        scales={scale: spread(seen, False) for scale, seen in links.scales.items()},
+        twins={
+            (channel[a], channel[b]): channel[c]
+            for (a, b), c in links.twins.items()
+            if speaking[a, b]
+        },
         log_odds=spread(links.log_odds),
         same_step=spread(links.same_step),
         detectable=spread(links.detectable),
@@ -175,7 +187,7 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         echoes={
             (channel[a], channel[b]): reason
             for (a, b), reason in links.echoes.items()
-            if speaking[a, b] and tested and q[channel[a], channel[b]] > method.alpha
+            if speaking[a, b]
         },
         hidden_drivers=[
             [data.channels[number] for number in np.unique(channel[group])]

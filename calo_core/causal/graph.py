@@ -19,6 +19,8 @@ EFFECTS = {1: "raises", -1: "lowers", 0: "nonlinear"}
 """What a source does to its target, by the link's sign."""
 ARROW, ASSUMED, LINE, ECHO, HIDDEN = "arrow", "assumed", "undirected", "echo", "hidden driver"
 """The kinds of link, as tables and files name them."""
+SURE = 0.8
+"""The confidence from which a link is stated without a "may"."""
 _VOUCHED = "You stated this link. The data do not show it."
 
 
@@ -60,6 +62,18 @@ class CausalGraph:
     """The fitted dynamics; None for a method without coefficients."""
     attention: Any = field(default=None, repr=False)
     """What a Sparse Attention Transformer learnt. `fit_sat` gives the views of it."""
+    confidence: np.ndarray | None = None
+    """The chance that the source acts on the target directly; None for a method without one."""
+    linked: np.ndarray | None = None
+    """Symmetric: the chance of a direct link, whichever way."""
+    parts: np.ndarray | None = None
+    """In how many parts of the record each pair shows."""
+    divided_into: str = "5 parts"
+    """Or, for instance, "20 subjects"."""
+    scales: dict[int, np.ndarray] = field(default_factory=dict)
+    """By the steps that were averaged into one, the mask of the pairs that show at that scale."""
+    twins: dict[tuple[int, int], int] = field(default_factory=dict)
+    """The links that may as well come from another channel, each with that near twin."""
     log_odds: np.ndarray | None = None
     """Of a direct link, where the method has them. See `ranking`."""
     same_step: np.ndarray | None = None
@@ -123,7 +137,29 @@ class CausalGraph:
             lags=np.where(at_once, 0, mirrored(self.lags)),
             q_values=mirrored(self.q_values),
             signs=None if self.signs is None else mirrored(self.signs),
+            parts=None if self.parts is None else mirrored(self.parts),
+            scales={scale: mirrored(seen) for scale, seen in self.scales.items()},
         )
+
+    @cached_property
+    def drawn_confidence(self) -> np.ndarray:
+        """(D, D): `confidence`, but for a line the chance of a link either way; NaN without one."""
+        if self.confidence is None or self.linked is None:
+            return np.full(self.scores.shape, np.nan)
+        return np.where(self.undirected, self.linked, self.confidence)
+
+    def support(self, pair: tuple[int, int]) -> str:
+        """Such as "seen in 5 of 5 parts, at every time scale"; "" for a method without views."""
+        drawn = self.as_drawn
+        if drawn.parts is None:
+            return ""
+        text = f"seen in {drawn.parts[pair]:.0f} of {self.divided_into}"
+        shown = sum(bool(seen[pair]) for seen in drawn.scales.values())
+        if len(self.scales) < 2:
+            return text
+        if shown == len(self.scales):
+            return f"{text}, at every time scale"
+        return f"{text}, at {shown} of {len(self.scales)} time scales"
 
     @property
     def max_lag(self) -> int:
@@ -148,7 +184,7 @@ class CausalGraph:
         if self.undirected[pair] or self.assumed[pair]:
             return LINE if self.undirected[pair] else ASSUMED
         passes = self.scores[pair] > 0 if self.alpha is None else self.q_values[pair] <= self.alpha
-        return ARROW if passes else ECHO if pair in self.echoes else ""
+        return ECHO if pair in self.echoes else ARROW if passes else ""
 
     def reason(self, pair: tuple[int, int]) -> str:
         """Why the pair is not a plain arrow, where there is more to say than that it failed."""
@@ -160,7 +196,10 @@ class CausalGraph:
         return reasons.get(self.kind(pair)) or ""
 
     def _passes(self) -> np.ndarray:
-        return self.scores > 0 if self.alpha is None else self.q_values <= self.alpha
+        passes = self.scores > 0 if self.alpha is None else self.q_values <= self.alpha
+        for pair in self.echoes:
+            passes[pair] = False
+        return passes
 
     def _vouched_for(self) -> np.ndarray:
         return ~np.isnan(self.scores) & (False if self.required is None else self.required)
@@ -193,7 +232,8 @@ class CausalGraph:
     def edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """The links that hold, strongest first.
 
-        Columns: source, target, lag (steps), score, q_value, then delay and effect, in words.
+        Columns: source, target, lag (steps), score, q_value, then delay and effect, in words, and
+        confidence, which is NaN for a method without one.
         """
         return self._table(self.pairs(threshold))
 
@@ -212,11 +252,11 @@ class CausalGraph:
     def undirected_edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """The pairs that are linked, though the data cannot say which way; strongest first.
 
-        Columns: first, second, reason, score, q_value. No pair is also in `edges`.
+        Columns: first, second, reason, score, q_value, confidence. No pair is also in `edges`.
         """
         links = self.links(threshold).rename(columns={"source": "first", "target": "second"})
-        lines = links.loc[links.kind == LINE, ["first", "second", "reason", "score", "q_value"]]
-        return lines.reset_index(drop=True)
+        columns = ["first", "second", "reason", "score", "q_value", "confidence"]
+        return links.loc[links.kind == LINE, columns].reset_index(drop=True)
 
     def echo_edges(self) -> pd.DataFrame:
         """The pairs that were set aside as echoes: the columns of `edges`, and the reason."""
@@ -234,6 +274,7 @@ class CausalGraph:
                 "score": self.scores[pairs],
                 "q_value": self.q_values[pairs],
                 **self.in_words(pairs),
+                "confidence": self.drawn_confidence[pairs],
             }
         )
 

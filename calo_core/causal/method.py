@@ -46,9 +46,14 @@ class Links:
     signs: np.ndarray | None = None
     model: Model | None = None
     attention: Any = None
+    confidence: np.ndarray | None = None
+    linked: np.ndarray | None = None
     log_odds: np.ndarray | None = None
     same_step: np.ndarray | None = None
     detectable: np.ndarray | None = None
+    parts: np.ndarray | None = None
+    scales: dict[int, np.ndarray] = field(default_factory=dict)
+    twins: dict[tuple[int, int], int] = field(default_factory=dict)
     unoriented: dict[tuple[int, int], str] = field(default_factory=dict)
     echoes: dict[tuple[int, int], str] = field(default_factory=dict)
     hidden_drivers: list[list[int]] = field(default_factory=list)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calo_core.causal.inference.robust_variance import Sandwich, sandwich
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import (
     FORM,
@@ -23,14 +24,12 @@ from calo_core.causal.regression.basis import (
     terms_of,
 )  # fmt: skip
 from calo_core.causal.regression.least_squares import (
+    Estimate,
     blocks,
     centred_gram,
     residuals_of,
     usable_rows,
 )
-
-BATCHES, SHORTEST_BATCH = 80, 25
-"""Enough batches for their variance to be steady, each long enough to hold a misfit."""
 
 
 class Equation(NamedTuple):
@@ -101,39 +100,24 @@ class Model:
         )
 
     def uncertainty(self, target: int) -> np.ndarray:
-        """The covariance of one equation's coefficients, whether or not its noise is even.
-
-        It is the sandwich HC3 (MacKinnon and White 1985), scaled up where sums over batches of
-        steps vary more than it allows: the mark of a misfit that lasts.
-        """
+        """The covariance of one equation's coefficients, whether or not its noise is even."""
         if target not in self._uncertainties:
-            self._uncertainties[target] = self._sandwich(target)
-        return self._uncertainties[target]
+            self._uncertainties[target] = self.sandwich(target).covariance
+        return self._uncertainties[target] / self.series.independent_share
+
+    def sandwich(self, target: int, edges: np.ndarray | None = None) -> Sandwich:
+        terms, coefficients, _, inverse, rows, _ = self.equation(target)
+        sums = sum(table.sum(axis=1) for *_, table in blocks(self.series, target, terms, rows))
+        fit = Estimate(
+            coefficients, inverse, np.zeros(len(terms) + 1) + sums / max(rows.sum(), 1), rows
+        )
+        return sandwich(self.series, target, terms, fit, edges)
 
     def draws(self, target: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, terms) coefficients of one equation that the data allow, in mirrored pairs."""
         sizes, axes = np.linalg.eigh(self.uncertainty(target))
         errors = rng.normal(size=(count // 2, len(sizes))) * np.sqrt(sizes.clip(0)) @ axes.T
         return self.equation(target).coefficients + np.vstack([errors, -errors])
-
-    def _sandwich(self, target: int) -> np.ndarray:
-        terms, _, _, inverse, rows, residuals = self.equation(target)
-        used = max(int(rows.sum()), 1)
-        means = sum(
-            table[:-1].sum(axis=1) for *_, table in blocks(self.series, target, terms, rows)
-        )
-        sandwich, batched = np.zeros(inverse.shape), np.zeros(len(terms))
-        batch = max(len(rows) // BATCHES, SHORTEST_BATCH)
-        for steps, weights, table in blocks(self.series, target, terms, rows):
-            centred = table[:-1] - np.outer(means / used, weights)
-            influence = inverse @ centred
-            leverage = np.einsum("kt,kt->t", influence, centred)
-            influence *= residuals[steps] / np.maximum(1 - leverage, 0.05)
-            sandwich += influence @ influence.T
-            sums = np.add.reduceat(influence, np.arange(0, len(weights), batch), axis=1)
-            batched += np.vecdot(sums, sums)
-        lasting = (batched / (sandwich.diagonal() + 1e-300)).sum() / max(len(terms), 1)
-        return sandwich * max(lasting, 1) / self.series.independent_share
 
     @cached_property
     def coefficients(self) -> np.ndarray:

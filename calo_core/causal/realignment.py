@@ -9,12 +9,13 @@ import torch
 from calo_core.base.progress import Progress
 from calo_core.causal.delays import design_of, source_of, without
 from calo_core.causal.inference.pair_tests import refitted_tests
-from calo_core.causal.inference.robust_variance import robust_statistic, sandwich_ratios
+from calo_core.causal.inference.robust_variance import robust_statistic, robust_terms
 from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.causal.regression.basis import LINE, SOURCE, terms_of
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.structure.evidence import Evidence, clear_links
+from calo_core.causal.structure.views import View
 from calo_core.sat.temporal_attention import (
     BOTH_SIDES,
     Design,
@@ -123,7 +124,7 @@ def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.nda
         return start, {}
     series, lagged = start.series, start.lagged
     fits: dict[int, Fit] = {}
-    residuals, ratios = lagged.residuals.copy(), {}
+    residuals, robust = lagged.residuals.copy(), {}
     shares, signs = np.zeros(start.tests.profile.shape), np.zeros(start.allowed.shape)
     for target, own in heads.items():
         values, moving = series.values.copy(), list(own)
@@ -137,11 +138,10 @@ def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.nda
         old, retimed = lagged.sparse.fits[target], replace(series, values=values)
         first = np.vstack([without(old.chosen, moving), aligned])
         fits |= refit(retimed, first, without(old.terms, moving), lagged.sparse.priors.common)
-        ratios[target], residuals[target] = sandwich_ratios(
-            retimed, target, fits[target], lagged.returns[target]
-        )
+        robust[target] = robust_terms(retimed, target, fits[target], lagged.returns[target])
+        residuals[target] = robust[target].residuals
 
-    moves, tests = shares.sum(axis=2) > 0, refitted_tests(start.tests, lagged.sparse, fits, ratios)
+    moves, tests = shares.sum(axis=2) > 0, refitted_tests(lagged.tests, lagged.sparse, fits, robust)
     tests.ratio[moves] *= BOTH_SIDES
     tests.profile[moves] = tests.statistic[moves, None] * shares[moves]
     tests.sign[moves] = signs[moves]
@@ -151,23 +151,19 @@ def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.nda
     tests.log_factor[stale] = (support - OCCAM * tests.terms)[stale]
 
     # Two targets of one moving source seem linked within a step until it is aligned.
-    adjacent = find_skeleton(residuals, start.skeleton.adjacent, series.independent_share).adjacent
-    reasons = {pair: why for pair, why in start.orientation.reasons.items() if adjacent[pair]}
-    orientation = start.orientation._replace(
-        arrows=start.orientation.arrows & adjacent, reasons=reasons
-    )
-    # As in the start, a pair must also pass given its target's same-step parents.
-    given = (start.present & adjacent).any(axis=0) & ~moves
-    tests = tests.where(given & (start.tests.log_p() > tests.log_p()), start.tests)
-    if (before := start.without_drivers) is not None:
-        seen = np.s_[: len(before[0].sign), : len(before[0].sign)]
-        own_tests = type(tests)(*(values[seen] for values in vars(tests).values()))
-        before = before[0].where(moves[seen], own_tests), before[1]
+    skeleton = find_skeleton(residuals, start.skeleton.adjacent, series.independent_share)
+    view, seen = View.of(series, tests, skeleton, start.allowed), start.seen
+    # On/off targets keep their own test.
+    past = start.fine.past.where(moves.any(axis=0)[seen[1]] | moves[seen], view.past)
+    fine = View(1, past, start.fine.present.where(start.skeleton.adjacent[seen], view.present))
+    plain = start.plain._replace(past=start.plain.past.where(moves[seen], past))
+    # As in the start, a pair must also pass given the present of its target's neighbours.
+    given = skeleton.adjacent.any(axis=0) & ~moves
     evidence = replace(
         start,
-        tests=tests,
-        skeleton=start.skeleton._replace(adjacent=adjacent),
-        orientation=orientation,
-        without_drivers=before,
+        plain=plain if series.hidden.any() else fine,
+        fine=fine,
+        tests=tests.where(given & (start.tests.log_p() > tests.log_p()), start.tests),
+        skeleton=start.skeleton._replace(adjacent=skeleton.adjacent),
     )
     return evidence, {row: without(fit.chosen, list(heads[row])) for row, fit in fits.items()}

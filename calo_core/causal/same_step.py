@@ -25,7 +25,7 @@ def same_step_pairs(data: Any, graph: CausalGraph) -> pd.DataFrame:
     innovations = np.linalg.solve(mixing, model.residuals) * (model.residuals != 0)
     skeleton = find_skeleton(innovations, tested & tested.T, series.independent_share)
     first, second = np.nonzero(np.triu(tested & tested.T))
-    q = q_values(np.exp(skeleton.log_p(skeleton.echo())[first, second]))
+    q = q_values(np.exp(skeleton.log_p()[first, second]))
     names, correlations = (
         np.array(series.channels, dtype=object),
         skeleton.correlation[first, second],

@@ -68,7 +68,7 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
         heads = search.run(within(progress, 0.45, 0.9))
     progress(0.9, "Testing each link at its own delays")
     evidence, terms = realigned(start, heads)
-    links = draw_links(evidence, method, within(progress, 0.95, 1))
+    links = draw_links(evidence, method)
     start_terms = {target: fit.chosen for target, fit in start.lagged.sparse.fits.items()}
     found = Trained(
         start.series, np.flatnonzero(series.rows(1)), heads, start_terms | terms, start_terms,

@@ -1,14 +1,15 @@
 """The test of every signal's past on every other, alone and given the present of some."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.inference.pair_tests import PairTests, linear_tests, refitted_tests
 from calo_core.causal.inference.robust_variance import (
+    Robust,
     count_returns,
-    sandwich_ratios,
+    robust_terms,
     unit_root_ratio,
 )  # fmt: skip
 from calo_core.causal.preprocessing.series import Series
@@ -35,44 +36,42 @@ class Lagged:
         fixed = Penalties.fixed(series, max_lag, allowed)
         sparse = sparse_regression(series, fixed, nonlinear, within(progress, 0, 0.9))
         returns = count_returns(series.values, series)
-        ratios, residuals = _robust(sparse.series, sparse.fits, returns, within(progress, 0.9, 1))
+        robust = _robust(sparse.series, sparse.fits, returns, within(progress, 0.9, 1))
         linear = linear_tests(sparse, unit_root_ratio(returns[:, None] + returns))
-        return cls(sparse, refitted_tests(linear, sparse, sparse.fits, ratios), residuals, returns)
+        residuals = np.array([own.residuals for own in robust.values()])
+        return cls(sparse, refitted_tests(linear, sparse, sparse.fits, robust), residuals, returns)
 
-    def given(self, present: np.ndarray, required: np.ndarray) -> tuple[PairTests, dict[int, Fit]]:
-        """The tests and fits with the present of some sources, and the required links, taken in.
-
-        Both masks are (D, D). A pair keeps the weaker of its two tests: conditioning on a wrong
-        parent can then hide a link, but cannot make one up.
-        """
-        sparse, lags = self.sparse, self.tests.lag * required
-        if not (present.any() or required.any()):
-            return self.tests, sparse.fits
-        sources, targets = np.nonzero(present)
-        forced = np.vstack(
-            [
-                terms_of(targets, LINE, sources, 0),
-                terms_of(required.nonzero()[1], LINE, required.nonzero()[0], lags[required]),
-            ]
-        )
+    def with_present(self, present: np.ndarray) -> dict[int, Fit]:
+        """New fits for the targets of a (D, D) mask, which take in their sources' present."""
+        sparse, (sources, targets) = self.sparse, np.nonzero(present)
+        if not len(sources):
+            return {}
         nearest = np.arange(1, min(sparse.fixed.max_lag, 2) + 1)
         offered = terms_of(targets[:, None], LINE, sources[:, None], nearest)
-        penalties = replace(sparse.priors.common, required_lags=lags)
-        fits = extended(sparse.series, sparse.fits, forced, offered, penalties)
-        ratios, _ = _robust(sparse.series, fits, self.returns)
-        tests = refitted_tests(self.tests, sparse, fits, ratios)
-        return self.tests.where(tests.log_p() > self.tests.log_p(), tests), sparse.fits | fits
+        forced = terms_of(targets, LINE, sources, 0)
+        return extended(sparse.series, sparse.fits, forced, offered, sparse.priors.common)
+
+    def given(self, present: np.ndarray) -> PairTests:
+        """The tests with the present of some sources taken in.
+
+        A pair keeps the weaker of its two tests: conditioning on a wrong parent can then hide a
+        link, but cannot make one up.
+        """
+        if not (fits := self.with_present(present)):
+            return self.tests
+        robust = _robust(self.sparse.series, fits, self.returns)
+        tests = refitted_tests(self.tests, self.sparse, fits, robust)
+        return self.tests.where(tests.log_p() > self.tests.log_p(), tests)
 
 
 def _robust(
     series: Series, fits: dict[int, Fit], returns: np.ndarray, progress: Progress = silent
-) -> tuple[dict[int, np.ndarray], np.ndarray]:
+) -> dict[int, Robust]:
     found = for_each(
-        lambda target: sandwich_ratios(series, target, fits[target], returns[target]),
+        lambda target: robust_terms(series, target, fits[target], returns[target]),
         list(fits),
         20 * len(series.age),
         progress,
         "Allowing for uneven noise",
     )
-    ratios, residuals = zip(*found, strict=True)
-    return dict(zip(fits, ratios, strict=True)), np.array(residuals)
+    return dict(zip(fits, found, strict=True))

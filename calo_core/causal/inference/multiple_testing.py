@@ -1,5 +1,7 @@
 """From statistics to p-values, and from p-values to false discovery rates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chdtrc, erfc
 
@@ -14,17 +16,16 @@ def log_p_value(statistic: np.ndarray, terms: np.ndarray | int = 1) -> np.ndarra
     return np.log(np.maximum(chance, SMALLEST_P))
 
 
-_SHORT, _MOST_MARGIN = 150, 4
+def harmonic_mean_p(log_p_values: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
+    """1 / sum(w / p), which tests that none of several dependent tests has an effect (Wilson 2019).
 
-
-def log_margin(samples: np.ndarray) -> np.ndarray:
-    """The log of sqrt(n / 150), from 1 to 4, by which the (D, D) p-values are multiplied.
-
-    A long recording has power to spare, and more ways to depart from the model. This is Good's
-    standardised p-value, which makes a given p about the same Bayes factor at any n. Among many
-    pairs, p-values are read far out in their approximate tails, so n is at least half the pairs.
+    The weights are scaled to add up to 1.
     """
-    return np.log(np.clip(np.sqrt(np.maximum(samples, samples.size / 2) / _SHORT), 1, _MOST_MARGIN))
+    inverses = (
+        w * np.exp(-log_p.clip(np.log(SMALLEST_P), 0))
+        for log_p, w in zip(log_p_values, weights, strict=True)
+    )
+    return np.minimum(sum(weights) / sum(inverses), 1)
 
 
 def q_values(p_values: np.ndarray) -> np.ndarray:

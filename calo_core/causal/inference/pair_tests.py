@@ -10,20 +10,25 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
-from calo_core.causal.inference.robust_variance import robust_statistic
-from calo_core.causal.regression.basis import FORM, KERNELS, LAG, PARTNER_LAG, TARGET, WIDTHS
+from calo_core.causal.inference.multiple_testing import log_p_value
+from calo_core.causal.inference.robust_variance import PARTS, Robust, robust_statistic
+from calo_core.causal.regression.basis import (
+    FORM,
+    KERNELS,
+    LAG,
+    PARTNER_LAG,
+    SOURCE,
+    TARGET,
+    WIDTHS,
+)
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, tested_sources
 from calo_core.causal.regression.sparse import SparseFits
 
 # A set weighs the product of its terms' weights. Those of all sets add up to about a half.
 _LOG_SHARE_OF_SETS = np.log(0.3)
-HARMLESS = 1.0
-"""In standard errors."""
-LEAST_WEIGHT = 0.01
-"""Of a test against an echo. A search over many terms inflates noise, but not an echo, which
-lies at a few lags. This earns 0.02 of F1 on finance, and costs nothing elsewhere."""
+TWINS = 0.9
+"""The correlation from which two sources are near twins: a variance inflation of about 5."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,10 @@ class PairTests:
     profile: np.ndarray
     """(D, D, max_lag): the statistic at lags 1, 2, ..."""
     sign: np.ndarray
+    parts: np.ndarray
+    """(D, D, PARTS): the z-score of its chief term in each part of the record; 0 without one."""
+    twin: np.ndarray
+    """The signal that was tested together with the source, as it does as well; else -1."""
 
     def copy(self) -> "PairTests":
         return PairTests(*(getattr(self, field.name).copy() for field in fields(self)))
@@ -61,17 +70,10 @@ class PairTests:
             getattr(mixed, field.name)[pairs] = getattr(other, field.name)[pairs]
         return mixed
 
-    def log_p(self, null: np.ndarray | float = 0.0) -> np.ndarray:
-        """Of the hypothesis that a pair has no more than the information `null`."""
-        z = np.sqrt(robust_statistic(self.statistic, self.samples, self.ratio))
-        log_p = log_p_value(z**2, self.terms) - self.log_weight
-        if np.any(null):
-            echo = np.sqrt(robust_statistic(2 * self.samples * null, self.samples, self.ratio))
-            # An echo within the noise adds few false links, and allowing for it costs power.
-            z = np.maximum(z - np.maximum(echo - HARMLESS, 0), 0)
-            weight = np.maximum(self.log_weight, np.log(LEAST_WEIGHT))
-            log_p = np.maximum(log_p, log_p_value(z**2, self.terms) - weight)
-        return np.minimum(log_p + log_margin(self.samples), 0)
+    def log_p(self) -> np.ndarray:
+        """Of the hypothesis that the source's past adds nothing."""
+        statistic = robust_statistic(self.statistic, self.samples, self.ratio)
+        return np.minimum(log_p_value(statistic, self.terms) - self.log_weight, 0)
 
 
 def linear_tests(sparse: SparseFits, ratios: np.ndarray) -> PairTests:
@@ -97,13 +99,15 @@ def linear_tests(sparse: SparseFits, ratios: np.ndarray) -> PairTests:
         others,
         profile.transpose(1, 2, 0).astype(float, order="C"),
         np.where(raises, 1.0, -1.0),
+        np.zeros((*top.shape, PARTS), np.float32),
+        np.full(top.shape, -1),
     )
 
 
 def refitted_tests(
-    linear: PairTests, sparse: SparseFits, fits: dict[int, Fit], ratios: dict[int, np.ndarray]
+    linear: PairTests, sparse: SparseFits, fits: dict[int, Fit], robust: dict[int, Robust]
 ) -> PairTests:
-    """`linear`, overruled for the pairs that `fits` tried. `ratios` are of their chosen terms."""
+    """`linear`, overruled for the pairs that `fits` tried."""
     tests, count = linear.copy(), len(linear.sign)
     found = [fit.selection for fit in fits.values()]
     pool = np.vstack([fit.terms for fit in fits.values()])
@@ -124,9 +128,10 @@ def refitted_tests(
     samples, widest = np.ones((2, count))
     for target, fit in fits.items():
         joint[:, target], samples[target] = fit.selection.joint, fit.samples
-        widest[target] = ratios[target].max(initial=1)
+        widest[target] = robust[target].ratios.max(initial=1)
     sets = np.flatnonzero(sizes > 1)
-    signed = np.vstack([own.statistics for own in found])[singles, sides]
+    drop_one = np.concatenate([own.drop_one for own in found]) + 1e-9
+    signed = _with_twins(tests, sparse, fits, pool, chosen, drop_one)[singles, sides]
     pairs = np.concatenate([places[singles, sides], sets])
     statistic = np.concatenate([np.abs(signed), joint.ravel()[sets]])
     terms = np.concatenate([np.ones(len(singles)), sizes[sets]])
@@ -141,8 +146,11 @@ def refitted_tests(
 
     # Statistics add up, so a pair keeps the share of them that its terms do. One without a chosen
     # term takes the widest ratio of its target, or its own from `linear`.
-    drop_one = np.concatenate([own.drop_one for own in found]) + 1e-9
-    kept = per_pair(drop_one / np.concatenate([ratios[target] for target in fits]))
+    kept = per_pair(drop_one / np.concatenate([robust[target].ratios for target in fits]))
+    # Of the terms that are written to one pair, the last and strongest stays.
+    rising = np.argsort(drop_one[members])
+    by_part = np.vstack([robust[target].parts for target in fits])[members[rising]]
+    tests.parts.reshape(-1, PARTS)[places[chosen[members], member_sides][rising]] = by_part
     ratio = np.maximum(linear.ratio, widest).ravel()
     np.divide(per_pair(drop_one), kept, out=ratio, where=kept > 0)
     ratio, samples = ratio[pairs], samples[pairs % count]
@@ -184,6 +192,46 @@ def refitted_tests(
     sharp = np.flatnonzero(WIDTHS[pool[singles, FORM]] == 1)
     lags = np.where(sides, pool[singles, PARTNER_LAG], pool[singles, LAG])
     np.maximum.at(profile, (pairs[sharp], lags[sharp] - 1), statistic[sharp])
+    # A link has a sign where a straight term, here or in the shared Gram matrix, does half as well.
     at_peak = np.arange(len(tried)), profile[tried].argmax(axis=1)
-    tests.sign.flat[tried] *= lines[at_peak] >= profile[tried][at_peak] / 2
+    lines = lines[at_peak]
+    single = straight[: len(singles)]
+    signs = np.zeros(count**2)
+    rising = np.flatnonzero(single)[np.argsort(np.abs(signed[single]))]
+    signs[pairs[rising]] = signed[rising]
+    own, half = signs[tried], profile[tried][at_peak] / 2
+    tests.sign.flat[tried] = np.where(
+        lines >= half, tests.sign.flat[tried], np.sign(own) * (np.abs(own) >= half)
+    )
     return tests
+
+
+def _with_twins(
+    tests: PairTests,
+    sparse: SparseFits,
+    fits: dict[int, Fit],
+    pool: np.ndarray,
+    chosen: np.ndarray,
+    drop_one: np.ndarray,
+) -> np.ndarray:
+    """The terms' statistics. Two near twins would excuse each other, so they go out together.
+
+    That is what a chosen term's drop-one statistic measures. It is taken where the twin stands in
+    for the term and leaves it no more than chance gives; `tests.twin` then notes the twin.
+    """
+    statistics = np.vstack([fit.selection.statistics for fit in fits.values()])
+    substitutes = pool[np.concatenate([fit.selection.substitutes for fit in fits.values()])]
+    coefficients = np.concatenate([fit.selection.coefficients for fit in fits.values()])
+    chance, values = sparse.fixed.of_others(pool[chosen]), sparse.series.values
+    excused = (np.abs(statistics[chosen, 0]) < chance) & (tested_sources(pool[chosen])[:, 0] >= 0)
+    for place in np.flatnonzero(excused & (drop_one > chance)):
+        target, source = pool[chosen[place], [TARGET, SOURCE]]
+        others = np.setdiff1d(
+            substitutes[substitutes[:, TARGET] == target, SOURCE], [source, target]
+        )
+        others = others[~sparse.series.hidden[others]]
+        likeness = np.abs(values[others] @ values[source]) / values.shape[1]
+        if likeness.max(initial=0) > TWINS:
+            statistics[chosen[place], 0] = drop_one[place] * np.sign(coefficients[place])
+            tests.twin[source, target] = others[likeness.argmax()]
+    return statistics

@@ -1,14 +1,19 @@
-"""Variance ratios: how much more an estimate varies than the textbook formula has it."""
+"""The sandwich variance of a least-squares fit, from which tests and intervals are both made."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.least_squares import blocks
+from calo_core.causal.regression.least_squares import Estimate, blocks
 from calo_core.causal.regression.refit import Fit
 from calo_core.causal.regression.stepwise import EXACT
 
+PARTS = 5
+"""The record is cut into this many, to see whether a link shows throughout."""
 BATCHES, SHORTEST_BATCH, _LONGEST_BATCH = 50, 10, 512
+"""Enough batches for their variance to be steady, each long enough to hold a misfit."""
 MOST_LASTING = 4
 """Beyond this, a batch's sum shows a link that comes and goes, not a chance one."""
 HEAVY = 1.3
@@ -30,52 +35,98 @@ def robust_statistic(
     return samples * np.log1p(np.expm1(np.clip(statistic / samples, 0, 50)) / ratio)
 
 
-def sandwich_ratios(
-    series: Series, target: int, fit: Fit, returns: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each chosen term's variance ratio, and the (N,) residuals. `returns` are the target's.
+class Sandwich(NamedTuple):
+    """With a = (X'X)^-1 x the influence of a step, e its residual and h its leverage."""
 
-    With a = (X'X)^-1 x the influence of a step, e its residual and h its leverage, the variance
-    is the larger of sum (a e / (1 - h))^2, which is HC3 (MacKinnon and White), and the same sum
-    over batches of steps, which allows for misfit that lasts. A term that rests on a few steps
-    fits them exactly, and their residuals then say nothing: 0.3 t^2 sum a^8 / (sum a^2)^4 is
-    added, by which k such steps can give a statistic of about 3 k^3 at most.
-    """
-    found, residuals = fit.selection, np.zeros(len(fit.rows))
-    sums, serial = np.zeros((3, len(found.chosen))), np.ones(len(found.chosen))
-    batch = min(len(fit.rows) // BATCHES, _LONGEST_BATCH)
-    for number, (steps, weights, table) in enumerate(blocks(series, target, fit.chosen, fit.rows)):
-        errors = residuals[steps]
+    hc3: np.ndarray
+    """(terms, terms): sum a a' (e / (1 - h))^2 (MacKinnon and White 1985)."""
+    batched: np.ndarray
+    """(terms,): sum (a e)^2 over batches of steps, which allows for a misfit that lasts. Zero
+    where the record is too short for batches."""
+    eighths: np.ndarray
+    """(terms,): sum a^8, which is large for a term that rests on a few steps."""
+    parts: np.ndarray
+    """(terms, parts): each term's score test in a part, positive where it has the whole's sign."""
+    returns: np.ndarray
+    """(terms,), as `count_returns` gives them for a."""
+    residuals: np.ndarray
+    """(N,), zero at the steps that were not used."""
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """Of the coefficients: HC3, scaled up where batches vary more than it allows."""
+        lasting = (self.batched / (self.hc3.diagonal() + 1e-300)).sum() / max(len(self.hc3), 1)
+        return self.hc3 * max(lasting, 1)
+
+
+class Robust(NamedTuple):
+    """What the tests need of a target's chosen terms."""
+
+    ratios: np.ndarray
+    """Each one's variance over the textbook one."""
+    parts: np.ndarray
+    residuals: np.ndarray
+
+
+def part_edges(steps: int) -> np.ndarray:
+    return np.arange(PARTS + 1) * steps // PARTS
+
+
+def sandwich(
+    series: Series, target: int, terms: np.ndarray, fit: Estimate, edges: np.ndarray | None = None
+) -> Sandwich:
+    """`edges` are the columns at which parts begin, and the end; PARTS equal ones by default."""
+    count, length = len(terms), len(fit.rows)
+    edges = part_edges(length) if edges is None else edges
+    hc3, sums, scores = (
+        np.zeros((count, count)),
+        np.zeros((2, count)),
+        np.zeros((2, count, len(edges) - 1)),
+    )
+    residuals, returns = np.zeros(length), np.zeros(count)
+    batch = min(length // BATCHES, _LONGEST_BATCH)
+    for number, (steps, weights, table) in enumerate(blocks(series, target, terms, fit.rows)):
+        errors, places = residuals[steps], np.maximum(edges - steps.start, 0)
         influence = _add_up(
-            table,
-            weights,
-            fit.means,
-            found.coefficients,
-            found.inverse,
-            max(batch, 1),
-            errors,
-            sums,
-        )
+            table, weights, fit.means, fit.coefficients, fit.inverse, max(batch, 1), places,
+            errors, hc3, sums, scores,
+        )  # fmt: skip
         if number == 0:
-            own = count_returns(influence, series) * len(fit.rows) / len(errors)
-            serial = unit_root_ratio(own + returns)
-    used, scale = int(np.count_nonzero(fit.rows)), np.maximum(found.inverse.diagonal(), 1e-60)
-    variance = (residuals @ residuals + EXACT * used + 1e-300) / max(used - len(scale), 1)
-    hc3, batched, eighths = sums / (scale * variance * max(used, 1) / max(used - len(scale), 1))
-    ratios = np.maximum(hc3 / (1 + SLACK / np.sqrt(max(used, 1))), 1) ** HEAVY * serial
-    if batch >= SHORTEST_BATCH:
-        ratios = np.maximum(ratios, np.minimum(batched, MOST_LASTING) ** HEAVY)
-    return ratios + NARROW * found.coefficients**2 * eighths / scale**4, residuals
+            returns = count_returns(influence, series) * length / len(errors)
+    parts = np.sign(fit.coefficients)[:, None] * scores[0] / np.sqrt(scores[1] + 1e-300)
+    return Sandwich(hc3, sums[0] * (batch >= SHORTEST_BATCH), sums[1], parts, returns, residuals)
+
+
+def robust_terms(series: Series, target: int, fit: Fit, returns: float) -> Robust:
+    """The larger of the sandwich's two variances counts. `returns` are the target's.
+
+    A term that rests on a few steps fits them exactly, and their residuals then say nothing:
+    0.3 t^2 sum a^8 / (sum a^2)^4 is added, by which k such steps can give a statistic of about
+    3 k^3 at most.
+    """
+    own = fit.estimate
+    found = sandwich(series, target, fit.chosen, own)
+    used, scale = max(int(np.count_nonzero(own.rows)), 1), np.maximum(own.inverse.diagonal(), 1e-60)
+    rss = found.residuals @ found.residuals + EXACT * used
+    textbook = scale * rss * used / max(used - len(scale), 1) ** 2
+    uneven = np.maximum(found.hc3.diagonal() / textbook / (1 + SLACK / np.sqrt(used)), 1) ** HEAVY
+    ratios = np.maximum(
+        uneven * unit_root_ratio(found.returns + returns),
+        np.minimum(found.batched / textbook, MOST_LASTING) ** HEAVY,
+    )
+    narrow = NARROW * own.coefficients**2 * found.eighths / (textbook * scale**4)
+    return Robust(ratios + narrow, found.parts, found.residuals)
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _add_up(
     table: np.ndarray, weights: np.ndarray, means: np.ndarray, coefficients: np.ndarray,
-    inverse: np.ndarray, batch: int, errors: np.ndarray, sums: np.ndarray,
+    inverse: np.ndarray, batch: int, edges: np.ndarray, errors: np.ndarray, hc3: np.ndarray,
+    sums: np.ndarray, scores: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    """Write a block's residuals, add to the three sums, and return the steps' influence."""
+    """Write a block's residuals, add to the sums, and return the steps' influence."""
     terms, steps = len(coefficients), len(weights)
-    influence, leverage = np.zeros((terms, steps)), np.zeros(steps)
+    influence, leverage, scratch = np.zeros((terms, steps)), np.zeros(steps), np.empty(steps)
     for k in range(terms + 1):
         row, weight = table[k], -coefficients[k] if k < terms else 1.0
         for t in range(steps):
@@ -90,17 +141,26 @@ def _add_up(
         for t in range(steps):
             leverage[t] += own[t] * table[k, t]
     for t in range(steps):
-        leverage[t] = (errors[t] / max(1 - leverage[t], 1e-3)) ** 2
+        leverage[t] = (errors[t] / max(1 - leverage[t], 0.01)) ** 2
     for k in range(terms):
-        own, hc3, eighths = influence[k], 0.0, 0.0
+        own, eighths = influence[k], 0.0
         for t in range(steps):
-            square = own[t] * own[t]
-            hc3 += square * leverage[t]
-            eighths += (square * square) ** 2
-        sums[0, k] += hc3
-        sums[2, k] += eighths
+            scratch[t] = own[t] * leverage[t]
+            eighths += ((own[t] * own[t]) ** 2) ** 2
+        sums[1, k] += eighths
+        for other in range(k + 1):
+            hc3[k, other] += _dot(scratch, influence[other])
+            hc3[other, k] = hc3[k, other]
         for first in range(0, steps, batch):
-            sums[1, k] += _dot(own[first : first + batch], errors[first : first + batch]) ** 2
+            sums[0, k] += _dot(own[first : first + batch], errors[first : first + batch]) ** 2
+        # Without term k, a residual is e + b a / (X'X)^-1[k, k].
+        slope = coefficients[k] / max(inverse[k, k], 1e-60)
+        for t in range(steps):
+            scratch[t] = own[t] * (errors[t] + slope * own[t])
+        for part in range(len(edges) - 1):
+            run = scratch[edges[part] : edges[part + 1]]
+            scores[0, k, part] += run.sum()
+            scores[1, k, part] += _dot(run, run)
     return influence
 
 

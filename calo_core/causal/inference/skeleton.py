@@ -5,18 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from calo_core.causal.inference.echoes import ends, faint, two_link_paths
-from calo_core.causal.inference.multiple_testing import log_margin, log_p_value
+from calo_core.causal.inference.multiple_testing import log_p_value
+from calo_core.causal.inference.robust_variance import PARTS, part_edges
 from calo_core.causal.preprocessing.series import bartlett_ratios
 from calo_core.causal.regression.penalties import BARRED
 from calo_core.causal.regression.stepwise import Candidates, select
 
-LOG_WEIGHT = float(np.log(0.1))
+SHARE = 0.1
 """The share of an ordered pair's error rate that goes to lag 0: that of one short lag."""
 BOUND = 3.0
 """Of a score, in mean absolute innovations. It keeps 99% of the efficiency for normal data."""
-ECHO = 0.75
-"""Of the product of the partial correlations along a two-link path."""
 
 
 class Skeleton(NamedTuple):
@@ -28,31 +26,17 @@ class Skeleton(NamedTuple):
     samples: np.ndarray
     """Over the robust variance ratio."""
     adjacent: np.ndarray
+    parts: np.ndarray
+    """(D, D, PARTS): an adjacent pair's z-score in each part of the record."""
 
     @property
     def information(self) -> np.ndarray:
         """In nats."""
         return -np.log1p(-(self.partial**2)) / 2
 
-    @property
-    def together(self) -> np.ndarray:
-        """The size of each correlation that is beyond doubt, five standard errors; else zero."""
-        return np.abs(self.correlation) * (self.samples * self.correlation**2 > 25)
-
-    def log_p(self, null: np.ndarray | float = 0.0) -> np.ndarray:
-        """Of the hypothesis that a partial correlation is no larger than `null`, by Fisher's z."""
-        excess = np.maximum(np.arctanh(self.partial) - np.arctanh(null), 0)
-        return np.minimum(
-            log_p_value(self.samples * excess**2) - LOG_WEIGHT + log_margin(self.samples), 0
-        )
-
-    def echo(self) -> np.ndarray:
-        """The partial correlation that a noisy sensor on a common neighbour could leave."""
-        strong = self.partial * self.adjacent
-        echo = np.zeros(strong.shape)
-        first, middle, second = two_link_paths(strong, strong)
-        np.maximum.at(echo, (first, second), strong[first, middle] * strong[middle, second])
-        return np.maximum(ECHO * echo, faint(ends(strong, np.minimum), self.samples.max(initial=1)))
+    def log_p(self) -> np.ndarray:
+        """Of the hypothesis that a partial correlation is 0, by Fisher's z."""
+        return log_p_value(self.samples * np.arctanh(self.partial) ** 2)
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
@@ -95,7 +79,7 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
     samples = share * np.minimum(both - 3, (1 + 2 * correlation**2) / (varies + 1e-30))
     samples = (samples / bartlett_ratios(scores, scores)).clip(1)
 
-    penalty = 2 * (np.log(max(count - 1, 1)) - LOG_WEIGHT)
+    penalty = 2 * np.log(max(count - 1, 1) / SHARE)
     plausible = allowed & (samples * np.arctanh(correlation) ** 2 > penalty)
     kept = np.ones((count, count))
     candidates = Candidates.plain(products * steps, count)
@@ -107,6 +91,14 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
         given = -np.expm1(-statistics / (steps * share))
         kept[:, target] = np.sqrt(given / (products[:, target] ** 2 + 1e-30))
     partial = np.abs(correlation) * np.minimum(np.minimum(kept, kept.T), 1) * allowed
-    skeleton = Skeleton(correlation, partial, samples, plausible & (samples * partial**2 > penalty))
-    excess = np.maximum(np.arctanh(partial) - np.arctanh(skeleton.echo()), 0)
-    return skeleton._replace(adjacent=skeleton.adjacent & (samples * excess**2 > penalty))
+    adjacent = plausible & (samples * partial**2 > penalty)
+    return Skeleton(correlation, partial, samples, adjacent, _by_part(scores, adjacent))
+
+
+def _by_part(scores: np.ndarray, adjacent: np.ndarray) -> np.ndarray:
+    parts, edges = np.zeros((*adjacent.shape, PARTS), np.float32), part_edges(scores.shape[1])[:-1]
+    for first, second in np.argwhere(np.triu(adjacent)).tolist():
+        products = scores[first] * scores[second]
+        sums, squares = (np.add.reduceat(each, edges) for each in (products, products**2))
+        parts[first, second] = np.sign(sums.sum()) * sums / np.sqrt(squares + 1e-30)
+    return parts + parts.transpose(1, 0, 2)

@@ -78,6 +78,8 @@ def surrogate_links(
         default,
         scores=scores,
         log_odds=None,
+        confidence=None,
+        linked=None,
         detectable=None,
         lags=lags,
         lag_profiles=profiles,

@@ -46,7 +46,7 @@ class TransferEntropy(AdjustingMethod):
     def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
         share = 0.02 if self.surrogates else 1
         evidence = gather_evidence(series, self, max_lag, within(progress, 0, 0.9 * share))
-        links = draw_links(evidence, self, within(progress, 0.9 * share, share))
+        links = draw_links(evidence, self)
         if not self.surrogates:
             return links
         names = {"estimator", "seed", *_ESTIMATORS[self.estimator]} - {"surrogates"}

@@ -15,12 +15,17 @@ from calo_core.causal.preprocessing.seasons import find_seasons, periods
 from calo_core.causal.preprocessing.series import MOST_NAMED, Series
 from calo_core.causal.preprocessing.tails import compress_tails
 from calo_core.causal.preprocessing.trends import trend_degree
+from calo_core.data.clock import MONTHS, SECONDS
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import listed
 
 _SHORTEST_WITH_TREND = 36
 _HIGHEST_DEGREE = 12
 _STEPS_A_DEGREE = 25
+HELD = 0.85
+"""The share of steps that repeat the one before, from which a channel is taken to be set by hand."""
+_DAYS = {unit: seconds / SECONDS["day"] for unit, seconds in SECONDS.items()}
+_DAYS |= {unit: months * 365.25 / 12 for unit, months in MONTHS.items()}
 _BY_THE_CLOCK = "fixed by the clock alone"
 
 
@@ -39,7 +44,8 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
     waves: list[float] = []
     if _votes(series) and series.typical_length() >= _SHORTEST_WITH_TREND and "seasons" not in skip:
         # Without its noise floor, a filtered rhythm would be as steady as a wave.
-        period, waves = find_seasons(with_noise_floor(series, seed).without(series.on_off))
+        voting = with_noise_floor(series, seed).without(series.on_off)
+        period, waves = find_seasons(voting, [*_calendar(series, data)])
     if period:
         series = _set_aside(remove_schedule(series, period), _BY_THE_CLOCK)
     if _votes(series):
@@ -54,8 +60,23 @@ def _votes(series: Series) -> bool:
     return len(series.signals) > 1 and not series.on_off.all()
 
 
+def _calendar(series: Series, data: Dataset) -> dict[float, str]:
+    """The calendar's cycles that a stretch holds twice, by their length in steps."""
+    if data.step is None or data.step.unit not in _DAYS:
+        return {}
+    days = data.step.size * _DAYS[data.step.unit]
+    lengths = {round(_DAYS[unit] / days, 6): f"a {unit}" for unit in ("day", "week", "year")}
+    return {
+        steps: word for steps, word in lengths.items() if 2 <= steps <= series.typical_length() / 2
+    }
+
+
 def _noting_cycles(series: Series, frequencies: list[float], data: Dataset) -> Series:
-    named = [lag_text(each, data.step) for each in periods(frequencies, series.typical_length())]
+    calendar = _calendar(series, data)
+    named = [
+        calendar.get(each) or lag_text(each, data.step)
+        for each in periods(frequencies, series.typical_length(), [*calendar])
+    ]
     note = (
         f"A regular cycle with a period of {named[0]} was removed."
         if len(named) == 1
@@ -73,7 +94,9 @@ def _remove_curves(
     highest = min(_HIGHEST_DEGREE, length // _STEPS_A_DEGREE) * (long and "trends" not in skip)
     if seasons:
         voting = voting.with_values(Curves(0, seasons).residuals(voting))
-    shifts = find_level_shifts(voting) if highest and series.case[-1] == 0 else {}
+    # Where a channel is set and then held, its steps are the experiment.
+    jumps = highest and series.case[-1] == 0 and not series.held.max() > HELD
+    shifts = find_level_shifts(voting) if jumps else {}
     if shifts:
         series, voting = series.broken_at([*shifts]), voting.broken_at([*shifts])
         highest = min(highest, series.typical_length() // _STEPS_A_DEGREE)

@@ -3,6 +3,7 @@
 Waves would need every overtone to follow one, so each channel loses its mean at each phase.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +22,7 @@ _FEWEST, _FEWEST_ALONE = 5, 12
 rhythm have too steady a phase. A week, which is no search, needs two."""
 _LONGEST = 3_000
 """Of those that are searched for: a day of half minutes."""
-_WEEK = 7
+WEEK = 7
 
 
 def rhythm_order(length: int) -> int:
@@ -42,7 +43,12 @@ def strongest_repeat(stretch: Series, values: np.ndarray, unit: int = 1) -> int:
 
 
 def schedule_period(
-    stretch: Series, values: np.ndarray, usual: int, waves: list[float], typical: int
+    stretch: Series,
+    values: np.ndarray,
+    usual: int,
+    waves: list[float],
+    typical: int,
+    calendar: Sequence[float] = (),
 ) -> int:
     """The multiple of `usual` whose pattern clearly beats the `waves`; or 0.
 
@@ -54,7 +60,8 @@ def schedule_period(
         return 0
     rival = Curves(1, waves).residuals(stretch)
     # A week hides behind its days, and shows once their waves are gone.
-    periods = sorted({usual, _WEEK * usual, strongest_repeat(stretch, rival, usual)})
+    longer = [round(each) for each in calendar if each % usual == 0]
+    periods = sorted({usual, *(longer or (WEEK * usual, strongest_repeat(stretch, rival, usual)))})
     best, fitted = 0, 2 * len(waves)
     for period in (each for each in periods if 0 < 2 * each <= typical):
         score = partial(_score, stretch, values, rival, fitted)

@@ -1,5 +1,6 @@
 """Finding the fixed cycles in a set of channels."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from calo_core.causal.preprocessing.deterministic import (
     equal_stretches,
 )
 from calo_core.causal.preprocessing.schedules import (
+    WEEK,
     remove_schedule,
     rhythm_order,
     schedule_period,
@@ -24,13 +26,18 @@ _FEWEST_CYCLES = 3
 _MOST_WAVES = 24
 _MOST_CELLS = 4e7
 _WORTH_THREADS = 100_000
+_MOST_OVERTONES = 85
+"""Those of a week in hourly data. Further ones lie so close that any wave would be one."""
 _ROUNDS = 3
 _BAND = 40
 """Independent frequencies in the band whose geometric mean is the background of a peak."""
 
 
-def find_seasons(series: Series) -> tuple[int, list[float]]:
-    """A schedule's period or 0; and the frequencies, in cycles a step, of the waves beside it."""
+def find_seasons(series: Series, calendar: Sequence[float] = ()) -> tuple[int, list[float]]:
+    """A schedule's period or 0; and the frequencies, in cycles a step, of the waves beside it.
+
+    `calendar` has the steps in a day, a week and a year, where the recording repeats those.
+    """
     if not _peaks(series, Curves(1).residuals(series), np.empty(0))[0]:
         return 0, []
     starts, stops = series.stretches()
@@ -38,7 +45,7 @@ def find_seasons(series: Series) -> tuple[int, list[float]]:
     detrended = Curves(1).residuals(stretch)
     usual = strongest_repeat(stretch, detrended)
     waves = _find_waves(series, usual)
-    period = schedule_period(stretch, detrended, usual, waves, series.typical_length())
+    period = schedule_period(stretch, detrended, usual, waves, series.typical_length(), calendar)
     if not period:
         return 0, waves
     # Removing k repeats notches the spectrum, so its peaks stand out about 1 + 8 / k times more.
@@ -76,23 +83,30 @@ def _find_waves(series: Series, period: int, margin: float = 1) -> list[float]:
     return found.tolist()
 
 
-def periods(frequencies: list[float], length: int) -> list[float]:
-    """The periods to tell the user, in steps: those that are not overtones of another."""
-    basic: list[float] = []
-    for frequency in frequencies:
-        if not any(_is_overtone(frequency, other, length) for other in basic):
-            near = [f for f in basic if f < 12.5 * frequency and _is_overtone(f, frequency, length)]
-            basic = [*(f for f in basic if f not in near), frequency]
-    # The days of a week show as cycles of 28 h, 21 h and so on.
-    for times in range(2, 13):
-        slower = basic[0] / times
-        explained = [f for f in basic[1:] if abs(f - round(f / slower) * slower) < 0.5 / length]
-        if len(explained) >= max(3, len(basic) / 2):
-            basic = [basic[0], slower, *(f for f in basic[1:] if f not in explained)]
-            break
-    rough = [1 / frequency for frequency in basic]
+def periods(frequencies: list[float], length: int, calendar: Sequence[float] = ()) -> list[float]:
+    """The periods to tell the user, in steps: the fewest of which all the waves are overtones.
+
+    A period of the calendar goes before one that was estimated. A week hides behind its days, and
+    shows as cycles of 28 h, 21 h and so on.
+    """
+    named, left = [], sorted(frequencies)
+    strongest = next((1 / f for f in left if _is_overtone(frequencies[0], f, length)), 0)
+    for period in calendar or (strongest, WEEK * strongest):
+        own = [
+            f for f in left if f * period < _MOST_OVERTONES and _is_overtone(f, 1 / period, length)
+        ]
+        if len(own) >= (1 if calendar or not named else 3):
+            named, left = [*named, period], [f for f in left if f not in own]
+    while left:
+        named, left = (
+            [*named, 1 / left[0]],
+            [f for f in left if not _is_overtone(f, left[0], length)],
+        )
     # A period is known to about a tenth of a cycle over the whole stretch.
-    return [round(p) if abs(p - round(p)) < 0.1 * p**2 / length else round(p, 1) for p in rough]
+    return [
+        p if p in calendar else round(p) if abs(p - round(p)) < 0.1 * p**2 / length else round(p, 1)
+        for p in named
+    ]
 
 
 def _is_overtone(frequency: float, other: float, length: int) -> bool:
@@ -146,6 +160,8 @@ def _peaks(
         crowded = (apart[len(found) :] < _BAND / 2).any() and not (
             overtone and grid[place] > 1.5 * known[0]
         )
+        # Each stretch has its own phase, so a wandering rhythm must not pass along with a hum.
+        crowded |= pieces > 1 and bool(kept) and not overtone
         if not crowded and prominence[place] > bar(10 if overtone else length):
             kept.append(place)
     return grid[kept].tolist(), list(dict.fromkeys(ratios[:, kept].argmax(axis=0).tolist()))

@@ -119,6 +119,12 @@ class Series:
         return codes[:, None] == codes
 
     @cached_property
+    def held(self) -> np.ndarray:
+        """(D,): the share of its readings that repeat the one before."""
+        repeats = (self.raw[:, 1:] == self.raw[:, :-1]) & self.observed[:, 1:]
+        return np.count_nonzero(repeats, axis=1) / np.maximum(self.samples(), 1)
+
+    @cached_property
     def any_missing(self) -> bool:
         return not self.observed.all()
 
@@ -232,6 +238,32 @@ class Series:
             detrending_bias=None,
         )
         return part.with_values(self.values.take(columns, axis=1))
+
+    def coarser(self, scale: int) -> "Series":
+        """Means over `scale` steps, within each stretch."""
+        last = np.flatnonzero(self.age % scale == scale - 1)
+        columns = last - np.arange(scale)[:, None]
+        means = sum(self.values.take(each, axis=1) for each in columns) / scale
+        # Curves cost as many degrees of freedom as before, of fewer steps.
+        spent = self.curves.size * len(self.stretches()[0]) if self.curves else 0
+        share = self.independent_share * max(1 - spent * (scale - 1) / len(self.age), 1 / scale)
+        signals = [each._replace(period=-(-each.period // scale)) for each in self.signals]
+        observed = (
+            self.observed[:, columns].any(axis=1) if self.any_missing else self.observed[:, last]
+        )
+        coarse = Series(
+            signals, means, means, self.scales, np.ascontiguousarray(observed), self.age[last] // scale,
+            self.case[last], self.position[last] // scale, [], self.adjustments, share,
+        )  # fmt: skip
+        return coarse.with_values(means)
+
+    def unadjusted(self) -> "Series":
+        """With its levels, trends, seasons and shared response back in."""
+        values = np.array(
+            [s.warp.apply(raw) for s, raw in zip(self.signals, self.raw, strict=True)]
+        )
+        plain = replace(self, adjustments=(), curves=None, detrending_bias=None)
+        return plain.with_values(values)
 
     def sample(self, most: int, pieces: int = 8) -> "Series":
         """At most that many columns, in pieces that are spread evenly over the series."""

@@ -1,6 +1,7 @@
 """A target's design matrix, on the steps at which its terms were really observed."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,18 @@ _MOST_ROWS = 100_000
 
 Block = tuple[slice, np.ndarray, np.ndarray]
 """Some steps; 1 or 0 for whether each is used; and that times each term and lastly the target."""
+
+
+class Estimate(NamedTuple):
+    """A least-squares fit of a target to some terms."""
+
+    coefficients: np.ndarray
+    inverse: np.ndarray
+    """Of the centred terms' Gram matrix."""
+    means: np.ndarray
+    """Of the terms, and lastly of the target."""
+    rows: np.ndarray
+    """(N,) mask of the steps that were used."""
 
 
 def usable_rows(series: Series, target: int, terms: np.ndarray, cells: bool = True) -> np.ndarray:

@@ -46,8 +46,6 @@ class Penalties:
     log_lag: np.ndarray
     """(depth + 1,): the log of each lag's weight."""
     log_form: np.ndarray
-    required_lags: np.ndarray | int = 0
-    """(D, D): the lag at which a pair must have a linear term; 0 for none."""
 
     @classmethod
     def fixed(cls, series: Series, max_lag: int, allowed: np.ndarray) -> "Penalties":
@@ -82,12 +80,10 @@ class Penalties:
         return np.where((lag == 1) & (form == LINE), FORCED, own)
 
     def of(self, terms: np.ndarray) -> np.ndarray:
-        """A term at lag 0 was decided on before and, like a required one, is always taken."""
+        """A term at lag 0 was decided on before, and is always taken."""
         target, source = terms[:, TARGET], terms[:, SOURCE]
         partner = np.where(terms[:, PARTNER] < 0, source, terms[:, PARTNER])
         own = (source == target) & (partner == target)
         penalties = np.where(own, self.of_own(terms), self.of_others(terms))
         penalties[~(self.allowed[source, target] & self.allowed[partner, target])] = BARRED
-        required = np.broadcast_to(self.required_lags, self.allowed.shape)[source, target]
-        forced = (terms[:, LAG] == 0) | ((terms[:, LAG] == required) & (terms[:, FORM] == LINE))
-        return np.where(forced, FORCED, penalties)
+        return np.where(terms[:, LAG] == 0, FORCED, penalties)

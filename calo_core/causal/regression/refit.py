@@ -7,7 +7,7 @@ import numpy as np
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LAG, TARGET, distinct, owners, spans
-from calo_core.causal.regression.least_squares import centred_gram, usable_rows
+from calo_core.causal.regression.least_squares import Estimate, centred_gram, usable_rows
 from calo_core.causal.regression.penalties import BARRED, Penalties
 from calo_core.causal.regression.stepwise import Candidates, Selection, for_each, select
 
@@ -27,6 +27,10 @@ class Fit:
     @property
     def chosen(self) -> np.ndarray:
         return self.terms[self.selection.chosen]
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.selection.coefficients, self.selection.inverse, self.means, self.rows)
 
 
 def tested_sources(terms: np.ndarray) -> np.ndarray:

@@ -26,9 +26,6 @@ FEWEST_MOVED = 4
 MOST_DRIVERS = 3
 _MOST_STEPS = 4_000
 ROUNDS, ROUNDS_ALONE = 16, 2
-SLACK = 0.03
-"""The share of all that links explain which a driver is forgiven. It still lacks about that much
-after so few noisy rounds."""
 
 
 class _Factors(NamedTuple):
@@ -42,21 +39,28 @@ def tangled(linked: np.ndarray, adjacent: np.ndarray) -> np.ndarray:
     """(D,) mask of the signals among which a driver is worth seeking.
 
     A driver links all that it moves, so each such link lies in two triangles of such links. And
-    those that it reaches at once are linked within one step.
+    those that it reaches at once are linked within one step. A signal that only informs
+    others, as a plant's input does, is not moved by it.
     """
     truss, before = (linked | linked.T | adjacent).astype(np.float32), -1
     while adjacent.any() and truss.sum() != before:
         before = truss.sum()
         truss *= truss @ truss >= FEWEST_MOVED - 2
-    return truss.any(axis=0) & ((truss * adjacent).sum() >= 2 * 2)
+    informed = (truss * (linked | adjacent)).sum(axis=0) >= 2
+    return informed & ((truss * adjacent).sum() >= 2 * 2)
 
 
 def find_hidden_drivers(
-    series: Series, allowed: np.ndarray, max_lag: int, adjacent: np.ndarray, seed: int
+    series: Series,
+    allowed: np.ndarray,
+    movable: np.ndarray,
+    max_lag: int,
+    adjacent: np.ndarray,
+    seed: int,
 ) -> np.ndarray:
     """(K, N) drivers, one step early. K is 0 unless they account for the data more simply.
 
-    `adjacent` marks the same-step links of the model without any.
+    They may move the signals of the mask `movable`. `adjacent` marks the same-step links of the model without any.
     """
     rng, sample = np.random.default_rng(seed), series.sample(_MOST_STEPS)
     sample = replace(sample, curves=None)
@@ -69,17 +73,17 @@ def find_hidden_drivers(
     chance = count * (count - 1) / 2 - adjacent.sum() / 2
     criterion = np.linalg.slogdet(covariance + 1e-12 * np.eye(count))[1]
     criterion += (parameters * np.log(steps) + chance) / plain.samples
-    alone = np.log(_fit(sample, allowed & False, max_lag).rss / plain.samples + 1e-12).sum()
-    criterion += SLACK * max(alone - criterion, 0)
     best, last = _Factors(plain, np.empty((0, steps)), criterion), np.inf
 
-    errors = innovations(sample, 2)
+    errors = innovations(sample, 2)[movable]
     errors /= errors.std(axis=1, keepdims=True) + 1e-300
     axes = np.linalg.eigh(errors @ errors.T)[1]
-    for number in range(1, min(MOST_DRIVERS, count // FEWEST_MOVED) + 1):
+    for number in range(1, min(MOST_DRIVERS, len(errors) // FEWEST_MOVED) + 1):
         components = axes[:, -number:].T @ errors
         components *= np.sign((components**3).sum(axis=1, keepdims=True))
-        found = _expectation_maximisation(sample, allowed, max_lag, components, best.criterion, rng)
+        found = _expectation_maximisation(
+            sample, allowed, movable, max_lag, components, best.criterion, rng
+        )
         fewest = min(len(moved_by(found.linear.chosen, count + k)) for k in range(number))
         if found.criterion < best.criterion and fewest >= FEWEST_MOVED:
             best = found
@@ -96,6 +100,7 @@ def find_hidden_drivers(
 def _expectation_maximisation(
     series: Series,
     allowed: np.ndarray,
+    movable: np.ndarray,
     max_lag: int,
     start: np.ndarray,
     rival: float,
@@ -110,7 +115,7 @@ def _expectation_maximisation(
     drivers = np.roll(start, -min(2, max_lag), axis=1)
     for done in range(ROUNDS):
         mask = np.zeros((count + len(drivers),) * 2, bool)
-        mask[:count, :count], mask[count:, :count] = allowed & (done >= ROUNDS_ALONE), True
+        mask[:count, :count], mask[count:, :count] = allowed & (done >= ROUNDS_ALONE), movable
         both = series.with_hidden(drivers)
         linear = _fit(both, mask, max_lag)
         drivers, deviance = _draw(both, linear, rng)

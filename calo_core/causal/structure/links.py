@@ -1,13 +1,12 @@
-"""From the evidence to the links: what is left of each pair once its echoes are allowed for."""
+"""From the evidence to the links: each pair's test, confidence, strength, delay and terms."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit, ndtri
+from scipy.special import ndtri
 
-from calo_core.base.progress import Progress
-from calo_core.causal.inference.echoes import DRIVEN, TOGETHER, Echoes, information_of
-from calo_core.causal.inference.multiple_testing import q_values
+from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_values
+from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
@@ -19,176 +18,205 @@ from calo_core.causal.regression.basis import (
     owners,
     terms_of,
 )  # fmt: skip
-from calo_core.causal.regression.priors import OCCAM, link_odds
-from calo_core.causal.structure.evidence import Evidence, clear_links, echoes_of
+from calo_core.causal.structure.confidence import Beliefs, beliefs_of
+from calo_core.causal.structure.cues import Cues, cues_of
+from calo_core.causal.structure.evidence import Evidence, clear_links
 from calo_core.causal.structure.hidden import moved_by
-from calo_core.causal.structure.switches import switch_links
-from calo_core.data.dataset import lag_text
+from calo_core.causal.structure.verdicts import (
+    LIKELY,
+    Verdicts,
+    decide,
+    why_a_line,
+    why_set_aside,
+)
+from calo_core.causal.structure.views import SHOWN, Tested
 
-NATS = np.log(2)
-"""In a bit."""
-SHARED = 0.5
-"""The share of two signals' correlation that an estimated driver may fail to take out."""
-ECHO_DEMOTION = 0.75
-"""How much of what its echo takes from a pair's test is taken from its odds. At 1, true links
-among echoes rank below pairs that show nothing."""
-LOG_ODDS_OF_PRESENT = -3
-"""Of a link within one step, against a lagged one."""
-SLOW = "{name} has a reading only every {period}, and the link acts within that time."
+NATS_A_BIT = np.log(2)
+COARSE_SHARE = 0.05
+"""The share of a pair's error rate that goes to each coarser view. Most links are quick."""
+_CERTAIN = 30.0
+"""As log odds."""
 
 
-def draw_links(evidence: Evidence, method: AdjustingMethod, progress: Progress) -> Links:
-    series, tests, skeleton = evidence.series, evidence.tests, evidence.skeleton
-    count, present = int(np.count_nonzero(~series.hidden)), evidence.present
-    seen = np.s_[:count, :count]
-    echoes = echoes_of(series, tests, skeleton, present, evidence.allowed)
-    by_past, by_present, same_step_echo = _beyond_echoes(evidence, echoes, "echoes" in method.skip)
-    lagged, at_once = np.maximum(tests.information, 0), skeleton.information * present
-    # The surer of the two parts gives the delay; where both are sure, the stronger.
-    both = np.maximum(by_past, by_present) < np.log(method.alpha / count)
-    lags = np.where(np.where(both, at_once > lagged, by_present < by_past), 0, tests.lag)
-    log_p = np.minimum(by_past, by_present)
-    if present.any() and not evidence.without_drivers:
-        # A source's present stands in for its past, so what that showed alone counts too.
-        alone = evidence.lagged.tests.log_p(information_of(echoes.size))
-        np.minimum(log_p, alone, out=log_p, where=present)
-    found = {
-        "scores": np.maximum(lagged + at_once, 1e-12) / NATS,
-        "lags": lags,
-        "p_values": np.exp(log_p),
-        "signs": np.where(lags == 0, _present_signs(evidence), tests.sign),
-        "log_odds": _log_odds(evidence, by_past, same_step_echo),
-        "same_step": at_once / NATS,
-        "lag_profiles": tests.profile / (2 * NATS * tests.samples[..., None]),
-        "detectable": _detectable(evidence, method.alpha),
-        "plain": np.exp(np.minimum(tests.log_p(), np.where(present, skeleton.log_p(), 0))),
-    }
-    unoriented = dict(evidence.orientation.reasons)
-    if evidence.allowed[np.ix_(series.on_off, series.on_off)].any():
-        unoriented |= _time_switches(found, evidence, method, progress)
-        echoes.kind[np.ix_(series.on_off, series.on_off)] = 0
-    matrices: dict[str, Any] = {name: values[seen] for name, values in found.items()}
+class Weighed(NamedTuple):
+    """Of the measured signals' pairs."""
 
-    allowed, lags = evidence.allowed[seen], matrices["lags"]
-    passes, seems = (
-        q_values(np.where(allowed, each, np.nan)) <= method.alpha
-        for each in (matrices["p_values"], matrices.pop("plain"))
+    q_values: np.ndarray
+    cues: Cues
+
+
+def pair_p_values(evidence: Evidence, present: np.ndarray | bool = True) -> np.ndarray:
+    """That a source tells nothing of a target: not at any scale, nor at once where `present`."""
+    series, plain = evidence.series, evidence.plain
+    # The timing of switches reaches far already, and their means are too few to be normal.
+    averaged = ~np.outer(series.on_off, series.on_off)[evidence.seen]
+    tests = [plain.past.log_p, plain.present.log_p * present]
+    tests += [view.past.log_p * averaged for view in evidence.coarse]
+    shares = [COARSE_SHARE] * len(evidence.coarse)
+    p_values = harmonic_mean_p(tests, [1 - SHARE - sum(shares), SHARE, *shares])
+    return np.where(evidence.allowed[evidence.seen], p_values, np.nan)
+
+
+def weigh(evidence: Evidence) -> Weighed:
+    q = np.nan_to_num(q_values(pair_p_values(evidence)), nan=1)
+    return Weighed(q, cues_of(evidence, q))
+
+
+def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
+    series, seen = evidence.series, evidence.seen
+    q, cues = weigh(evidence)
+    required, passes = method.required(series)[seen], q <= method.alpha
+    possible = evidence.allowed[seen] & ~(required.T & ~required)
+    beliefs = _knowing(beliefs_of(cues.by_name, cues.trust), possible)
+    keeps_echoes = "echoes" in method.skip
+    arrows, lines = decide(beliefs, passes, 0 if keeps_echoes else LIKELY)
+    adjacent = evidence.skeleton.adjacent[seen]
+    arrows, lines = _without_cycles(
+        Verdicts(arrows, lines), adjacent, beliefs, series.siblings[seen]
     )
-    too_quick = passes & ~passes.T & allowed.T & (lags > 0) & (lags < series.periods[:count])
-    for source, target in np.argwhere(too_quick & ~method.required(series)[seen]).tolist():
-        name, period = series.named([target]), lag_text(series.periods[target], None)
-        unoriented[min(source, target), max(source, target)] = SLOW.format(name=name, period=period)
-    lines = np.zeros(passes.shape, bool)
-    for pair in unoriented:
-        lines[pair] = lines[pair[::-1]] = passes[pair] or passes[pair[::-1]]
-    model = _model(evidence, lags, passes | method.required(series)[seen], lines)
-    usable = series.rows(tests.profile.shape[2]) & series.observed[:count].any(axis=0)
-    set_aside = np.argwhere(seems & ~passes & ~lines).tolist()
+    # What two signals share within one step belongs to the arrow between them.
+    present = adjacent & ~arrows.T
+    p_values = pair_p_values(evidence, ~(adjacent & arrows.T & ~arrows))
+    passes = q_values(p_values) <= method.alpha
+    if keeps_echoes:
+        arrows |= passes & ~lines
+    speaking, at_once = _speaking(evidence, present, method.alpha)
+    model = _model(evidence, speaking.lag, (arrows & passes) | required, lines)
+    tests, views = evidence.tests, (evidence.fine, *evidence.coarse)
+    usable = series.rows(tests.profile.shape[2]) & series.observed[: len(q)].any(axis=0)
+    set_aside = map(tuple, np.argwhere(passes & ~arrows & ~lines & ~required).tolist())
+    log_confidence = beliefs.log_confidence
     return Links(
-        **matrices,
+        scores=np.maximum(speaking.information, 1e-12) / NATS_A_BIT,
+        lags=speaking.lag,
+        lag_profiles=_profiles(evidence, speaking, arrows | lines),
+        p_values=p_values,
         n_samples=int(np.count_nonzero(usable)),
-        unoriented=unoriented,
-        echoes={(s, t): echoes.reason(series, s, t) for s, t in set_aside},
-        hidden_drivers=[moved_by(model.terms, row) for row in np.flatnonzero(series.hidden)],
+        signs=_signs(model, speaking),
         model=model,
+        confidence=np.exp(log_confidence),
+        linked=beliefs.linked,
+        log_odds=log_confidence - np.log(-np.expm1(np.minimum(log_confidence, -1e-15))),
+        same_step=at_once / NATS_A_BIT,
+        detectable=_detectable(evidence, method.alpha),
+        parts=np.count_nonzero(speaking.parts > SHOWN, axis=2),
+        scales={
+            view.scale: np.minimum(view.past.log_p, view.present.log_p) < np.log(0.01)
+            for view in views
+        },
+        unoriented={
+            (i, j): why_a_line(
+                series, cues, (i, j), not (speaking.lag[i, j] and speaking.lag[j, i])
+            )
+            for i, j in np.argwhere(np.triu(lines)).tolist()
+        },
+        echoes={(s, t): why_set_aside(series, cues, (s, t), arrows[t, s]) for s, t in set_aside},
+        twins={
+            (s, t): int(tests.twin[s, t])
+            for s, t in np.argwhere(arrows & (tests.twin[seen] >= 0)).tolist()
+        },
+        hidden_drivers=[moved_by(model.terms, row) for row in np.flatnonzero(series.hidden)],
     )
 
 
-def _beyond_echoes(evidence: Evidence, echoes: Echoes, skip: bool) -> tuple[np.ndarray, ...]:
-    """Log p-values of each pair's past and of its present; and the echo within one step."""
-    tests, skeleton = evidence.tests, evidence.skeleton
-    by_past = tests.log_p(0.0 if skip else information_of(echoes.size))
-    same_step_echo = skeleton.echo() * (not skip)
-    if evidence.without_drivers and not skip:
-        # An estimated driver is imperfect too, so a link must also show without it.
-        first, together = evidence.without_drivers[0], evidence.without_drivers[1].together
-        seen = np.s_[: len(together), : len(together)]
-        without = first.log_p(information_of(TOGETHER * together))
-        echoes.kind[seen][without > by_past[seen]] = DRIVEN
-        by_past[seen] = np.maximum(by_past[seen], without)
-        same_step_echo[seen] = np.maximum(same_step_echo[seen], SHARED * together)
-    return by_past, np.where(evidence.present, skeleton.log_p(same_step_echo), 0), same_step_echo
+def _knowing(beliefs: Beliefs, possible: np.ndarray) -> Beliefs:
+    """A pair that can be linked one way only points that way."""
+    either = possible == possible.T
+    return beliefs._replace(
+        both_ways=np.where(either, beliefs.both_ways, -_CERTAIN),
+        forward=np.where(either, beliefs.forward, np.where(possible, _CERTAIN, -_CERTAIN)),
+    )
 
 
-def _present_signs(evidence: Evidence) -> np.ndarray:
-    """Those of the coefficients, which a target's other parents can turn against a correlation."""
-    signs = np.sign(evidence.skeleton.correlation)
-    for target in np.flatnonzero(evidence.orientation.arrows.any(axis=0)).tolist():
-        fit = evidence.fits[target]
-        now = fit.chosen[:, LAG] == 0
-        signs[fit.chosen[now, SOURCE], target] = np.sign(fit.selection.coefficients[now])
+def _without_cycles(
+    verdicts: Verdicts, adjacent: np.ndarray, beliefs: Beliefs, siblings: np.ndarray
+) -> Verdicts:
+    """The least sure arrow of a cycle within one step becomes a line.
+
+    The states of one channel count as one, or it could both drive and be driven by another.
+    """
+    (arrows, lines), reaches = verdicts, siblings.copy()
+    pairs = np.argwhere(arrows & ~arrows.T & adjacent).tolist()
+    for i, j in sorted(pairs, key=lambda pair: -beliefs.forward[*pair]):
+        if reaches[j, i]:
+            arrows[i, j], lines[i, j], lines[j, i] = False, True, True
+        else:
+            reaches[reaches[:, i]] |= reaches[j]
+    return verdicts
+
+
+def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Tested, np.ndarray]:
+    """The test that gives each pair its delay and sign; and the information within one step.
+
+    That is the finest view in which the pair is clear. There the surer of past and present speaks
+    or, if both are sure, the stronger. The information is that of both together.
+    """
+    (_, past, now), seen, tests = evidence.fine, evidence.seen, evidence.tests
+    timed = np.outer(evidence.series.on_off, evidence.series.on_off)[seen]
+    # A source's past, which informs its own present, must not be counted a second time.
+    given = np.minimum(past.information, tests.information[seen].clip(0))
+    lagged = np.where(
+        (present | ~evidence.skeleton.adjacent[seen]) & ~timed, given, past.information
+    )
+    clear, at_once = np.log(alpha / len(present)), now.information * present
+    by_present = np.where(present, now.log_p - np.log(SHARE), 0)
+    both = np.maximum(past.log_p, by_present) < clear
+    speaking = past.where(np.where(both, at_once > lagged, by_present < past.log_p), now)
+    speaking = speaking._replace(information=lagged + at_once)
+    for view in evidence.coarse:
+        surer = view.past.log_p - np.log(COARSE_SHARE) < np.minimum(speaking.log_p, clear)
+        speaking = speaking.where(surer & (speaking.log_p > clear) & ~timed, view.past)
+    return speaking, np.where(speaking.lag, at_once, np.maximum(at_once, lagged * timed))
+
+
+def _signs(model: Model, speaking: Tested) -> np.ndarray:
+    """Within one step, the coefficient's: a target's other parents can turn it."""
+    signs = speaking.sign.copy()
+    for target in np.unique(model.terms[model.terms[:, LAG] == 0, TARGET]).tolist():
+        terms, coefficients, *_ = model.equation(target)
+        now = (terms[:, LAG] == 0) & (speaking.lag[terms[:, SOURCE] % len(signs), target] == 0)
+        signs[terms[now, SOURCE], target] = np.sign(coefficients[now])
     return signs
 
 
-def _log_odds(evidence: Evidence, by_past: np.ndarray, same_step_echo: np.ndarray) -> np.ndarray:
-    """Of a lagged link, plus those of a link within one step that points this way."""
-    tests, skeleton = evidence.tests, evidence.skeleton
-    past = link_odds(tests.log_factor + ECHO_DEMOTION * (tests.log_p() - by_past))
-    factor = skeleton.samples * np.maximum(skeleton.partial - same_step_echo, 0) ** 2 / 2 - OCCAM
-    chance = log_expit(factor - np.log(len(past)) + LOG_ODDS_OF_PRESENT)
-    chance += log_expit(evidence.orientation.support.clip(-30, 30))
-    return np.logaddexp(past, chance - np.log(-np.expm1(np.minimum(chance, -1e-15))))
-
-
-def _time_switches(
-    found: dict[str, np.ndarray], evidence: Evidence, method: AdjustingMethod, progress: Progress
-) -> dict[tuple[int, int], str]:
-    """Put the verdicts on pairs of on/off signals into `found`. Returns those without direction."""
-    series, rows = evidence.series, np.flatnonzero(evidence.series.on_off)
-    among, same_step = np.ix_(rows, rows), "same_step" not in method.skip
-    timed = switch_links(
-        series.without(~series.on_off), evidence.allowed[among], method.max_lag, same_step, progress
+def _profiles(evidence: Evidence, speaking: Tested, drawn: np.ndarray) -> np.ndarray:
+    """In bits at lags 1, 2, ... A link that switches or means showed stands at its own lag."""
+    tests, seen, series = evidence.tests, evidence.seen, evidence.series
+    profiles = tests.profile[seen] / (2 * tests.samples[seen][..., None])
+    timed = np.outer(series.on_off, series.on_off)[seen]
+    profiles[timed] = 0
+    own = np.nonzero(
+        (timed | (speaking.lag != evidence.fine.past.lag)) & drawn & (speaking.lag > 0)
     )
-    # Two alarms on one measured quantity follow each other, but not given that quantity.
-    driven = clear_links(evidence.tests, evidence.allowed)[~series.on_off][:, rows].any(axis=0)
-    given = np.where(driven & (timed.lag > 0), evidence.tests.log_p()[among], -np.inf)
-    log_p, bits = np.maximum(timed.log_p, given), timed.information / NATS
-    longer = 0 if method.max_lag else int(timed.lag.max()) + 1 - found["lag_profiles"].shape[2]
-    found["lag_profiles"] = np.pad(found["lag_profiles"], ((0, 0), (0, 0), (0, max(longer, 0))))
-    lags = np.arange(1, found["lag_profiles"].shape[2] + 1)
-    verdicts = {
-        "scores": np.maximum(bits, 1e-12),
-        "lags": np.where(timed.log_p < 0, timed.lag, found["lags"][among]),
-        "p_values": np.exp(log_p * ~(timed.faint & ("echoes" not in method.skip))),
-        "plain": np.exp(log_p),
-        "signs": timed.sign,
-        "log_odds": np.where(log_p < 0, -log_p, np.minimum(found["log_odds"][among], 0)),
-        "same_step": bits * (timed.lag == 0),
-        "lag_profiles": bits[..., None] * (timed.lag[..., None] == lags),
-    }
-    for name, values in verdicts.items():
-        found[name][among] = values
-    return {(rows[i], rows[j]): reason for (i, j), reason in timed.unoriented.items()}
+    longer = speaking.lag[own].max(initial=0) + 1 - profiles.shape[2]
+    if longer > 1:
+        profiles = np.pad(profiles, ((0, 0), (0, 0), (0, longer)))
+    profiles[*own, speaking.lag[own] - 1] = speaking.information[own]
+    return profiles / NATS_A_BIT
 
 
 def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
     """In bits: (z of the threshold + z of 80% power)^2 / 2n, for a lone linear link at lag 1."""
     weight = np.exp(evidence.lagged.sparse.fixed.log_weights(terms_of(0, LINE, 0, 1)))
     z = ndtri(0.8) - ndtri(alpha * weight / max(evidence.allowed.sum(), 1) / 2)
-    return z**2 * evidence.tests.ratio / (2 * NATS * evidence.tests.samples)
+    return (z**2 * evidence.tests.ratio / (2 * NATS_A_BIT * evidence.tests.samples))[evidence.seen]
 
 
-def _model(evidence: Evidence, lags: np.ndarray, linked: np.ndarray, lines: np.ndarray) -> Model:
+def _model(evidence: Evidence, lags: np.ndarray, arrows: np.ndarray, lines: np.ndarray) -> Model:
     """Each signal's own past, the hidden drivers, and the terms of the links that were drawn."""
-    series, count = evidence.series, len(linked)
-    kept = series.siblings | (
-        series.hidden[:, None] & clear_links(evidence.tests, evidence.allowed)
-    )
-    kept[:count, :count] |= linked | lines
-    first = evidence.lagged.sparse.fits
-    # A line's present cannot be a term, so its ends need the lagged terms that stand for it.
-    terms = np.vstack(
-        [fit.chosen for fit in evidence.fits.values()]
-        + [first[target].chosen for target in np.flatnonzero(lines.any(axis=0))]
-    )
+    series, seen, first = evidence.series, evidence.seen, evidence.lagged.sparse.fits
+    kept = series.hidden[:, None] & clear_links(evidence.tests, evidence.allowed)
+    kept |= series.siblings
+    kept[seen] |= arrows | lines
+    present = np.zeros_like(kept)
+    present[seen] = evidence.skeleton.adjacent[seen] & arrows & ~arrows.T & ~lines
+    fits = first | evidence.lagged.with_present(present)
+    terms = np.vstack([fit.chosen for fit in fits.values()])
     sources = owners(terms)
     terms = terms[((sources < 0) | kept[sources, terms[:, TARGET, None]]).all(axis=1)]
-    terms = terms[
-        (terms[:, LAG] > 0) | evidence.orientation.arrows[terms[:, SOURCE], terms[:, TARGET]]
-    ]
-    has_terms, sources = np.zeros(kept.shape, bool), owners(terms)
-    for side in sources.T:
+    has_terms = np.zeros(kept.shape, bool)
+    for side in owners(terms).T:
         has_terms[side[side >= 0], terms[side >= 0, TARGET]] = True
-    sources, targets = np.nonzero(linked & ~lines & ~has_terms[:count, :count])
+    sources, targets = np.nonzero(arrows & ~lines & ~has_terms[seen])
     lags = np.maximum(lags[sources, targets], 1)
     return Model(series, distinct(np.vstack([terms, terms_of(targets, LINE, sources, lags)])))

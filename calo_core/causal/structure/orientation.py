@@ -1,8 +1,4 @@
-"""Which way a link within one step points.
-
-No one cue is safe, so four are added up, each as a z-score that is positive for i -> j. A z-score
-is compressed by asinh first: on long recordings any flaw of a cue's model makes it large.
-"""
+"""Cues for the direction of a link within one step. Each is positive for source -> target."""
 
 from typing import NamedTuple
 
@@ -17,90 +13,40 @@ from calo_core.causal.regression.penalties import BARRED, FORCED
 from calo_core.causal.regression.sparse import SparseFits
 from calo_core.causal.regression.stepwise import Candidates, select
 
-CLEAR = 1.5
-"""The sum from which an arrow is drawn: one cue of 2.1 standard errors, or two of 0.8."""
-SPARSER, CAP = 5, 3
-"""The penalised deviance that counts as one standard error, and the most that it may count."""
-INDEPENDENT, MISFIT_CAP = 3.6, 2
-"""The 99th percentile of chi with 4 degrees. Where neither direction leaves an independent
-residual, the model is wrong, and the sparser equations alone do not draw an arrow. On 70 measured
-pairs that turns about a fifth of the wrong arrows into lines."""
-BOUND = 1.5
-"""In mean absolute innovations. From 1 to 2 the results are the same."""
+MISFIT = 0.06
+"""The dependence of a residual on its cause, as a correlation, at which a cue keeps 1 / e of its
+weight. The cues assume none, and on measured pairs with more they are wrong as often as right."""
 _MOST_STEPS = 20_000
-
-WEAK = "They move together within one step, and nothing in the data shows which moves first."
-SPLIT = "They move together within one step, and the signs of which moves first disagree."
 
 
 class Orientation(NamedTuple):
-    arrows: np.ndarray
-    """(D, D) mask, without a cycle."""
-    reasons: dict[tuple[int, int], str]
-    """For the pairs that are left without a direction."""
-    support: np.ndarray
-    """(D, D), antisymmetric: the sum of the cues."""
+    """All are (D, D), and 0 for a pair that is not adjacent."""
+
+    shape: np.ndarray
+    sparsity: np.ndarray
+    collider: np.ndarray
 
 
-def orient(skeleton: Skeleton, lagged: Lagged, allowed: np.ndarray) -> Orientation:
-    """A pair that is allowed one way only points that way."""
-    residuals, sparse, tests = lagged.residuals, lagged.sparse, lagged.tests
-    count, reasons = len(allowed), {}
-    support = np.zeros((count, count))
-    # A faint trace at lag 1 counts too, though it would never pass as a link.
-    lead = np.sqrt(np.maximum(-2 * tests.log_p(), 0) + np.minimum(tests.profile[..., 0], 9) / 2)
-    beyond = (tests.information - skeleton.information) * (tests.log_p() < np.log(0.05 / count))
+def orientation_cues(skeleton: Skeleton, lagged: Lagged) -> Orientation:
+    """Each is compressed by asinh: on long recordings any flaw of a cue's model makes it large."""
+    shape, sparsity, collider = np.zeros((3, *skeleton.adjacent.shape))
+    residuals = lagged.residuals
     for i, j in np.argwhere(np.triu(skeleton.adjacent)).tolist():
-        if allowed[i, j] != allowed[j, i]:
-            support[i, j] = 1e3 if allowed[i, j] else -1e3
-            continue
         both = np.flatnonzero((residuals[i] != 0) & (residuals[j] != 0))[:_MOST_STEPS]
         x, y = residuals[i, both], residuals[j, both]
         forward, backward = dependence(x, y), dependence(y, x)
-        cap = CAP if min(forward, backward) < INDEPENDENT else MISFIT_CAP
-        cues = np.arcsinh(
-            [
-                backward - forward,
-                lead[i, j] - lead[j, i],
-                collider_cue(skeleton, i, j) - collider_cue(skeleton, j, i),
-                np.clip(sparsity_cue(sparse, i, j), -cap, cap),
-            ]
-        )
-        support[i, j] = cues.sum()
-        # Where one direction has a lagged link that outweighs the present, that is the arrow.
-        ahead = (beyond[i, j] > 0) * 1 - (beyond[j, i] > 0)
-        if abs(support[i, j]) <= CLEAR and ahead:
-            support[i, j] = ahead * (CLEAR + 1e-3)
-        reasons[i, j] = SPLIT if min(cues.max(), -cues.min()) > CLEAR else WEAK
-    support -= support.T
-
-    # The states of one channel count as one, or it could both drive and be driven by another.
-    arrows, reaches = np.zeros((count, count), bool), sparse.series.siblings.copy()
-
-    def draw(i: int, j: int) -> None:
-        if not reaches[j, i]:
-            arrows[i, j] = True
-            reaches[reaches[:, i]] |= reaches[j]
-            reasons.pop((min(i, j), max(i, j)), None)
-
-    for i, j in sorted(
-        np.argwhere(support > CLEAR).tolist(), key=lambda at: -support[at[0], at[1]]
-    ):
-        draw(i, j)
+        # Chi with 4 degrees is below 3 nineteen times in twenty.
+        fits = np.exp(-(max(min(forward, backward) - 3, 0) ** 2) / len(both) / MISFIT**2)
+        shape[i, j] = fits * np.arcsinh(backward - forward)
+        if fits > 0.01:
+            sparsity[i, j] = fits * np.arcsinh(np.clip(sparsity_cue(lagged.sparse, i, j), -10, 10))
+        collider[i, j], collider[j, i] = collider_cue(skeleton, i, j), collider_cue(skeleton, j, i)
     # Meek's first rule: k -> i - j, where k reaches j only through i, is a chain.
+    collider = np.arcsinh(collider)
     through = (skeleton.samples * skeleton.correlation**2 > 9) & ~skeleton.adjacent
-    for _ in range(len(reasons)):
-        chains = arrows.T @ through
-        onward = [
-            (i, j)
-            for pair in reasons
-            for i, j in (pair, pair[::-1])
-            if chains[i, j] and not (chains[j, i] or reaches[j, i]) and support[i, j] >= 0
-        ]
-        if not onward:
-            break
-        draw(*max(onward, key=lambda pair: support[pair]))
-    return Orientation(arrows, reasons, support)
+    np.fill_diagonal(through, False)
+    onward = np.minimum(collider.T @ through, collider.max(axis=0)[:, None]) * skeleton.adjacent
+    return Orientation(shape, sparsity, np.maximum(collider, onward))
 
 
 def dependence(x: np.ndarray, y: np.ndarray) -> float:
@@ -110,7 +56,7 @@ def dependence(x: np.ndarray, y: np.ndarray) -> float:
     The statistic is the root of n times Pillai's trace between (u, u^2) of the bounded x and of
     the bounded residual, so it sees their levels and their sizes move together.
     """
-    scores = bounded_scores(np.array([x, y - x @ y / (x @ x + 1e-300) * x]), BOUND)
+    scores = bounded_scores(np.array([x, y - x @ y / (x @ x + 1e-300) * x]), 1.5)
     scores *= np.sqrt(len(x))
     covariance = np.cov(scores, scores**2) + 1e-5 * np.eye(4)
     cause, rest = slice(0, 4, 2), slice(1, 4, 2)
@@ -133,7 +79,8 @@ def sparsity_cue(sparse: SparseFits, i: int, j: int) -> float:
     """Whether the two equations need fewer lagged terms with i -> j than with j -> i.
 
     What drives a cause reaches its effect through it, while what drives the effect does not
-    reach the cause. This is the penalised-likelihood form of PCMCI+'s lagged colliders.
+    reach the cause. This is the penalised-likelihood form of PCMCI+'s lagged colliders. A penalised
+    deviance of 5 counts as one standard error.
     """
     pair, series = np.array([i, j]), sparse.series
     past = np.vstack([sparse.fits[i].chosen, sparse.fits[j].chosen])
@@ -150,4 +97,4 @@ def sparsity_cue(sparse: SparseFits, i: int, j: int) -> float:
         found = select(candidates, side, penalties, nobody, 0, samples)
         fit = samples * np.log(max(found.rss, 1e-12 * samples))
         loss[side, given] = fit + penalties[found.chosen].clip(0).sum()
-    return float(loss[1, 0] + loss[0, 1] - loss[0, 0] - loss[1, 1]) / SPARSER
+    return float(loss[1, 0] + loss[0, 1] - loss[0, 0] - loss[1, 1]) / 5

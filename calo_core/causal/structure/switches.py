@@ -15,7 +15,6 @@ from numba import njit
 from scipy.special import rel_entr
 
 from calo_core.base.progress import Progress
-from calo_core.causal.inference.echoes import ends
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.causal.regression.stepwise import for_each
@@ -27,14 +26,10 @@ STATE_SHARE = 0.005
 """Of a pair's weight. It is small because states that last are seldom independent."""
 _MOST_TRIGGERS = 12
 _REACH = 100
-FAINT = 0.3
-"""A link without an exact delay must reach this share of the strongest at its weaker end. One
-operator or script moves many signals at about the same time."""
 _MOST_COUNTED = 300_000
 """Switches times lags, which bounds the time of one search."""
 SPILL = 1.5
 """In standard errors: three switches that spill over one way, and none the other."""
-UNTOLD = "They switch within the same step, and neither is ever the earlier."
 
 
 class Trigger(NamedTuple):
@@ -55,8 +50,8 @@ class SwitchLinks(NamedTuple):
     information: np.ndarray
     lag: np.ndarray
     sign: np.ndarray
-    faint: np.ndarray
-    unoriented: dict[tuple[int, int], str]
+    sharp: np.ndarray
+    """Whether the link has an exact delay."""
 
 
 def switch_links(
@@ -91,12 +86,7 @@ def switch_links(
     found = for_each(test, range(count), size, progress, "Timing the switches")
     totals, lags, signs, sharp = np.stack(found, axis=2)
     log_p, information = -totals * series.independent_share / 2, totals / (2 * len(series.age))
-    faint = (information < FAINT * ends(information, np.minimum)) & (sharp == 0)
-    at_once = (lags == 0) & (log_p < 0)
-    untold = np.argwhere(np.triu((at_once | at_once.T) & ~leads & ~leads.T)).tolist()
-    return SwitchLinks(
-        log_p, information, lags, signs, faint, dict.fromkeys(map(tuple, untold), UNTOLD)
-    )
+    return SwitchLinks(log_p, information, lags.astype(int), signs, sharp > 0)
 
 
 class _Switches:
