@@ -17,7 +17,7 @@ from statsmodels.tsa.api import VAR
 import calo_core as calo
 from calo_core.base.parallel import one_blas_thread
 from calo_core.data.systems import random_network
-from tests.causal.known_effects import covered
+from tests.questions.effects.known_effects import covered
 
 HORIZON, REPLICATIONS, PEER_SECONDS = 24, 1000, 2
 

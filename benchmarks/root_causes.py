@@ -17,7 +17,7 @@ import pandas as pd
 import calo_core as calo
 from calo_core.data.preparation import pieces
 from calo_core.data.reactor import REACTOR
-from tests.causal.plants import PLANT_FAULTS, SERVICE_FAULTS, plant, services
+from tests.questions.root_causes.plants import PLANT_FAULTS, SERVICE_FAULTS, plant, services
 
 SYSTEMS = {
     "Plant, 6 loops": (plant, PLANT_FAULTS, {}),

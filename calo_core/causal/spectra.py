@@ -22,6 +22,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
+from calo_core.causal import variants
 from calo_core.causal.bands import Band, Rhythms
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
@@ -36,7 +37,6 @@ from calo_core.causal.regression.basis import (
     reach,
     terms_of,
 )
-from calo_core.causal.responses import variants
 from calo_core.data.loading import load
 from calo_core.data.wording import counted, listed
 

@@ -46,11 +46,11 @@ def causes(
     Example: calo causes incident.csv --normal last_week.csv --symptom Pressure
     """
     from calo_core.base.folders import write_atomically
-    from calo_core.causal.root_causes import root_causes
     from calo_core.data.spreadsheets import csv_bytes
     from calo_core.figures.causes.section import causes_section, ranking_in_words
     from calo_core.figures.report.document import Report
     from calo_core.figures.report.sections import data_section
+    from calo_core.questions.root_causes.causes import root_causes
 
     for path in output or []:
         require_choice("An output's suffix", path.suffix.lower(), (".csv", ".html", ".zip"))

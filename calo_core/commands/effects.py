@@ -41,10 +41,10 @@ def effects(
     Example: calo effects river.csv --source Rain --size 10 -o effects.csv
     """
     from calo_core.causal.discovery import discover
-    from calo_core.causal.effects import effects as effects_of
     from calo_core.figures.causal.effects import effect_basis, effect_sentence, responses_figure
     from calo_core.figures.causal.findings import choices_text
     from calo_core.figures.saving import check_output, save_figure
+    from calo_core.questions.effects.responses import effects as effects_of
 
     for path in output or []:
         check_output(path, ("csv", "html"))

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from calo_core.base.errors import CaloError
-from tests.causal.test_root_causes import LATE, NORMAL, chain
 from tests.commands.test_graph import calo
+from tests.questions.root_causes.test_root_causes import LATE, NORMAL, chain
 
 
 @pytest.fixture(autouse=True)

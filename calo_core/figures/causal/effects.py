@@ -7,13 +7,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.causal.effects import DIRECT, REST, Effects
 from calo_core.data.dataset import lag_text
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.wording import counted
 from calo_core.figures.causal.link import lag_axis
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, plain
+from calo_core.questions.effects.responses import DIRECT, REST, Effects
 
 _MOST_PANELS, _PANEL_HEIGHT = 12, 170
 

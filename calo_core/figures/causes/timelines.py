@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.causal.incidents.findings import CAUSE, POSSIBLE, Finding
-from calo_core.causal.root_causes import RootCauses
 from calo_core.data.dataset import Dataset
 from calo_core.figures.data.series import case_figure, peak_points, stacked_layout
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, RED, faded, named_axis, plain
+from calo_core.questions.root_causes.causes import RootCauses
+from calo_core.questions.root_causes.findings import CAUSE, POSSIBLE, Finding
 
 MOST_ROWS = 6
 _MOST_ONSETS, _CELLS = 30, 500

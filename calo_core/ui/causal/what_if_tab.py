@@ -6,10 +6,7 @@ from typing import Any
 import streamlit as st
 
 from calo_core.base.errors import CaloError
-from calo_core.causal.effects import Effects
-from calo_core.causal.forecasts import held_out_forecasts, variance_shares
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.responses.dynamics import LONGEST_RUN
 from calo_core.figures.causal.effects import (
     effect_basis,
     effect_sentence,
@@ -23,6 +20,9 @@ from calo_core.figures.causal.forecasts import (
     shares_figure,
     shares_sentence,
 )
+from calo_core.questions.effects.dynamics import LONGEST_RUN
+from calo_core.questions.effects.forecasts import held_out_forecasts, variance_shares
+from calo_core.questions.effects.responses import Effects
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import effects_of, pushes_of
 from calo_core.ui.causal.controls import Analysis

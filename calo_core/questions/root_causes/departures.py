@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.incidents.charts import (
+from calo_core.causal.preprocessing.series import ages
+from calo_core.questions.root_causes.charts import (
     FROZEN,
     HIGH,
     LOW,
@@ -18,10 +19,9 @@ from calo_core.causal.incidents.charts import (
     chart_of,
     worse,
 )  # fmt: skip
-from calo_core.causal.incidents.expectation import Expectation
-from calo_core.causal.incidents.record import Record
-from calo_core.causal.incidents.switching import NEVER
-from calo_core.causal.preprocessing.series import ages
+from calo_core.questions.root_causes.expectation import Expectation
+from calo_core.questions.root_causes.record import Record
+from calo_core.questions.root_causes.switching import NEVER
 
 RISK = 0.03
 """Of naming a cause for a stretch of normal running, by each test."""

@@ -14,16 +14,16 @@ from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
+from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import TARGET, owners
-from calo_core.causal.responses import variants
-from calo_core.causal.responses.dynamics import LONGEST_RUN, SHORTEST_RUN, longest_run
-from calo_core.causal.responses.push import Push
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import absent, listed
+from calo_core.questions.effects.dynamics import LONGEST_RUN, SHORTEST_RUN, longest_run
+from calo_core.questions.effects.push import Push
 
 DIRECT, REST = "direct", "loops and other paths"
 _FADED = 0.03

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.incidents.record import Record
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
     CURVES,
@@ -22,6 +21,7 @@ from calo_core.causal.regression.basis import (
     distinct,
     terms_of,
 )  # fmt: skip
+from calo_core.questions.root_causes.record import Record
 
 _PERSISTENT = 0.3
 """A signal with more autocorrelation gets two lags of its own. Discovery may have left them out

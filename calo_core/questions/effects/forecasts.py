@@ -9,14 +9,14 @@ import pandas as pd
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
+from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.causal.regression.basis import LINE, owners, terms_of
 from calo_core.causal.regression.least_squares import residuals_of, usable_rows
-from calo_core.causal.responses import variants
-from calo_core.causal.responses.dynamics import Dynamics, longest_run
 from calo_core.data.loading import load
+from calo_core.questions.effects.dynamics import Dynamics, longest_run
 
 HELD_OUT = 0.2
 _STATES = 16

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import csgraph_from_dense, dijkstra
 
-from calo_core.causal.incidents.comparison import Comparison
-from calo_core.causal.incidents.departures import clear_level
+from calo_core.questions.root_causes.comparison import Comparison
+from calo_core.questions.root_causes.departures import clear_level
 
 _CEILING = 100.0
 """Severities level off here: so far out, their size says more of a sensor than of the fault."""

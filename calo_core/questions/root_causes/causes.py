@@ -13,17 +13,17 @@ from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.incidents import episodes
-from calo_core.causal.incidents.comparison import Comparison, compare
-from calo_core.causal.incidents.findings import CAUSE, POSSIBLE, Finding, findings_of
-from calo_core.causal.incidents.mechanisms import Change, changed_gains
-from calo_core.causal.incidents.ranking import rank
-from calo_core.causal.incidents.record import record_of
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.preparation import clock_of
 from calo_core.data.wording import absent, counted, listed, moment
+from calo_core.questions.root_causes import episodes
+from calo_core.questions.root_causes.comparison import Comparison, compare
+from calo_core.questions.root_causes.findings import CAUSE, POSSIBLE, Finding, findings_of
+from calo_core.questions.root_causes.mechanisms import Change, changed_gains
+from calo_core.questions.root_causes.ranking import rank
+from calo_core.questions.root_causes.record import record_of
 
 _TIE = 0.93
 """Channels whose scores are this close cannot be told apart. Nor can a rival of the same onset."""

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calo_core.causal.incidents.charts import MISSED, STRAY, Chart, blank, worse
-from calo_core.causal.incidents.record import Record
 from calo_core.causal.preprocessing.series import ages
+from calo_core.questions.root_causes.charts import MISSED, STRAY, Chart, blank, worse
+from calo_core.questions.root_causes.record import Record
 
 NEVER = 60.0
 """The severity of something that normal running never does."""

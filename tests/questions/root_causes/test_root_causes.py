@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import calo_core as calo
 from calo_core.data.reactor import REACTOR
 from calo_core.figures.causes.timelines import prediction_figure
-from tests.causal.plants import plant, services
+from tests.questions.root_causes.plants import plant, services
 
 
 def chain(seed, steps, push=None, gain=0.8):

@@ -23,7 +23,7 @@ from calo_core.causal.regression.basis import (
     curve,
     reach,
 )
-from calo_core.causal.responses.variants import is_curve, wiring
+from calo_core.causal.variants import is_curve, wiring
 
 LONGEST_RUN, SHORTEST_RUN = 1000, 10
 _LONG_RUN = 200

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calo_core.causal.incidents.expectation import Expectation
+from calo_core.questions.root_causes.expectation import Expectation
 
 _FEWEST_STEPS = 30
 _LEAST_CHANGE = 0.4

@@ -8,11 +8,11 @@ from scipy.sparse.csgraph import shortest_path
 
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.incidents.departures import Departure, departures_of, novelty
-from calo_core.causal.incidents.expectation import Expectation, expectation_of
-from calo_core.causal.incidents.record import Record
-from calo_core.causal.incidents.switching import switching_charts
 from calo_core.causal.knowledge import Knowledge
+from calo_core.questions.root_causes.departures import Departure, departures_of, novelty
+from calo_core.questions.root_causes.expectation import Expectation, expectation_of
+from calo_core.questions.root_causes.record import Record
+from calo_core.questions.root_causes.switching import switching_charts
 
 
 @dataclass(frozen=True, eq=False)

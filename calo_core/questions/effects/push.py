@@ -8,8 +8,8 @@ from scipy.special import ndtri
 from calo_core.base.errors import CaloError
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import LAG, SOURCE
-from calo_core.causal.responses.dynamics import Dynamics
-from calo_core.causal.responses.variants import reached
+from calo_core.causal.variants import reached
+from calo_core.questions.effects.dynamics import Dynamics
 
 _Z = ndtri(0.975)
 _DRAWS = 1000

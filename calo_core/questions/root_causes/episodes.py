@@ -8,12 +8,12 @@ import numpy as np
 
 from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.incidents.comparison import compare
-from calo_core.causal.incidents.record import FEWEST_NORMAL, record_of, too_little_normal
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.preparation import choose_period, clock_of, pieces
 from calo_core.data.wording import counted
+from calo_core.questions.root_causes.comparison import compare
+from calo_core.questions.root_causes.record import FEWEST_NORMAL, record_of, too_little_normal
 
 _REFERENCES = ((0, 1 / 6), (0, 1 / 2), (1 / 2, 1))
 """The parts of a recording that are tried as normal running, until one shows an incident. The

@@ -7,10 +7,10 @@ from scipy.signal import lfilter
 from statsmodels.tsa.api import VAR
 
 import calo_core as calo
-from calo_core.causal.effects import usual_pushes
 from calo_core.data.dataset import Dataset
 from calo_core.data.systems import as_dataset
-from tests.causal.known_effects import covered, responses, run
+from calo_core.questions.effects.responses import usual_pushes
+from tests.questions.effects.known_effects import covered, responses, run
 
 
 def growth():

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from calo_core.base.names import channel_label
-from calo_core.causal.incidents.charts import FROZEN, HIGH, LOW, MISSED, MOVED, STRAY, SWINGS
-from calo_core.causal.incidents.comparison import Comparison
-from calo_core.causal.incidents.ranking import Ranking
+from calo_core.questions.root_causes.charts import FROZEN, HIGH, LOW, MISSED, MOVED, STRAY, SWINGS
+from calo_core.questions.root_causes.comparison import Comparison
+from calo_core.questions.root_causes.ranking import Ranking
 
 CHANGES = {
     HIGH: "too high",
