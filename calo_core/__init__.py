@@ -45,7 +45,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     home = f"{__name__}.{_HOMES[name]}"
     if name == "load":
-        import_module(f"{__name__}.base.bounded").start_early(home)
+        import_module(f"{__name__}.base.bounded").start_early(f"{__name__}.data.sources")
     return getattr(import_module(home), name)
 
 

@@ -7,6 +7,8 @@ script again.
 """
 
 import atexit
+import gc
+import json
 import os
 import pickle
 import signal
@@ -15,15 +17,18 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
 from calo_core.base.errors import CaloError
+from calo_core.base.handover import Line, new_window
 from calo_core.base.parallel import start_worker
 from calo_core.base.progress import Progress, silent
 
@@ -39,6 +44,9 @@ _SHARE_OF_FREE_MEMORY = 0.8
 """The rest is left for the other programs, however large the file."""
 _SECONDS_BETWEEN_LOOKS = 0.01
 """Memory fills at a few GB a second, so the cap is passed by tens of MB at most."""
+_SETTINGS = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_NUM_THREADS": "1"}
+"""Without large pages, 100 MB of bytes cost 40 ms in fresh pages alone. BLAS's threads would spin
+while both processes import."""
 
 _idle: dict[int, "_Worker"] = {}
 """By the id of the process that started it: a forked child must not share its parent's pipes."""
@@ -63,9 +71,20 @@ def bounded(
     return content
 
 
+def size_on_disk(paths: Sequence[Path]) -> int:
+    """Of files, and of all within folders. What cannot be opened is for the reader to explain."""
+    size = 0
+    for path in paths:
+        with suppress(OSError):
+            inside = path.rglob("*") if path.is_dir() else [path]
+            size += sum(one.stat().st_size for one in inside if one.is_file())
+    return size
+
+
+@cache
 def start_early(module: str) -> None:
-    """Call it before importing `module`, so that the worker imports it at the same time."""
-    if module not in sys.modules and os.getpid() not in _idle:
+    """Have a worker import `module` now, while this process does its own imports."""
+    if os.getpid() not in _idle:
         with suppress(OSError):  # It may never be needed.
             _idle[os.getpid()] = _Worker(module)
 
@@ -78,20 +97,22 @@ def _stop_idle() -> None:
 
 class _Worker:
     def __init__(self, *modules: str) -> None:
+        window, path = new_window(), os.pathsep.join(map(os.path.abspath, sys.path))
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(os.getpid()), *modules],
+            [sys.executable, "-P", "-m", __name__, str(os.getpid()), json.dumps(window), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            pass_fds=window,
+            env=_SETTINGS | os.environ | {"PYTHONPATH": path},
         )
         self.messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
-        threading.Thread(target=self._listen, daemon=True).start()
+        line = Line(self.process.stdout, self.process.stdin, window)
+        threading.Thread(target=self._listen, args=[line], daemon=True).start()
 
-    def _listen(self) -> None:
-        assert self.process.stdout
-        with suppress(Exception), self.process.stdout as pipe:
+    def _listen(self, line: Line) -> None:
+        with suppress(Exception), line.incoming:
             while True:
-                self.messages.put(_receive(pipe))
+                self.messages.put(line.receive())
         self.messages.put(("ended", None))
 
     def stop(self) -> None:
@@ -144,43 +165,27 @@ def _usage(process: psutil.Process) -> tuple[int, float]:
     return process.memory_info().rss, sum(process.cpu_times()[:2])
 
 
-def _send(pipe: IO[bytes], *message: Any) -> None:
-    """Arrays follow the message as they lie in memory, so that neither side holds a copy."""
-    arrays: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
-    pickle.dump((rest, [array.raw().nbytes for array in arrays]), pipe)
-    pipe.writelines(array.raw() for array in arrays)
-    pipe.flush()
-
-
-def _receive(pipe: Any) -> tuple[str, Any]:
-    rest, sizes = pickle.load(pipe)
-    import numpy as np
-
-    arrays = [np.empty(size, np.uint8) for size in sizes]
-    if sum(map(pipe.readinto, arrays)) < sum(sizes):
-        raise EOFError
-    return pickle.loads(rest, buffers=arrays)
-
-
-def _serve(parent: str, *modules: str) -> None:
+def _serve(parent: str, window: str, *modules: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on.
-    pipe = os.fdopen(os.dup(1), "wb")
+    line = Line(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), json.loads(window))
     os.dup2(2, 1)  # Whatever a library prints must not land among the messages.
     start_worker(int(parent))
+    gc.disable()  # Importing makes many objects and no garbage.
     for module in modules:
         import_module(module)
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        read = pickle.load(sys.stdin.buffer)
-        _send(pipe, "begun", (os.getpid(), *_usage(psutil.Process())))
+    gc.freeze()
+    gc.enable()
+    while line.incoming.peek(1):
+        read = pickle.load(line.incoming)
+        line.send("begun", (os.getpid(), *_usage(psutil.Process())))
         try:
-            _send(pipe, "result", read(lambda *report: _send(pipe, "progress", report)))
+            line.send("result", read(lambda *report: line.send("progress", report)))
         except MemoryError:
             return
         except Exception as error:
             if not isinstance(error, CaloError):
                 error.add_note(traceback.format_exc())
-            _send(pipe, "error", error)
+            line.send("error", error)
 
 
 if __name__ == "__main__":

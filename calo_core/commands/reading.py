@@ -81,7 +81,7 @@ def reads_data(
     def with_data(**given: Any) -> None:
         files, keywords = load_arguments(given)
         if any(map(os.path.exists, files)):
-            start_early("calo_core.data.loading")
+            start_early("calo_core.data.sources")
         runs = [
             given[name] for name in ("run", "against", "knowledge", "normal") if given.get(name)
         ]

@@ -134,16 +134,6 @@ def gather(paths: Sequence[Path], families: Mapping[str, str], reading: Reading)
     return files
 
 
-def size_on_disk(paths: Sequence[Path]) -> int:
-    """Of files, and of all within folders. What cannot be opened is for `gather` to explain."""
-    size = 0
-    for path in paths:
-        with suppress(OSError):
-            inside = path.rglob("*") if path.is_dir() else [path]
-            size += sum(one.stat().st_size for one in inside if one.is_file())
-    return size
-
-
 def _open_binary(path: Path) -> IO[bytes]:
     return path.open("rb")
 

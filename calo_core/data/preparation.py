@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
 from calo_core.data import limits
@@ -305,6 +304,8 @@ def pieces(data: Dataset, spans: Sequence[tuple[int, int, int]]) -> Dataset:
 def _bound(typed: Any, dated: bool, end: bool) -> Any:
     if typed is None:
         return None
+    import pandas as pd
+
     try:
         if not dated:
             return float(typed)

@@ -10,11 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from calo_core.base.bounded import bounded
+from calo_core.base.bounded import bounded, size_on_disk
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
 from calo_core.data.decisions import Reading
-from calo_core.data.files import File, size_on_disk
+from calo_core.data.files import File
 
 _LARGEST_FILE = 50_000_000
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")

@@ -9,8 +9,8 @@ import numpy as np
 from calo_core.base.errors import CaloError
 from calo_core.data.clock import parse_step, seconds_of
 from calo_core.data.dataset import Dataset, events_at
+from calo_core.data.kinds import is_whole
 from calo_core.data.options import Options
-from calo_core.data.schema.calendar import is_whole
 from calo_core.data.wording import absent, listed
 
 ANNOTATIONS = "annotations"

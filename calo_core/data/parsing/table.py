@@ -154,7 +154,7 @@ def typed_table(
         if numbers.unit:
             table.units.setdefault(column, numbers.unit)
     for column, values in table.numbers.items():
-        if (infinite := np.isinf(values)).any():
+        if not np.isfinite(np.vdot(values, values)) and (infinite := np.isinf(values)).any():
             values[infinite] = np.nan
             table.words.setdefault(column, Counter())["inf"] += int(infinite.sum())
     if reading.settings.get("header") is not None:

@@ -14,6 +14,7 @@ from calo_core.data.arrays import from_array
 from calo_core.data.clock import even_times, natural_step, read_clock, time_unit
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.kinds import is_whole
 from calo_core.data.options import AXES, Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.header import Header
@@ -21,7 +22,6 @@ from calo_core.data.parsing.table import Column, Table, typed_table
 from calo_core.data.readers.numpy_files import runs_down
 from calo_core.data.readers.signals import one_recording
 from calo_core.data.readers.stored import Variable, text_of
-from calo_core.data.schema.calendar import is_whole
 from calo_core.data.wording import absent, listed
 
 _FEWEST_STEPS = 4

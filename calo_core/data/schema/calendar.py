@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from calo_core.data.kinds import is_whole
 from calo_core.data.parsing import names
 from calo_core.data.parsing.dates import month_number
 from calo_core.data.parsing.table import Table
@@ -153,10 +154,6 @@ def is_part(word: str) -> bool:
 
 def duration(amounts: np.ndarray, seconds_each: float = 1) -> np.ndarray:
     return np.rint(amounts * (seconds_each * 1e6)).astype("m8[us]")
-
-
-def is_whole(values: np.ndarray) -> bool:
-    return bool(((values == np.rint(values)) | np.isnan(values)).all())
 
 
 def is_daily(times: np.ndarray) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 from calo_core.data.arrays import from_cases
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
+from calo_core.data.kinds import is_whole
 from calo_core.data.origins import split_of
 from calo_core.data.parsing.table import Table
 from calo_core.data.precedent import Precedent
-from calo_core.data.schema.calendar import is_whole
 
 _SHORTEST = 12
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.kinds import is_whole
 from calo_core.data.options import Options
 from calo_core.data.origins import split_of
 from calo_core.data.parsing import names
@@ -155,7 +156,7 @@ def _steps_unfolded(
     label = options.label or table.roles.get("label")
     for end in (-1, 0):
         own, middle = (table.numbers[block[at]][:_PROBED_ROWS] for at in (end, len(block) // 2))
-        numbered = calendar.is_whole(own) and not calendar.is_whole(middle)
+        numbered = is_whole(own) and not is_whole(middle)
         if block[end] == label or (numbered and 1 < len(np.unique(own)) <= len(own) / 2):
             label, numbers = block.pop(end), np.delete(numbers, end)
     top = np.array([table.numbers[column][:_PROBED_ROWS] for column in block])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from calo_core.data.kinds import is_whole
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Table
 from calo_core.data.schema import calendar
@@ -30,13 +31,13 @@ def other_role(table: Table, column: str, timing: Timing) -> str:
         if (timelike or _is_decimal_year(values, timing.times)) and follows(values, timing.times):
             return "another time"
     grades_another = column[:2].upper() == "Q_" and column[2:] in table.numbers
-    if (grades_another or not names.DIAGNOSTIC.isdisjoint(words)) and calendar.is_whole(values):
+    if (grades_another or not names.DIAGNOSTIC.isdisjoint(words)) and is_whole(values):
         return "diagnostic"
     numbers_it = column.endswith("ID") or words[-2:] == ("station", "number")
     lone_key = (numbers_it or names.suggests(column, names.LIKELY_CASE)) and (
         values == values[0]
     ).all()
-    if (words[-1:] == ("id",) or lone_key) and calendar.is_whole(values):
+    if (words[-1:] == ("id",) or lone_key) and is_whole(values):
         return "id"
     return "channel"
 

@@ -9,6 +9,7 @@ import pandas as pd
 from calo_core.base.errors import CaloError
 from calo_core.data.clock import read_clock
 from calo_core.data.decisions import Reading
+from calo_core.data.kinds import is_whole
 from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Codes, Table
@@ -237,7 +238,7 @@ class _Finder:
             values = self.table.numbers.get(column)
             keyed = column not in self.table.dates
             if values is not None:
-                keyed = calendar.is_whole(values[:1000]) and not np.isnan(values).all()
+                keyed = is_whole(values[:1000]) and not np.isnan(values).all()
             elif keyed and names.words(column) in (("unit",), ("units",), ("uom",)):
                 keyed = not any(map(names.is_unit, self.table.codes(column).texts))
             self._codes[column] = self.table.codes(column) if keyed else None

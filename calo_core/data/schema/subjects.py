@@ -9,8 +9,8 @@ import pandas as pd
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
+from calo_core.data.kinds import is_whole
 from calo_core.data.parsing import names
-from calo_core.data.schema.calendar import is_whole
 
 _PART = re.compile(r"(?:[^\W\d_]+-?)?\d+|[^\W\d_]+")
 _DESCRIBED_CHANNELS = 16

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from calo_core.base.errors import CaloError
 from calo_core.data.clock import SECONDS, read_clock, time_unit, usual_interval
 from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.kinds import is_empty, is_whole
 from calo_core.data.options import DATE_ORDERS, Options
 from calo_core.data.parsing import cells, dates, names
 from calo_core.data.parsing.cells import Kind, kind
@@ -56,7 +57,7 @@ def find_timing(table: Table, free: list[str], options: Options, reading: Readin
 def is_counter(table: Table, column: str) -> bool:
     """Whole numbers that go up by one. Under a name like "No", they may also skip or repeat."""
     values = table.numbers.get(column)
-    if values is None or len(values) < 3 or not calendar.is_whole(values[:1000]):
+    if values is None or len(values) < 3 or not is_whole(values[:1000]):
         return False
     words = names.bare_words(column)
     named = names.COUNTER.issuperset(word for word in words if not word.isdigit())
@@ -217,7 +218,7 @@ def _spelled_dates(table: Table, column: str, options: Options) -> pa.Array | No
         return None
     top = values[:: max(1, len(values) // 50)]
     spelled = [f"{value:.0f}" for value in top[~np.isnan(top)]]
-    if not spelled or not calendar.is_whole(top):
+    if not spelled or not is_whole(top):
         return None
     # A shorter table, of years for instance, may follow in the same columns.
     spelled = [text for text in spelled if len(text) == len(spelled[0])]
@@ -323,7 +324,7 @@ def _from_calendar(table: Table, columns: list[str]) -> Timing | None:
 
 
 def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | None:
-    numeric = [c for c in columns if c in table.numbers and not np.isnan(table.numbers[c]).all()]
+    numeric = [c for c in columns if c in table.numbers and not is_empty(table.numbers[c])]
     if not forced and len(numeric) + len(set(table.numbers) - set(columns)) < 2:
         return None
     found = [c for c in numeric if _is_named_clock(table, c)]
@@ -384,6 +385,6 @@ def _with_unit(column: str, values: np.ndarray, stated: str) -> Timing:
         seconds = np.round((values - _MATLAB_1970) * _DAY, 3)
         if "datenum" in words or np.median(np.diff(seconds[:99])).round(1) in _LOGGED_SECONDS:
             return Timing([column], np.datetime64(0, "us") + calendar.duration(seconds))
-    if unit is None and 1700 <= low <= high <= 2100 and calendar.is_whole(values):
+    if unit is None and 1700 <= low <= high <= 2100 and is_whole(values):
         unit = "year"
     return Timing([column], values, unit)

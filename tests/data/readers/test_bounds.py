@@ -123,3 +123,19 @@ def test_forked_processes_each_get_their_own_file(saved):
     with multiprocessing.get_context("fork").Pool(2) as pool:
         found = pool.map_async(load, paths).get(60)
     assert [data.cases[0][1, 1] for data in found] == list(range(8))
+
+
+@pytest.mark.parametrize("shared_memory", [True, False])
+def test_arrays_of_any_size_and_layout_arrive_as_they_were(monkeypatch, shared_memory):
+    def arrays(progress=None):
+        numbers = np.arange(1_400_001.0)
+        dates, rows = numbers.astype("M8[us]"), np.broadcast_to(numbers, (2, len(numbers)))
+        return [numbers, numbers[:9], dates, dates[::2], rows, numbers[1:].reshape(-1, 7).T + 1]
+
+    if not shared_memory:
+        monkeypatch.setattr(bounded, "new_window", list)
+    bounded._stop_idle()
+    for _ in range(2):
+        for arrived, sent in zip(bounded.bounded(arrays, "x", 0), arrays(), strict=True):
+            assert np.array_equal(arrived, sent) and arrived.dtype == sent.dtype
+    bounded._stop_idle()

@@ -322,6 +322,11 @@ def test_names_that_are_not_there(tmp_path):
         load("basicmotions")
 
 
+def test_only_the_worker_imports_the_readers(saved):
+    code = "import sys, calo_core as calo; calo.load(sys.argv[1]); print('pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, saved(CSV)]).split() == [b"False"]
+
+
 def test_reading_imports_nothing_slow(saved):
     code = (
         "import sys, calo_core as calo; from calo_core.base.bounded import bounded;"
