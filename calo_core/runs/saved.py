@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 FORMAT = 2
 RECORD, WEIGHTS = "run.json", "weights.safetensors"
 MAX_FILE_BYTES = 2 * 10**9
+_UNPACKED_BYTES, _UNPACKED_A_BYTE = 2 * 10**7, 12
+"""Parsed JSON takes up to 25 times its size, so a zip gets the memory that a data file does."""
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 _CHECKSUM = "weights_sha256"
 _DAMAGE = ValueError, TypeError, OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error
@@ -223,6 +225,8 @@ def _check_weights(stored: dict[str, Any], weights: bytes, name: str) -> None:
 
 def _unzipped(file: Path | io.BytesIO) -> tuple[bytes, bytes]:
     """The two files, from whichever folder of the zip: people unpack a run and zip it again."""
+    size = file.stat().st_size if isinstance(file, Path) else len(file.getbuffer())
+    most = _UNPACKED_BYTES + _UNPACKED_A_BYTE * size
     with zipfile.ZipFile(file) as archive:
         members = {member.filename.rpartition("/")[2]: member for member in archive.infolist()}
         for name in (RECORD, WEIGHTS):
@@ -230,7 +234,13 @@ def _unzipped(file: Path | io.BytesIO) -> tuple[bytes, bytes]:
                 raise ValueError(f"it holds no {name}")
             if members[name].file_size > MAX_FILE_BYTES:
                 raise ValueError(f"its {name} is larger than {MAX_FILE_BYTES // 10**9} GB")
-        return archive.read(members[RECORD]), archive.read(members[WEIGHTS])
+            # zipfile stops at the declared size only with deflate, and only if asked for that size.
+            if members[name].file_size > most or members[name].compress_type > zipfile.ZIP_DEFLATED:
+                raise ValueError(f"its {name} is packed more tightly than a run's is")
+        record, weights = (
+            archive.open(members[n]).read(members[n].file_size) for n in (RECORD, WEIGHTS)
+        )
+        return record, weights
 
 
 @contextmanager

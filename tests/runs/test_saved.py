@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tracemalloc
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -203,3 +204,20 @@ def test_predicting_loads_nothing_that_only_training_needs(run, tmp_path):
         print([name for name in slow if name in sys.modules])"""
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert (len(lines), lines[-1]) == (6, "[]")
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+@pytest.mark.parametrize("admits_its_size", [True, False])
+def test_a_small_zip_cannot_unpack_to_fill_the_memory(packing, admits_its_size):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", packing, compresslevel=1) as archive:
+        archive.writestr(saved.WEIGHTS, b"")
+        archive.writestr(saved.RECORD, bytes(3 * 10**7))
+        if not admits_its_size:
+            archive.getinfo(saved.RECORD).file_size = 1000
+    tracemalloc.start()
+    try:
+        with pytest.raises(calo.CaloError, match=r"packed more tightly|Bad CRC"):
+            saved.import_run("run.zip", content.getvalue())
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
