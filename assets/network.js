@@ -5,10 +5,11 @@ const MARKUP = `
     <span class="choice" role="radiogroup" aria-label="Link labels">
       <label><input type="radio" name="labels" value="lag">Lags</label>
       <label><input type="radio" name="labels" value="weight">Strengths</label>
+      <label class="sure"><input type="radio" name="labels" value="confidence">Confidence</label>
       <label><input type="radio" name="labels" value="none">No labels</label>
     </span>
-    <label class="tick echoes" title="Links that a stronger link or a hidden driver accounts for"><input type="checkbox"><span></span></label>
-    <label class="tick failed"><input type="checkbox">Links that failed the test</label>
+    <label class="tick echoes" title="Pairs that pass the test, but are unlikely to be direct links"><input type="checkbox"><span></span></label>
+    <label class="tick failed"><input type="checkbox">Failed the test</label>
   </div>
   <div class="canvas" role="img"></div>
   <div class="foot"><b class="name"></b><output></output><span class="legend"></span></div>
@@ -106,7 +107,7 @@ class LiveGraph {
   }
 
   load() {
-    const { nodes, edges, frames, slider, legend, dashed, remark, view } = this.data;
+    const { nodes, edges, frames, slider, legend, remark, view } = this.data;
     const links = frames.flatMap(Object.values);
     const count = (...kinds) => links.filter(({ kind }) => kinds.includes(kind)).length;
     this.view = { ...view };
@@ -124,9 +125,10 @@ class LiveGraph {
     this.part(".name").textContent = slider.name;
     this.part(".remark").textContent = remark;
     this.part(`[value=${view.labels}]`).checked = true;
+    this.part(".sure").hidden = !links.some(({ labels }) => labels.confidence);
     this.part(".failed").hidden = !count("failed");
     this.part(".echoes").hidden = !count("echo");
-    this.part(".echoes span").textContent = `Echoes (${count("echo")})`;
+    this.part(".echoes span").textContent = `Set aside (${count("echo")})`;
     this.part(".echoes input").checked = view.echoes;
     this.part(".failed input").checked = view.failed;
     this.part(".bars").replaceChildren(
@@ -136,11 +138,11 @@ class LiveGraph {
       ...slider.ticks.map((text) => element("span", { textContent: text })),
     );
     this.part(".legend").replaceChildren(
-      ...Object.entries(legend).map(([textContent, color]) =>
+      ...legend.map(({ name, color, dashed, echo }) =>
         element("span", {
-          textContent,
-          className: textContent === "echo" ? "echo" : "",
-          style: `--key: ${color}; --line: ${dashed.includes(textContent) ? "2px dashed" : "4px solid"}`,
+          textContent: name,
+          className: echo ? "echo" : "",
+          style: `--key: ${color}; --line: ${dashed ? "2px dashed" : "4px solid"}`,
         }),
       ),
     );

@@ -20,14 +20,14 @@ from calo_core.ui.causal.controls import analysis_controls
 from calo_core.ui.causal.drivers_tab import drivers_tab
 from calo_core.ui.causal.frequency_tab import frequency_tab
 from calo_core.ui.causal.hints import hints_panel
-from calo_core.ui.causal.knowledge import knowledge_notes, node_action
+from calo_core.ui.causal.knowledge import input_question, knowledge_notes, node_action
 from calo_core.ui.causal.link_panel import link_panel
 from calo_core.ui.causal.links_tab import links_tab
 from calo_core.ui.causal.selection import (
     clicked_link,
     focus_control,
     follow_click,
-    reveal_after_click,
+    scroll_after_click,
     selected_link,
 )
 from calo_core.ui.causal.time_tab import time_tab
@@ -90,15 +90,18 @@ with picture:
 with evidence, st.container(key="evidence"):
     if focus is not None:
         node_action(graph.channels[focus])
+    else:
+        input_question(graph)
     clicked = bool(clicked_link(graph, focus))
     stability = link_panel(analysis, graph, *link, clicked) if link else None
-    reveal_after_click("evidence")
 if is_thin(graph):
     with evidence if why_first else picture:
         hints_panel(analysis, graph)
 
 tabs = ["Links", "Drivers", "What if", "Frequency", "Over time", "Compare", "Self-check"]
-label, tab = open_tab("graph.tab", tabs)
+with st.container(key="views"):
+    label, tab = open_tab("graph.tab", tabs)
+scroll_after_click()
 with tab, problems_shown():
     if label == "Links":
         links_tab(graph, view.threshold, focus, stability)

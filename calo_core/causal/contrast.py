@@ -48,7 +48,8 @@ class Contrast:
         """The pairs that differ, or that are a link on either side; the surest difference first.
 
         Columns: source, target, then score, lag and link for each side (score_1, lag_1, link_1,
-        score_2 ...), difference, q_value and differs, then delay, effect and kind for each side.
+        score_2 ...), difference, q_value and differs, then delay, effect, kind and confidence for
+        each side.
         """
         graphs, holds = (
             [graph.as_drawn for graph in self.graphs],
@@ -69,6 +70,7 @@ class Contrast:
             for name, words in graph.in_words(pairs).items():
                 table[f"{name}_{side}"] = words
             table[f"kind_{side}"] = [graph.kind(pair) for pair in zip(*pairs, strict=True)]
+            table[f"confidence_{side}"] = graph.drawn_confidence[pairs]
         order = np.lexsort((-table["difference"].abs(), table["q_value"]))
         return table.iloc[order].reset_index(drop=True)
 

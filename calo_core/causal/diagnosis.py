@@ -1,6 +1,6 @@
-"""Why a graph is empty or thin, and what to try next."""
+"""Why a graph is empty, thin or unsure of its directions, and what to try next."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,8 +10,10 @@ from scipy.special import chdtri, chndtrinc
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import discover
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import SURE, CausalGraph
+from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.methods.registry import method_of
+from calo_core.causal.parts import Parts
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted
 
@@ -22,6 +24,11 @@ _POWER = 0.8
 _REFIT_SECONDS = 3.0
 """For all the refits together, by the method's own estimate."""
 _FIRST_LAGS = 2
+_PERIODS, _MOST_CLASSES = 4, 12
+_CLEAR = 0.001
+"""The q-value that a link needs in one part. Every part is one more try for chance."""
+OVER_TIME, CLASSES = "Over time", "Classes"
+"""The views that a hint can lead to."""
 # By the name that `skip` takes: what is done without it, and why that is not the default.
 LEFT_OUT = {
     "trends": ("keep the trends", "Shared trends draw links by themselves."),
@@ -30,7 +37,7 @@ LEFT_OUT = {
     "shared_response": ("keep the shared response", "A common stimulus draws links by itself."),
     "heavy_tails": ("keep extreme values as they are", "A few spikes can then decide a link."),
     "hidden_drivers": ("look for no hidden driver", "A hidden driver draws links by itself."),
-    "echoes": ("keep the echoes", "Stronger ties can account for those."),
+    "echoes": ("keep the echoes", "Other links or chance can account for those."),
 }
 
 
@@ -43,6 +50,8 @@ class Hint:
     """The keywords of `discover` that take that step."""
     pair: tuple[str, str] | None = None
     """The pair whose evidence to look at, where that is the step."""
+    view: str = ""
+    """OVER_TIME or CLASSES, where that is the step."""
 
 
 class _Variant(NamedTuple):
@@ -68,7 +77,61 @@ def diagnose(data: Dataset, graph: CausalGraph, progress: Progress = silent) -> 
     if graph.alpha is None:
         return []
     deciding, others = _refits(data, graph, progress)
-    return [*deciding, *_misses(graph), *_sensitivity(graph), *others]
+    passing = list(_passing_links(data, graph))
+    return [*passing, *deciding, *_misses(graph, bool(passing)), *_sensitivity(graph), *others]
+
+
+def likeliest_input(graph: CausalGraph, declined: Collection[str] = ()) -> tuple[str, int] | None:
+    """The channel to ask about, and how many open directions are settled if nothing drives it.
+
+    It is the one expected to lead most of its open links. None where no direction is open.
+    """
+    if graph.confidence is None or graph.linked is None:
+        return None
+    arrows, forward = graph.holds(), graph.confidence / np.maximum(graph.linked, 1e-12)
+    unsure = (arrows & ~graph.assumed & (forward < SURE)) | graph.undirected
+    unsure |= unsure.T
+    stated = Knowledge.of(graph.settings.get("knowledge")).inputs
+    driven = (graph.assumed | (arrows & (graph.confidence >= SURE))).any(axis=0)
+    askable = unsure.any(axis=1) & ~driven & ~np.isin(graph.channels, [*stated, *declined])
+    if not askable.any():
+        return None
+    best = int(np.where(askable, np.nansum(forward * unsure, axis=1), -1).argmax())
+    return graph.channels[best], int(unsure[best].sum())
+
+
+def _passing_links(data: Dataset, graph: CausalGraph) -> Iterator[Hint]:
+    """A link that shows in some classes or periods, and cancels or thins out in the whole."""
+    if method_of(graph.settings).seconds(data) > _REFIT_SECONDS:
+        return
+    parts = Parts.of(data, graph)
+    splits = {OVER_TIME: np.array_split(np.argsort(parts.series.position, kind="stable"), _PERIODS)}
+    if data.labels is not None and 1 < len(classes := np.unique(data.labels)) <= _MOST_CLASSES:
+        labels = data.labels[parts.series.case]
+        splits = {CLASSES: [np.flatnonzero(labels == label) for label in classes], **splits}
+    absent = ~(graph.drawn() | graph.drawn().T)
+    for view, pieces in splits.items():
+        try:
+            graphs = [parts.graph(np.sort(piece)).as_drawn for piece in pieces]
+        except CaloError:  # The parts are too short for this method.
+            continue
+        shown = np.array([g.drawn() & ~g.assumed & (g.q_values <= _CLEAR) & absent for g in graphs])
+        shown &= [~(g.drawn_confidence < SURE) for g in graphs]
+        if not shown.any():
+            continue
+        strengths = np.where(shown, [g.scores for g in graphs], 0).sum(axis=0)
+        source, target = np.unravel_index(strengths.argmax(), strengths.shape)
+        there = [g for g, mask in zip(graphs, shown, strict=True) if mask[source, target]]
+        signs = {np.sign(g.signs[source, target]) for g in there if g.signs is not None}
+        kind = "classes" if view == CLASSES else "periods"
+        how = f"shows in {len(there)} of {len(graphs)} {kind}, and not in the whole"
+        if signs >= {-1, 1}:
+            how = f"raises in some {kind} and lowers in others, which cancels in the whole"
+        sentence = f"{_pair_text(there[0], int(source), int(target))} comes and goes: it {how}."
+        yield Hint(
+            sentence, "Compare the classes" if view == CLASSES else "See it over time", view=view
+        )
+        return
 
 
 def _pair_text(graph: CausalGraph, source: int, target: int) -> str:
@@ -76,10 +139,8 @@ def _pair_text(graph: CausalGraph, source: int, target: int) -> str:
     return f"{graph.channels[source]} {'—' if either_way else '→'} {graph.channels[target]}"
 
 
-def _misses(graph: CausalGraph) -> Iterator[Hint]:
-    missed = np.isfinite(graph.q_values) & ~graph.holds() & ~graph.undirected
-    for pair in graph.echoes:
-        missed[pair] = False
+def _misses(graph: CausalGraph, explained: bool) -> Iterator[Hint]:
+    missed = np.isfinite(graph.q_values) & ~graph.holds() & ~graph.holds().T & ~graph.undirected
     # The q-values of distant pairs tie.
     p_values = graph.q_values if graph.p_values is None else graph.p_values
     order = np.lexsort((-graph.ranking[missed], p_values[missed]))[: 2 * _MOST_MISSES]
@@ -88,10 +149,12 @@ def _misses(graph: CausalGraph) -> Iterator[Hint]:
         seen.setdefault(frozenset((source, target)), (source, target))
     for place, pair in enumerate(list(seen.values())[:_MOST_MISSES]):
         q, text = graph.q_values[pair], _pair_text(graph, *pair)
-        if q <= RATES[-1]:
+        if pair in graph.echoes:
+            sentence = f"{text} passes the test, but was set aside. {graph.echoes[pair]}"
+        elif q <= RATES[-1]:
             rate = f"{np.ceil(100 * q):.0f}%"
             sentence = f"{text} just missed: it would pass if {rate} of links could be chance."
-        elif place == 0:
+        elif place == 0 and not explained:
             sentence = f"There is no near miss: chance often gives as much as the closest, {text}."
         else:
             return
@@ -121,18 +184,11 @@ def _sensitivity(graph: CausalGraph) -> Iterator[Hint]:
     if np.isnan(r := weakest_findable(graph)):
         return
     share = f"{float(f'{100 * r**2:.2g}'):g}%"
-    sentence = (
+    yield Hint(
         f"The weakest link that these {counted(graph.n_samples, 'step')} would reliably show "
         f"explains {share} of what is otherwise noise in its target, a correlation of {r:.2g}. "
         "A weaker or slower one needs a longer recording."
     )
-    assert graph.alpha is not None
-    waiting = graph.q_values[graph.q_values > graph.alpha]
-    rates = [rate for rate in RATES if rate >= waiting.min(initial=1)]
-    if rates:
-        yield Hint(sentence, f"Allow {rates[0] * 100:g}% chance links", {"alpha": rates[0]})
-    else:
-        yield Hint(sentence)
 
 
 def _variants(data: Dataset, graph: CausalGraph) -> Iterator[_Variant]:
@@ -144,6 +200,9 @@ def _variants(data: Dataset, graph: CausalGraph) -> Iterator[_Variant]:
     for name, (action, caution) in LEFT_OUT.items():
         if name in made and "skip" in graph.settings:
             yield _Variant(action, {"skip": (*graph.settings["skip"], name)}, caution)
+    waiting = graph.q_values[graph.q_values > (graph.alpha or 0)].min(initial=1)
+    if rate := next((rate for rate in RATES if rate >= waiting), None):
+        yield _Variant(f"allow {rate * 100:g}% chance links", {"alpha": rate})
     length = int(np.median([values.shape[1] for _, _, values in data.stretches()]))
     longer = min(max(4 * graph.max_lag, 25), length // 3)
     if longer > graph.max_lag:

@@ -38,8 +38,9 @@ def drivers_of(graph: CausalGraph, channel: str, threshold: float = 0.0) -> pd.D
     """What drives `channel`: its direct drivers, strongest first, then those further upstream.
 
     Columns: source; lag in steps and delay in words, summed along the path; score and q_value,
-    of the path's weakest link; through, the channels on the way ("" for a direct driver). Of all
-    paths, the one whose weakest link is strongest is taken.
+    of the path's weakest link; through, the channels on the way ("" for a direct driver); and
+    confidence, of its least sure link. Of all paths, the one whose weakest link is strongest is
+    taken.
     """
     if channel not in graph.channels:
         raise CaloError(f"The graph has no channel named {channel!r}.")
@@ -47,15 +48,17 @@ def drivers_of(graph: CausalGraph, channel: str, threshold: float = 0.0) -> pd.D
     strengths = np.where(holds, graph.scores, -np.inf)
     best, onward = strengths[:, target].copy(), np.full(len(holds), target)
     waiting = np.arange(len(holds)) != target
-    rows: dict[int, tuple[int, float, list[str]]] = {}
+    rows: dict[int, tuple[int, float, float, list[str]]] = {}
     while (waiting & np.isfinite(best)).any():
         source = int(np.where(waiting, best, -np.inf).argmax())
         waiting[source], step = False, onward[source]
         lag, q_value, through = int(graph.lags[source, step]), graph.q_values[source, step], []
+        confidence = graph.drawn_confidence[source, step]
         if step != target:
+            confidence = np.minimum(confidence, rows[step][2])
             lag, q_value = lag + rows[step][0], max(q_value, rows[step][1])
-            through = [graph.channels[step], *rows[step][2]]
-        rows[source] = lag, q_value, through
+            through = [graph.channels[step], *rows[step][3]]
+        rows[source] = lag, q_value, confidence, through
         offered = np.minimum(strengths[:, source], best[source])
         better = waiting & ~holds[:, target] & (offered > best)
         best[better], onward[better] = offered[better], source
@@ -68,9 +71,10 @@ def drivers_of(graph: CausalGraph, channel: str, threshold: float = 0.0) -> pd.D
                 best[source],
                 q,
                 " → ".join(via),
+                sure,
             )
-            for source, (lag, q, via) in rows.items()
+            for source, (lag, q, sure, via) in rows.items()
         ],
-        columns=["source", "lag", "delay", "score", "q_value", "through"],
+        columns=["source", "lag", "delay", "score", "q_value", "through", "confidence"],
     )
     return table.sort_values("through", key=lambda via: via != "", kind="stable", ignore_index=True)

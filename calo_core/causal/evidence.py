@@ -189,7 +189,7 @@ def switch_timing(data: Dataset, graph: CausalGraph, pair: tuple[int, int]) -> S
     def windows(hits: np.ndarray) -> np.ndarray:
         return np.array([hits[:, lag + _AROUND :][:, :n].any(axis=1).sum() for n in WINDOWS])
 
-    ways = [(a, b) for a, b in product((1, -1), repeat=2) if a * b != -graph.signs[pair]]
+    ways = [(a, b) for a, b in product((1, -1), repeat=2) if a * b != -np.sign(graph.signs[pair])]
     way, then = max(ways, key=lambda each: windows(followed(*each)).sum())
     hits = followed(way, then)
     if not (found := windows(hits)).any():  # The link rests on a state, and not on a switch.

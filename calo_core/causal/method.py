@@ -67,6 +67,8 @@ class Method:
     label: ClassVar[str]
     """For users."""
     tested: ClassVar[bool] = True
+    net: ClassVar[bool] = False
+    """Whether a score is the excess of one direction over the other."""
 
     max_lag: int | None = None
     alpha: float = 0.05

@@ -45,7 +45,7 @@ class PeriodGraphs:
 
         Columns: source, target, period, time, lag, score, q_value; state, which is "link",
         "undirected", "hidden driver" (of both, with no link), "no link" or "not estimable"; and
-        that period's delay and effect, in words.
+        that period's delay and effect, in words, and its confidence.
         """
         graphs, holds = [graph.as_drawn for graph in self.graphs], self.drawn(threshold)
         scores = np.array([graph.scores for graph in graphs])
@@ -69,6 +69,7 @@ class PeriodGraphs:
                 "q_value": np.array([graph.q_values for graph in graphs])[cells],
                 "state": np.where(np.isnan(scores[cells]), "not estimable", states),
                 **{name: np.ravel([each[name] for each in words], order="F") for name in words[0]},
+                "confidence": np.array([graph.drawn_confidence for graph in graphs])[cells],
             }
         )
 

@@ -39,10 +39,12 @@ def graph(
         choices_text,
         graph_title,
         hidden_text,
+        input_sentences,
         kind_sentences,
         main_finding,
+        with_twins,
     )
-    from calo_core.figures.graph.drawing import joined, q_text, weight
+    from calo_core.figures.graph.drawing import chance, pair_name, q_text, weight
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
 
@@ -59,7 +61,7 @@ def graph(
     if as_json:
         facts = "channels", "unit", "n_samples", "max_lag", "settings", "notes", "hidden_drivers"
         tables = {
-            "links": found.edges(threshold),
+            "links": with_twins(found, found.edges(threshold)),
             "undirected": found.undirected_edges(threshold),
             "echoes": found.echo_edges(),
             "hints": list(map(vars, hints)),
@@ -67,16 +69,21 @@ def graph(
         print_json(tables | {name: getattr(found, name) for name in facts})
         return
     links = found.links(threshold)
-    pairs = [joined((row.source, row.target), row.kind) for row in links[:_MOST_LINES].itertuples()]
+    pairs = [
+        pair_name(found, pair) for pair in zip(*found.pairs_of(links[:_MOST_LINES]), strict=True)
+    ]
     rows = [
         f"  {pair:{max(map(len, pairs))}}  {link.delay:>12}  {weight(link.score):>8} {found.unit}"
+        f"{'' if found.confidence is None else f'  {chance(link.confidence):>3} sure'}"
         f"  {'' if found.alpha is None else q_text(link.q_value)}"
         for pair, link in zip(pairs, links.itertuples(), strict=False)
     ]
     if len(links) > len(pairs):
         rows.append(f"  ... and {len(links) - len(pairs):,} more (--json or -o gives them all)")
     advice = [f"{hint.sentence} {_next_step(hint.action, hint.change)}" for hint in hints]
-    blocks = rows, [*kind_sentences(found), *found.notes], advice
+    if any(hint.view for hint in hints):
+        advice.insert(1, "[To follow it: calo report --add over-time, or the dashboard]")
+    blocks = rows, [*kind_sentences(found), *found.notes], [*input_sentences(found), *advice]
     top = [main_finding(found), f"{basis(found)} {hidden_text(found, threshold)}"]
     print_lines([*top, *(line for block in blocks if block for line in ("", *block))])
 

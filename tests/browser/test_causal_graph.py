@@ -130,9 +130,9 @@ def test_clicks_labels_and_methods(open_tab, tmp_path):
     assert all(re.fullmatch(r"0\.\d+", label) for label in graph.links().values())
     graph.root.get_by_text("No labels").click()
     assert set(graph.links().values()) == {""}
-    graph.root.get_by_text("Links that failed the test").click()
+    graph.root.get_by_text("Failed the test").click()
     assert len(graph.links()) > 2 and exported_links(tab.settle()) == BOTH
-    graph.root.get_by_text("Links that failed the test").click()
+    graph.root.get_by_text("Failed the test").click()
     tab.settle()
 
     graph.click_node(2)

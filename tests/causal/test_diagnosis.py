@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,13 +37,45 @@ def test_the_setting_that_decided_comes_first_and_its_step_draws_the_link(data, 
     assert calo.discover(data, **graph.settings | change).drawn()[:2, :2].any()
 
 
-def test_a_near_miss_is_named_with_the_rate_that_passes_it():
-    graphs = ((data, calo.discover(data)) for data in map(pair, np.arange(0.05, 0.3, 0.005)))
-    data, graph = next(each for each in graphs if 0.05 < each[1].q_values[0, 1] <= 0.2)
+@pytest.mark.parametrize("method", ["te", "var"])
+def test_a_near_miss_is_named_and_a_rate_is_offered_just_if_it_draws_the_link(method):
+    sets = map(pair, np.arange(0.05, 0.3, 0.005))
+    graphs = ((data, calo.discover(data, method=method)) for data in sets)
+    data, graph = next(each for each in graphs if 0.05 < each[1].q_values[0, 1] <= 0.1)
     hints = diagnose(data, graph)
     assert next(hint for hint in hints if hint.pair).sentence.startswith("a → b just missed")
-    [change] = [hint.change for hint in hints if "alpha" in hint.change]
-    assert calo.discover(data, **change).holds()[0, 1]
+    drawn = calo.discover(data, method=method, alpha=0.1).holds()[0, 1]
+    assert [hint.change for hint in hints if "alpha" in hint.change] == [{"alpha": 0.1}] * int(
+        drawn
+    )
+    assert drawn or method == "te", "which also asks that the link be likely"
+
+
+def signed(signs, steps):
+    """A case for each sign, in which b follows a by that sign."""
+    cases = np.random.default_rng(0).normal(size=(len(signs), 3, steps))
+    cases[:, 1, 2:] += 0.6 * np.array(signs)[:, None] * cases[:, 0, :-2]
+    return cases
+
+
+@pytest.mark.parametrize("view", [diagnosis.OVER_TIME, diagnosis.CLASSES])
+def test_a_link_whose_signs_cancel_is_said_to_come_and_go(view):
+    if view == diagnosis.OVER_TIME:
+        data = calo.load(np.hstack(signed([1, -1], 1000))[None])
+    else:
+        data = replace(calo.load(signed([1, -1] * 10, 100)), labels=np.array(["up", "down"] * 10))
+    graph = calo.discover(data)
+    first, *others = diagnose(data, graph)
+    assert not graph.drawn().any() and first.view == view
+    assert first.sentence.startswith(f"{data.channels[0]} → {data.channels[1]} comes and goes")
+    assert "raises in some" in first.sentence
+    assert not any("no near miss" in hint.sentence for hint in others)
+
+
+def test_noise_is_not_said_to_come_and_go():
+    sets = [pair(0, seed=seed) for seed in range(20)]
+    hints = [hint for data in sets for hint in diagnose(data, calo.discover(data))]
+    assert sum(bool(hint.view) for hint in hints) <= 1
 
 
 @pytest.mark.parametrize("method", ["te", "var"])

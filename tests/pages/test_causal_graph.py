@@ -182,7 +182,7 @@ def test_the_tabs_take_every_kind_of_link_and_of_fact(tab):
     frame = every_kind_table(700)
     knowledge = {"required": [["tank", "s1"]], "inputs": ["pump"], "when": [["pump", -2.5, None]]}
     app = opened(frame, tab=tab, knowledge=knowledge, focus="right", max_lag=2)
-    assert "right is linked with left" in words(app) and not app.error
+    assert "right is tied to left" in words(app) and not app.error
     assert "tank → s1: You stated" in words(app)
 
 
@@ -222,3 +222,24 @@ def test_a_fact_that_a_full_disk_refuses_holds_meanwhile(monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", no_space)
     assert "nothing drives Turbidity" in words(app.button(key="input:Turbidity").click().run())
     assert "disk is full" in app.toast[0].value
+
+
+def test_the_question_about_an_input_moves_on_after_a_no_and_stores_a_yes():
+    frame = noise(600).assign(b=lambda table: table.a + table.b)
+    app = opened(frame)
+    assert "a is tied to b" in words(app)
+    first, second = "ab" if any(button.key == "no:a" for button in app.button) else "ba"
+    app.button(key=f"no:{first}").click().run().button(key=f"yes:{second}").click().run()
+    assert f"{second} drives {first} in the same step, given what you stated" in words(app)
+    assert f"Nothing drives {second}" in words(app)
+    assert not any(button.label == "Yes" for button in app.button)
+
+
+def test_a_link_that_comes_and_goes_leads_to_its_view():
+    frame = noise(1600)
+    frame["b"] += frame.a.shift(1, fill_value=0) * np.repeat([0.6, -0.6], 800)
+    app = opened(frame)
+    next(button for button in app.button if button.label == "See it over time").click().run()
+    assert {"raises", "lowers"} <= set(
+        figure_data(app, "link-time").query("state == 'link'").effect
+    )

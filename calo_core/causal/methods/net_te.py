@@ -30,6 +30,7 @@ class NetTransferEntropy(Method):
     """max(TE(i -> j) - TE(j -> i), 0), with each direction at its strongest lag."""
 
     name, label, tested = "net-te", "Net transfer entropy (paper)", False
+    net = True
 
     estimator: str = "binned"
     history: int = 1

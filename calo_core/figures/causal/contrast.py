@@ -18,9 +18,9 @@ from calo_core.figures.graph.drawing import (
     ranked_pairs,
 )
 from calo_core.figures.graph.plot import network_plot
-from calo_core.figures.theme import GREY, ORANGE, faded
+from calo_core.figures.theme import GREY, ORANGE
 
-_LEGEND = {"differs": ORANGE, "no clear difference": faded(GREY, 0.6)}
+_LEGEND = {"differs": ORANGE, "no clear difference": GREY}
 _MOST_LABELS = 12  # a side
 
 

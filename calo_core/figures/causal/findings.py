@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calo_core.base.names import channel_label
-from calo_core.causal.diagnosis import LEFT_OUT
+from calo_core.base.names import channel_label, short_names
+from calo_core.causal.diagnosis import LEFT_OUT, likeliest_input
 from calo_core.causal.drivers import drivers_of
 from calo_core.causal.facts import facts_of
-from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, CausalGraph, delay_text
+from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, SURE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.methods.registry import METHODS
@@ -18,10 +18,13 @@ from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed
 from calo_core.figures.graph.drawing import (
     STYLES,
+    chance,
+    confidence_text,
     ghost_names,
     joined,
     q_text,
     ranked_pairs,
+    source_name,
     timing,
     touching,
     weight,
@@ -30,38 +33,64 @@ from calo_core.figures.theme import class_name
 
 _NAMED, _LONGEST_LIST = 3, 70
 _SPREAD = 1.5
+_NO_LEAD = ", but the data can't say which leads"
 
 
 def graph_title(graph: CausalGraph, data_name: str) -> str:
     return f"{METHODS[graph.method].label} in {data_name}" + ", untested" * (graph.alpha is None)
 
 
+def is_doubtful(graph: CausalGraph, pair: tuple[int, int]) -> bool:
+    """Whether a link is to be stated with a "may"."""
+    return bool(graph.drawn_confidence[pair] < SURE or unguarded_text(graph.settings))
+
+
 def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
     """What a drawn link claims, and no more."""
-    source, target = (channel_label(graph.channels[end]) for end in pair)
-    if graph.method == "net-te":
+    source, target = source_name(graph, pair), channel_label(graph.channels[pair[1]])
+    doubtful, back, when = is_doubtful(graph, pair), pair[::-1], timing(graph.lags[pair], graph)
+    if METHODS[graph.method].net:
         return f"More information flows from {source} to {target} than back"
     if graph.kind(pair) == LINE:
-        return f"{source} and {target} are linked, but the data can't say which leads"
+        verb = "may be" if doubtful else "is"
+        return f"{source} {verb} tied to {target}{_NO_LEAD}"
     if graph.kind(pair) == ASSUMED:
         return f"You stated that {source} drives {target}, which the data do not show"
-    doubtful = bool(unguarded_text(graph.settings))
+    if graph.linked is not None and graph.drawn_confidence[pair] < SURE <= graph.linked[pair]:
+        return f"{source} is tied to {target}, and may drive it {when}"
     verb = "scores highest for" if graph.alpha is None else "may drive" if doubtful else "drives"
-    # Within one step, the data may have had no say in the direction.
-    given = graph.lags[pair] == 0 and np.isnan(graph.scores[pair[::-1]])
-    sentence = f"{source} {verb} {target} {timing(graph.lags[pair], graph)}"
-    back = pair[::-1]
-    if graph.alpha is not None and graph.kind(back) == ARROW:
+    sentence = f"{source} {verb} {target} {when}"
+    if (
+        graph.alpha is not None
+        and graph.kind(back) == ARROW
+        and is_doubtful(graph, back) == doubtful
+    ):
         sentence += f", and {'may be' if doubtful else 'is'} driven back "
         sentence += timing(graph.lags[back], graph)
+    # Within one step, the data may have had no say in the direction.
+    given = graph.lags[pair] == 0 and np.isnan(graph.scores[back])
     return sentence + ", given what you stated" * bool(given)
 
 
+def leading_link(graph: CausalGraph) -> tuple[int, int] | None:
+    """The strongest sure arrow that the data gave; else the strongest sure tie, if there is one.
+
+    An arrow with a delay goes first: the order in time bears its direction out.
+    """
+    found = graph.drawn() & ~graph.assumed
+    tied = found if graph.linked is None else found & (graph.linked >= SURE)
+    sure = found & ~graph.undirected & ~(graph.drawn_confidence < SURE)
+    for mask in (sure & (graph.lags > 0), sure, tied):
+        for pair in ranked_pairs(mask, graph.as_drawn.scores, 1):
+            return pair
+    return None
+
+
 def main_finding(graph: CausalGraph) -> str:
-    """The strongest arrow that the data gave; else the strongest line, or a hidden driver."""
-    for found in (graph.holds() & ~graph.assumed, np.triu(graph.undirected)):
-        for pair in ranked_pairs(found, graph.as_drawn.scores, 1):
-            return link_sentence(graph, pair)
+    if pair := leading_link(graph):
+        return link_sentence(graph, pair)
+    if count := int((graph.drawn() & ~graph.assumed).sum()):
+        return f"No link is sure, though {'one is' if count == 1 else f'{count:,} are'} possible"
     for group in graph.hidden_drivers:
         return f"Something unmeasured moves {_named(group, 4)}"
     return "No channel is seen to drive another"
@@ -96,23 +125,34 @@ def link_verdict(graph: CausalGraph, pair: tuple[int, int], timed: bool = True) 
         measured += f" in all, {when} and at other lags" if _is_spread(graph, pair) else f" {when}"
     if graph.alpha is None:
         return f"{measured} · not tested"
-    outcome = {"": "failed the test", ASSUMED: "failed the test", ECHO: "set aside as an echo"}
+    outcome = {"": "failed the test", ASSUMED: "failed the test", ECHO: "set aside"}
     verdict = f"{outcome.get(kind, 'passed the test')}, {q_text(graph.q_values[pair])}"
-    return f"{measured} · {verdict}. {graph.reason(pair)}".removesuffix(". ")
+    sure = confidence_text(graph, pair) if kind else ""
+    parts = [f"{measured} · {verdict}", sure, graph.reason(pair), _twin_text(graph, pair)]
+    return ". ".join(part.removesuffix(".") for part in parts if part) + "." * any(parts[1:])
+
+
+def _twin_text(graph: CausalGraph, pair: tuple[int, int]) -> str:
+    if pair not in graph.twins:
+        return ""
+    return f"It is from {source_name(graph, pair)}, which are too alike to tell apart."
 
 
 def drivers_finding(graph: CausalGraph, target: int) -> str:
-    """One channel's direct drivers that the data gave, strongest first."""
+    """One channel's sure direct drivers, strongest first; without any, the doubtful ones."""
     into = graph.holds() & ~graph.assumed & (np.arange(len(graph.channels)) == target)
     name = channel_label(graph.channels[target])
-    drivers = [
-        f"{channel_label(graph.channels[pair[0]])} ({delay_text(graph.lags[pair], graph.step)})"
-        for pair in ranked_pairs(into, graph.scores, len(graph.channels))
-    ]
-    if drivers:
-        verb = "may be driven by" if unguarded_text(graph.settings) else "is driven by"
+    pairs = ranked_pairs(into, graph.scores, len(graph.channels))
+    sure = [pair for pair in pairs if not is_doubtful(graph, pair)]
+    if pairs:
+        drivers = [
+            f"{source_name(graph, pair)} ({delay_text(graph.lags[pair], graph.step)})"
+            for pair in sure or pairs
+        ]
+        verb = "is driven by" if sure else "may be driven by"
         verb = "gets information from" if graph.alpha is None else verb
-        return f"{name} {verb} {listed(drivers, 4)}"
+        more = f", and perhaps by {len(pairs) - len(sure)} more" * (0 < len(sure) < len(pairs))
+        return f"{name} {verb} {listed(drivers, 4)}{more}"
     if graph.channels[target] in Knowledge.of(graph.settings.get("knowledge")).inputs:
         return f"You stated that nothing drives {name}"
     return next(iter(other_ties(graph, target)), f"No channel is seen to drive {name}")
@@ -121,16 +161,31 @@ def drivers_finding(graph: CausalGraph, target: int) -> str:
 def other_ties(graph: CausalGraph, channel: int, threshold: float = 0.0) -> list[str]:
     """What may drive a channel besides its arrows: its lines and hidden drivers."""
     name, sentences = graph.channels[channel], []
-    if partners := [graph.channels[n] for n in np.flatnonzero(graph.lines(threshold)[channel])]:
-        sentences.append(
-            f"{channel_label(name)} is linked with {_named(partners, 4)}, but the data can't say "
-            "which leads"
-        )
+    lines, doubtful = graph.lines(threshold)[channel], graph.drawn_confidence[channel] < SURE
+    for verb, mask in (("is", lines & ~doubtful), ("may be", lines & doubtful)):
+        if mask.any():
+            partners = _named(np.array(graph.channels)[mask].tolist(), 4)
+            sentences.append(f"{channel_label(name)} {verb} tied to {partners}{_NO_LEAD}")
     for group in graph.hidden_drivers:
         if name in group:
             others = _named([other for other in group if other != name], 4)
             sentences.append(f"Something unmeasured moves {channel_label(name)}, with {others}")
     return sentences
+
+
+def input_text(graph: CausalGraph, channel: str, settled: int) -> str:
+    """The question of `likeliest_input`."""
+    name = short_names(map(channel_label, graph.channels), 36)[graph.channels.index(channel)]
+    return (
+        f"Is {name} an input, which no other channel drives? "
+        f"That would settle {counted(settled, 'direction')}."
+    )
+
+
+def input_sentences(graph: CausalGraph) -> list[str]:
+    """The same where there is no button to answer with."""
+    asked = likeliest_input(graph)
+    return [f"{input_text(graph, *asked)} If so, state it as knowledge."] if asked else []
 
 
 def hidden_text(graph: CausalGraph, threshold: float, focus: int | None = None) -> str:
@@ -157,8 +212,9 @@ def weak_drivers_text(graph: CausalGraph, channel: str, threshold: float) -> str
     ]
     if not names:
         return ""
+    verb = "may drive" if (weak.confidence < SURE).any() else "drive" + "s" * (len(names) == 1)
     return (
-        f"{listed(names, 4)} drive{'s' * (len(names) == 1)} {channel_label(channel)}, but below "
+        f"{listed(names, 4)} {verb} {channel_label(channel)}, but below "
         f"the threshold of {threshold:g} {graph.unit}."
     )
 
@@ -196,31 +252,44 @@ def scope_text(chosen: Dataset, selection: Mapping[str, Any], settings: Mapping[
     return " ".join([*sentences, choices_text(settings)]).strip()
 
 
+def with_twins(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:
+    """With the column or_from, if a link of the graph may as well come from its source's twin."""
+    if not graph.twins:
+        return links
+    twins = (graph.twins.get(pair) for pair in zip(*graph.pairs_of(links), strict=True))
+    return links.assign(or_from=["" if twin is None else graph.channels[twin] for twin in twins])
+
+
 def links_in_words(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:
     """Rows of `graph.links()` or `edges()` for a reader: lags with their unit, no empty column."""
-    table = links.assign(lag=links.delay).drop(columns="delay")
+    table = with_twins(graph, links).assign(lag=links.delay).drop(columns="delay")
+    table["confidence"] = ["" if np.isnan(each) else chance(each) for each in links.confidence]
+    if graph.twins:
+        table["source"] += table.pop("or_from").map(lambda twin: twin and f" or {twin}")
     table["q_value"] = ["< 0.001" if q < 0.001 else f"{q:.3f}" for q in links.q_value]
     if "kind" in table:
         names = table.pop("kind").map({kind: STYLES[kind].name for kind in (LINE, ASSUMED)})
         table["effect"] = names.fillna(table["effect"])
     if graph.alpha is None:
         table = table.drop(columns="q_value")
-    empty = [name for name in ("effect", "reason") if name in table and (table[name] == "").all()]
-    return table.drop(columns=empty)
+    return table.loc[:, (table != "").any() | table.empty]
 
 
 def basis(graph: CausalGraph) -> str:
     """How many links the data gave, and what that rests on."""
     arrows, lines = int((graph.holds() & ~graph.assumed).sum()), int(graph.undirected.sum()) // 2
     found = counted(arrows + lines, "link")
-    if lines:
-        found += f" ({lines:,} without a direction)" if arrows else " without a direction"
+    doubtful = int((graph.drawn() & ~graph.assumed & (graph.drawn_confidence < SURE)).sum())
+    kinds = [f"{doubtful:,} in doubt"] * bool(doubtful)
+    if kinds := kinds + [f"{lines:,} without a direction"] * bool(lines):
+        found += f" ({', '.join(kinds)})"
     scope = f"{counted(len(graph.channels), 'channel')}, from {counted(graph.n_samples, 'step')}"
     if graph.alpha is None:
         return f"{found} among {scope}. None is tested, so noise draws links too."
     if arrows + lines == 0:
         longest = lag_text(graph.max_lag, graph.step)
-        return f"No link passed the test among {scope}, with delays up to {longest}."
+        outcome = "is likely" if graph.echoes else "passed the test"
+        return f"No link {outcome} among {scope}, with delays up to {longest}."
     rate = f"{graph.alpha * 100:g}%"
     if unguarded := unguarded_text(graph.settings):
         return f"{found} among {scope}, of which any may be false. {unguarded}"
@@ -246,6 +315,8 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
         if len(links) > _NAMED or (len(links) > 1 and len("".join(pairs)) > _LONGEST_LIST):
             pairs = [f"{pairs[0]} and {counted(len(links) - 1, 'more pair')}"]
         sentences.append(f"{', '.join(pairs)}: {reason}")
+    twinned = [pair for pair in graph.twins if graph.holds()[pair]][:_NAMED]
+    sentences += [f"The link into {graph.channels[p[1]]}: {_twin_text(graph, p)}" for p in twinned]
     return [*sentences, *hidden_sentences(graph), *_echo_sentences(graph)]
 
 
@@ -260,7 +331,4 @@ def hidden_sentences(graph: CausalGraph) -> list[str]:
 def _echo_sentences(graph: CausalGraph) -> list[str]:
     if not (count := len(graph.echoes)):
         return []
-    return [
-        f"{counted(count, 'pair')} would pass a plain test, but stronger ties can account for "
-        f"{'it: set aside as an echo' if count == 1 else 'them: set aside as echoes'}."
-    ]
+    return [f"Set aside: {counted(count, 'pair')} that passed the test, but may be no direct link."]

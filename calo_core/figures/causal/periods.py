@@ -20,6 +20,7 @@ from calo_core.figures.graph.drawing import (
     STYLES,
     Drawing,
     View,
+    chance,
     draw,
     joined,
     legend_of,
@@ -129,6 +130,7 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
         + (
             f"{effect or 'link'}, {weight(row.score)} {unit} "
             + plain(timing(row.lag, result.graphs[0]))
+            + ("" if np.isnan(row.confidence) else f", {chance(row.confidence)} sure")
             if row.state in ("link", LINE)
             else row.state
         )

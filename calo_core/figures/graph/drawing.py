@@ -16,6 +16,7 @@ from calo_core.causal.graph import (
     EFFECTS,
     HIDDEN,
     LINE,
+    SURE,
     CausalGraph,
     delay_text,
 )
@@ -29,12 +30,13 @@ _MAX_FAILED = 60
 _MAX_UNLINKED = 28
 _MOST_BENT = 120  # straight links draw twice as fast, which matters only where there are many
 _SIGN_COLORS = {1: BLUE, -1: RED, 0: PINK}
-EFFECT_COLORS = {EFFECTS[sign]: color for sign, color in _SIGN_COLORS.items()}
+EFFECT_COLORS = {effect: _SIGN_COLORS[int(np.sign(sign))] for sign, effect in EFFECTS.items()}
+"""An effect that turns has the colour of its first move."""
 NODE_COLOR = "#5b6b86"
 GHOST_COLOR = PALETTE[7]
 FAILED, MISSED = "failed", "missed"
 _ALWAYS = 1e9  # the score of a hidden driver's links, which no threshold hides
-_TIP_LETTERS = 56
+_TIP_LETTERS, _TWIN_LETTERS = 56, 16
 
 
 class Style(NamedTuple):
@@ -53,10 +55,12 @@ STYLES = {
     LINE: Style("direction unknown", NODE_COLOR, head=False),
     ASSUMED: Style("stated, not seen", GREEN, (9, 7)),
     HIDDEN: Style("hidden driver", GHOST_COLOR, (5, 5)),
-    ECHO: Style("echo", ORANGE, (3, 5), 0.8),
+    ECHO: Style("set aside", ORANGE, (3, 5), 0.8),
     FAILED: Style("", GREY, (2, 6), 0.45),
     MISSED: Style("Missed", GREY, (6, 6), 0.7),
 }
+DOUBTFUL = Style(f"under {SURE:.0%} sure", "#79849a", (8, 8), 0.6)
+"""Such a link keeps its own colour, and its head if it has one."""
 
 
 class Mark(NamedTuple):
@@ -89,6 +93,11 @@ class Link:
     tip: str
     kind: str = ARROW
     """A key of STYLES."""
+    confidence: float | None = None
+
+    @property
+    def doubtful(self) -> bool:
+        return self.kind in (ARROW, LINE) and self.confidence is not None and self.confidence < SURE
 
     @property
     def failed(self) -> bool:
@@ -97,14 +106,16 @@ class Link:
 
     @property
     def style(self) -> Style:
-        return STYLES[self.kind]
+        style = STYLES[self.kind]
+        return DOUBTFUL._replace(name=style.name, head=style.head) if self.doubtful else style
 
     @property
     def labels(self) -> dict[str, str]:
         """By the choice of `View.labels`."""
         if self.kind in (FAILED, ECHO, HIDDEN):
             return {}
-        return {"lag": self.lag.replace("under ", "<"), "weight": weight(self.score)}
+        sure = {} if self.confidence is None else {"confidence": chance(self.confidence)}
+        return {"lag": self.lag.replace("under ", "<"), "weight": weight(self.score), **sure}
 
 
 @dataclass(frozen=True)
@@ -120,6 +131,15 @@ class Drawing:
     @property
     def font_size(self) -> int:
         return _font_size(len(self.nodes))
+
+    def key(self, links: list[Link]) -> dict[str, Style]:
+        """The entries of the legend that `links` need, each with its stroke."""
+        styles, colors = {s.name: s for s in STYLES.values()}, {link.color for link in links}
+        return {
+            name: styles.get(name, Style())._replace(color=color)
+            for name, color in self.legend.items()
+            if color in colors
+        } | ({DOUBTFUL.name: DOUBTFUL} if any(link.doubtful for link in links) else {})
 
     @cached_property
     def _held(self) -> set[tuple[int, int]]:
@@ -142,7 +162,7 @@ class View:
 
     threshold: float = 0.0
     labels: str = "lag"
-    """"lag", "weight" or "none"."""
+    """One of "lag", "weight", "confidence" and "none"."""
     failed: bool = False
     echoes: bool = False
     moved: Mapping[str, list[float]] = field(default_factory=dict)
@@ -172,6 +192,11 @@ def weight(score: float) -> str:
     return f"{round(score, 9):.2g}"  # A pair that shows nothing has a score of 1e-12.
 
 
+def chance(confidence: float) -> str:
+    """Rounded down, so that no doubtful link reads as a sure one, and none as certain."""
+    return f"{min(int(100 * confidence + 1e-9), 99)}%"
+
+
 def q_text(q_value: float) -> str:
     return "q < 0.001" if q_value < 0.001 else f"q = {q_value:.2g}"
 
@@ -182,7 +207,7 @@ def link_width(score: float, strongest: float, n_nodes: int) -> float:
 
 
 def effect_of(graph: CausalGraph, pair: tuple[int, int]) -> str:
-    """ "raises", "lowers" or "nonlinear"; "" where the method gives no sign."""
+    """One of EFFECTS; "" where the method gives no sign."""
     return "" if graph.signs is None else EFFECTS.get(graph.signs[pair], "")
 
 
@@ -191,6 +216,32 @@ def timing(lag: float, graph: CausalGraph) -> str:
     if not lag and graph.step is None:
         return "in the same step"
     return f"{'after' if lag else 'within'} {delay_text(lag or 1, graph.step)}"
+
+
+def timed_effect(effect: str, when: str) -> str:
+    """Such as "raises after 3 h, then lowers": the delay is that of the first move."""
+    first, comma, rest = effect.partition(",")
+    return f"{first} {when}{comma}{rest}".strip()
+
+
+def source_name(graph: CausalGraph, pair: tuple[int, int]) -> str:
+    """ "A", or "A or B" where the data cannot tell A from its near twin."""
+    ends = [pair[0], graph.twins[pair]] if pair in graph.twins else [pair[0]]
+    return " or ".join(channel_label(graph.channels[end]) for end in ends)
+
+
+def pair_name(graph: CausalGraph, pair: tuple[int, int]) -> str:
+    return joined((source_name(graph, pair), graph.channels[pair[1]]), graph.kind(pair))
+
+
+def confidence_text(graph: CausalGraph, pair: tuple[int, int]) -> str:
+    """Such as "96% sure: seen in 5 of 5 parts"; "" for a method without a confidence."""
+    if np.isnan(confidence := graph.drawn_confidence[pair]):
+        return ""
+    text = chance(confidence) + (" sure of a link" if graph.undirected[pair] else " sure")
+    if graph.linked is not None and confidence < SURE <= graph.linked[pair]:
+        text += f" of this way, and {chance(graph.linked[pair])} of a link"
+    return f"{text}: {graph.support(pair)}".removesuffix(": ")
 
 
 def joined(names: tuple[str, str], kind: str) -> str:
@@ -210,20 +261,25 @@ def link_of(graph: CausalGraph, pair: tuple[int, int], strongest: float, n_nodes
     graph, kind = graph.as_drawn, graph.kind(pair) or FAILED
     score, lag = float(graph.scores[pair]), int(graph.lags[pair])
     effect = effect_of(graph, pair) if kind not in (LINE, ASSUMED) else ""
-    tip = joined((graph.channels[pair[0]], graph.channels[pair[1]]), kind) + "\n"
+    tip = pair_name(graph, pair) + "\n"
     tip += f"{effect}, " * bool(effect) + f"{weight(score)} {graph.unit} {timing(lag, graph)}"
     tip += "" if graph.alpha is None else f", {q_text(graph.q_values[pair])}"
-    if reason := graph.reason(pair):
-        tip += "\n" + fill(reason, _TIP_LETTERS)
+    for line in filter(None, [confidence_text(graph, pair), graph.reason(pair)]):
+        tip += "\n" + fill(line, _TIP_LETTERS)
     color = STYLES[kind].color or EFFECT_COLORS.get(effect, BLUE)
     width = max(link_width(score, strongest, n_nodes), 2 * (kind == ASSUMED))
     delay = delay_text(lag, graph.step) if kind not in (LINE, ASSUMED) else ""
-    return Link(*pair, score, width, color, delay, tip, kind)
+    if delay and pair in graph.twins:
+        names = short_names(map(channel_label, graph.channels), _TWIN_LETTERS)
+        delay += f", or from {names[graph.twins[pair]]}"
+    confidence = float(graph.drawn_confidence[pair])
+    known = None if np.isnan(confidence) else confidence
+    return Link(*pair, score, width, color, delay, tip, kind, known)
 
 
 def legend_of(links: list[Link], signed: bool = True) -> dict[str, str]:
     """The meaning of each colour among `links`."""
-    meanings = EFFECT_COLORS if signed else {}
+    meanings = {EFFECTS[sign]: color for sign, color in _SIGN_COLORS.items() if signed}
     arrows = {link.color for link in links if link.kind == ARROW}
     kinds = {link.kind for link in links}
     return {name: color for name, color in meanings.items() if color in arrows} | {

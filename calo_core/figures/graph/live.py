@@ -9,6 +9,7 @@ from typing import Any
 from pyvis.network import Network
 
 from calo_core.base.folders import ASSETS
+from calo_core.causal.graph import ECHO
 from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Link, View
 from calo_core.figures.graph.labels import LINK_TEXT, place_labels
 from calo_core.figures.graph.slider import Slider
@@ -67,8 +68,11 @@ def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> d
             [_framing(drawing, view, times, stretch) for stretch in _STRETCHES]
             for times in _TEXT_SIZES
         ],
-        "legend": drawing.legend,
-        "dashed": [style.name for style in STYLES.values() if style.dashes],
+        "legend": [
+            {"name": name, "color": style.color, "dashed": bool(style.dashes)}
+            | {"echo": name == STYLES[ECHO].name}
+            for name, style in drawing.key([link for links in frames for link in links]).items()
+        ],
         "remark": drawing.remark,
         "slider": {**vars(slider), "frames": slider.frames is not None},
         "view": {**asdict(view), "stop": stop},

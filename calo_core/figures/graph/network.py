@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.causal.graph import ECHO, HIDDEN, CausalGraph
-from calo_core.figures.causal.findings import hidden_text
+from calo_core.figures.causal.findings import hidden_text, with_twins
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import Drawing, View, draw, ghost_names, touching
 from calo_core.figures.graph.graphml import graphml_bytes
@@ -28,7 +28,7 @@ def default_view(drawing: Drawing, tested: bool = True) -> View:
 
 def shown_links(graph: CausalGraph, threshold: float, focus: int | None) -> pd.DataFrame:
     """The rows of `graph.links` that are on screen."""
-    return _of_focus(graph.links(threshold), graph, focus)
+    return _of_focus(with_twins(graph, graph.links(threshold)), graph, focus)
 
 
 def _of_focus(table: pd.DataFrame, graph: CausalGraph, focus: int | None) -> pd.DataFrame:
@@ -89,6 +89,9 @@ def graph_figure(
         if focus is not None:
             name = graph.channels[focus]
             network.remove_edges_from([link for link in network.edges if name not in link])
+        for (source, target), twin in graph.twins.items():
+            if network.has_edge(*(ends := (graph.channels[source], graph.channels[target]))):
+                network.edges[ends]["or_from"] = graph.channels[twin]
         for link in hidden().itertuples():
             network.add_node(link.source, kind=HIDDEN)
             network.add_edge(link.source, link.target, kind=HIDDEN)

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
-from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, STYLES, Drawing, Style, View
+from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, Drawing, Style, View
 from calo_core.figures.graph.labels import LINK_TEXT, curve, place_labels
 from calo_core.figures.graph.layout import HEIGHT, WIDTH
 from calo_core.figures.theme import INK, faded, plain, text_width
@@ -73,12 +73,9 @@ def network_plot(
             annotations.append(
                 {"x": middle[0], "y": 1.04, "yref": "paper", "text": text, "showarrow": False}
             )
-    used = {link.color for drawing in drawings for link in drawing.links if view.shows(link)}
-    for name, color in drawings[0].legend.items():
-        if color not in used:
-            continue
-        dash = _dash(next((each for each in STYLES.values() if each.name == name), Style()))
-        stroke = {"color": color, "width": 4 if dash == "solid" else 2, "dash": dash}
+    shown = [link for drawing in drawings for link in drawing.links if view.shows(link)]
+    for name, entry in drawings[0].key(shown).items():
+        stroke = {"color": entry.color, "width": 2 if entry.dashes else 4, "dash": _dash(entry)}
         key = {"name": plain(name), "line": stroke, "showlegend": True}
         traces.append({"type": "scatter", "x": [None], "y": [None], "mode": "lines", **key})
     if remark := drawings[0].remark:

@@ -9,8 +9,8 @@ import pandas as pd
 from calo_core.base.names import channel_label
 from calo_core.data.dataset import lag_text
 from calo_core.data.wording import listed, moment
-from calo_core.figures.causal.findings import main_finding
-from calo_core.figures.graph.drawing import Mark, timing
+from calo_core.figures.causal.findings import is_doubtful, leading_link, main_finding
+from calo_core.figures.graph.drawing import Mark, source_name, timing
 
 if TYPE_CHECKING:
     from calo_core.causal.sat import Sat
@@ -62,11 +62,12 @@ def _when(sat: "Sat", switch: "Switch") -> str:
 
 
 def lags_finding(sat: "Sat") -> str:
-    """The strongest link. One whose delay moves is not said to have a single delay."""
-    for source, target in sat.graph.edges()[["source", "target"]].to_numpy()[:1]:
-        verdict = sat.verdict(source, target) if sat.graph.alpha else None
-        if verdict and verdict.moves:
-            names = channel_label(source), channel_label(target)
+    """The strongest sure link. One whose delay moves is not said to have a single delay."""
+    graph, pair = sat.graph, leading_link(sat.graph)
+    if pair and graph.alpha and graph.holds()[pair] and not is_doubtful(graph, pair):
+        source, target = (graph.channels[end] for end in pair)
+        if (verdict := sat.verdict(source, target)).moves:
+            names = source_name(graph, pair), channel_label(target)
             return f"{' drives '.join(names)}, with a delay that {verdict.kind}"
     return main_finding(sat.graph)
 
@@ -76,6 +77,7 @@ def delay_table(sat: "Sat") -> pd.DataFrame:
     most = np.clip(_CELLS_JUDGED // (len(sat.steps) * sat.graph.max_lag), 1, _MOST_JUDGED)
     table = sat.verdicts(int(most))
     pairs = zip(table.source, table.target, strict=True)
+    table = table.assign(confidence=sat.graph.drawn_confidence[sat.graph.pairs_of(table)])
     return table.assign(delay=[delay_sentence(sat, *pair) for pair in pairs])
 
 

@@ -23,23 +23,25 @@ from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
     basis,
     hidden_text,
+    input_sentences,
     kind_sentences,
     link_sentence,
     links_in_words,
     main_finding,
     scope_text,
+    with_twins,
 )
 from calo_core.figures.causal.link import lag_profile_figure, pair_figure, steps_used, timing_figure
 from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.data.series import case_figure
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import weight
+from calo_core.figures.graph.drawing import confidence_text, weight
 from calo_core.figures.report.document import MOST_ROWS, Section
 from calo_core.figures.train import training
 
 _CHANNELS_DRAWN = 10
 _LINKS_TOLD = 8
-_ECHOES = "Set aside as echoes"
+_ECHOES = "Set aside"
 
 
 def call(function: str, *arguments: str, **keywords: Any) -> str:
@@ -91,16 +93,19 @@ def graph_section(
     selection: Mapping[str, Any] | None = None,
 ) -> Section:
     """`data` is what the graph came from: the loaded data after `Dataset.select(**selection)`."""
-    links, knowledge = graph.links(threshold), Knowledge.of(graph.settings.get("knowledge"))
+    links = with_twins(graph, graph.links(threshold))
+    knowledge = Knowledge.of(graph.settings.get("knowledge"))
     scope, told = scope_text(data, selection or {}, graph.settings), links.head(_LINKS_TOLD)
     part = scope_text(data, selection or {}, {"knowledge": knowledge})  # `basis` says the rest
     sentences = list(filter(None, [part, basis(graph), hidden_text(graph, threshold)]))
     pairs = list(zip(*(ends.tolist() for ends in graph.pairs_of(told)), strict=True))
     sentences += [
-        f"{link_sentence(graph, pair)} ({weight(score)} {graph.unit})."
+        f"{link_sentence(graph, pair)} ({weight(score)} {graph.unit}). "
+        f"{confidence_text(graph, pair)}".strip().removesuffix(".")
+        + "."
         for pair, score in zip(pairs, told.score, strict=True)
     ]
-    sentences += kind_sentences(graph)
+    sentences += kind_sentences(graph) + input_sentences(graph)
     tables, figures = {"Links": links}, [links_matrix_figure(graph, threshold)]
     worded = {"Links": links_in_words(graph, links.head(MOST_ROWS))}
     if graph.echoes:

@@ -14,7 +14,7 @@ from calo_core.causal.graph import ARROW
 from calo_core.causal.knowledge import Knowledge
 from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
 from calo_core.figures.causal.periods import moment_texts
-from calo_core.figures.graph.drawing import STYLES, q_text, timing, weight
+from calo_core.figures.graph.drawing import STYLES, chance, q_text, timed_effect, timing, weight
 from calo_core.figures.theme import class_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
@@ -70,16 +70,19 @@ def _links_table(table: pd.DataFrame, contrast: Contrast) -> None:
     shown = table[["source", "target"]].copy()
     headings = {"source": "Source", "target": "Target", "differs": "Differs", "q_value": "Test"}
     for side, (name, graph) in enumerate(zip(contrast.names, contrast.graphs, strict=True), 1):
-        cells = table[[f"{column}_{side}" for column in ("kind", "effect", "lag", "score")]]
+        cells = table[
+            [f"{column}_{side}" for column in ("kind", "effect", "lag", "score", "confidence")]
+        ]
         headings[f"side_{side}"] = name
         shown[f"side_{side}"] = [
             (
-                f"{effect} {timing(lag, graph)}".strip()
+                timed_effect(effect, timing(lag, graph))
                 if kind == ARROW
                 else (STYLES[kind].name if kind else "no link")
             )
             + f" · {weight(score)} {graph.unit}" * bool(np.isfinite(score))
-            for kind, effect, lag, score in cells.itertuples(index=False)
+            + (f" · {chance(sure)} sure" if kind and np.isfinite(sure) else "")
+            for kind, effect, lag, score, sure in cells.itertuples(index=False)
         ]
     shown = shown.assign(differs=table["differs"], q_value=table["q_value"].map(q_text))
     st.dataframe(shown, hide_index=True, column_config=headings)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from calo_core.base.names import channel_label
 from calo_core.causal.drivers import drivers_of
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.data.wording import counted
 from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
@@ -12,6 +12,7 @@ from calo_core.figures.causal.findings import (
     other_ties,
     weak_drivers_text,
 )
+from calo_core.figures.graph.drawing import chance
 from calo_core.ui.export import show
 from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, notes, subhead
@@ -29,8 +30,11 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None) -> None
     left, right = st.columns(2, gap="large")
     with left:
         first = ranking.iloc[0]
+        doubtful = (
+            graph.edges(threshold).query("source == @first.channel").confidence < SURE
+        ).all()
         subhead(
-            f"{channel_label(first.channel)} is the main driver",
+            f"{channel_label(first.channel)} {'may be' if doubtful else 'is'} the main driver",
             f"It drives {counted(first.drives, 'channel')} directly, and "
             f"{first.reaches - first.drives or 'no'} more through those. {figure.note}"
             + " Links without a direction are not counted."
@@ -51,7 +55,11 @@ def drivers_tab(graph: CausalGraph, threshold: float, focus: int | None) -> None
         if drivers.empty:
             return
         st.dataframe(
-            drivers[["source", "delay", "score", "through"]].replace({"through": {"": "direct"}}),
+            drivers[["source", "delay", "score", "through"]]
+            .replace({"through": {"": "direct"}})
+            .assign(
+                **{"Sure": drivers.confidence.map(chance)} if graph.confidence is not None else {}
+            ),
             hide_index=True,
             column_config={
                 "source": "Driver",

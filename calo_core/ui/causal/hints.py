@@ -4,10 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from calo_core.causal.diagnosis import Hint, diagnose
+from calo_core.causal.diagnosis import OVER_TIME, Hint, diagnose
 from calo_core.causal.graph import CausalGraph
 from calo_core.ui.causal.controls import Analysis, change_settings
-from calo_core.ui.causal.selection import choose_link
+from calo_core.ui.causal.selection import choose_link, reveal
+from calo_core.ui.state import remember
 from calo_core.ui.text import escaped, subhead
 from calo_core.ui.work import computed
 
@@ -21,7 +22,7 @@ def hints_panel(analysis: Analysis, graph: CausalGraph) -> None:
             if hint.action:
                 st.button(
                     escaped(hint.action),
-                    key=f"hint:{number}:{hint.change}:{hint.pair}",
+                    key=f"hint:{number}:{hint.change}:{hint.pair}:{hint.view}",
                     type="tertiary",
                     icon=":material/arrow_forward:",
                     on_click=_follow,
@@ -33,3 +34,7 @@ def _follow(hint: Hint) -> None:
     change_settings(hint.change)
     if hint.pair:
         choose_link(list(hint.pair))
+    if hint.view:
+        remember("graph.tab", OVER_TIME if hint.view == OVER_TIME else "Compare")
+        remember("compare.by", "Classes")
+        reveal("views")

@@ -7,10 +7,12 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label, short_names
+from calo_core.causal.diagnosis import likeliest_input
 from calo_core.causal.facts import facts_of, forbidding, requiring, with_input
 from calo_core.causal.graph import ARROW, ASSUMED, LINE, CausalGraph
 from calo_core.causal.knowledge import Knowledge, Pair
 from calo_core.data.dataset import Dataset
+from calo_core.figures.causal.findings import input_text
 from calo_core.runs.migration import stored_knowledge
 from calo_core.runs.sources import change_knowledge, last_knowledge
 from calo_core.ui.network import hold_nodes
@@ -19,6 +21,7 @@ from calo_core.ui.text import escaped
 
 Change = Callable[[Knowledge], Knowledge]
 IN_USE = "graph.knowledge_in_use"
+_DRIVEN = "graph.not_inputs"
 
 
 def stated() -> Knowledge:
@@ -91,4 +94,19 @@ def node_action(channel: str) -> None:
             icon=":material/input:",
             on_click=amend,
             args=(lambda knowledge: with_input(knowledge, channel),),
+        )
+
+
+def input_question(graph: CausalGraph) -> None:
+    """Asks the one question that would settle most directions. A yes is stored as a fact."""
+    declined = recall(_DRIVEN, [])
+    if not (asked := likeliest_input(graph, declined)):
+        return
+    channel = asked[0]
+    with st.container(key="question", border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(escaped(input_text(graph, *asked)), width="stretch")
+        yes = partial(with_input, channel=channel)
+        st.button("Yes", key=f"yes:{channel}", on_click=amend, args=(yes,))
+        st.button(
+            "No", key=f"no:{channel}", on_click=remember, args=(_DRIVEN, [*declined, channel])
         )

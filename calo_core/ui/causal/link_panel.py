@@ -11,6 +11,7 @@ from calo_core.causal.discovery import discover
 from calo_core.causal.evidence import link_evidence, switch_timing
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.knowledge import Knowledge
+from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.stability import Stability, link_stability
 from calo_core.figures.causal.findings import link_verdict
 from calo_core.figures.causal.link import (
@@ -21,7 +22,7 @@ from calo_core.figures.causal.link import (
     timing_figure,
 )
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import joined
+from calo_core.figures.graph.drawing import pair_name
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import link_effect, link_spectrum
 from calo_core.ui.causal.controls import Analysis
@@ -42,7 +43,7 @@ def link_panel(
     """Returns the links' stability once that is known. A click adds effect and spectrum."""
     pair, names = (source, target), (graph.channels[source], graph.channels[target])
     lag = int(graph.as_drawn.lags[pair])
-    subhead(joined(names, graph.kind(pair)), link_verdict(graph, pair))
+    subhead(pair_name(graph, pair), link_verdict(graph, pair))
     answering = (
         clicked and graph.model is not None and bool(graph.holds()[pair] or graph.undirected[pair])
     )
@@ -58,7 +59,7 @@ def link_panel(
     if timing:
         switches = cached(("switches", key), lambda: timing_figure(timing, graph.step))
         show(switches, "switches", caption=timing.sentence)
-    elif graph.method == "net-te":
+    elif METHODS[graph.method].net:
         profile = cached(("profile", key), lambda: _one_way_profile(analysis, graph, names, lag))
         show(profile, "lags", caption="Transfer entropy this way, at each lag")
     else:
@@ -105,7 +106,8 @@ def _one_way_profile(
 
 def _stability(analysis: Analysis, graph: CausalGraph) -> Stability | None:
     seconds = _STABILITY_RUNS * analysis.seconds
-    if seconds > _UNASKED_SECONDS and recall("graph.stability") != list(analysis.key):
+    unasked = seconds <= _UNASKED_SECONDS and graph.parts is None
+    if not unasked and recall("graph.stability") != list(analysis.key):
         st.button(
             f"Check how stable the links are (about {duration(seconds)})",
             on_click=remember,

@@ -25,7 +25,7 @@ def links_tab(
         matrix = links_matrix_figure(graph, threshold, focus)
         show(matrix, "matrix", caption=matrix.title)
         if graph.echoes:
-            with st.expander(f"Set aside as echoes ({len(graph.echoes):,})"):
+            with st.expander(f"Set aside ({len(graph.echoes):,})"):
                 echoes = graph.echo_edges().head(_MOST_ROWS)[["source", "target", "reason"]]
                 st.dataframe(echoes.rename(columns=str.capitalize), hide_index=True)
     with right:
@@ -46,6 +46,7 @@ def links_tab(
         table = links_in_words(graph, links.drop(columns="reason"))
         if stability:
             table["stability"] = stability.shares[graph.pairs_of(links)]
+        table = table[sorted(table, key=lambda column: column == "q_value")]
         strength = st.column_config.ProgressColumn(
             f"Strength ({graph.unit})",
             format="%.2g",
@@ -65,6 +66,10 @@ def links_tab(
                 "lag": "Lag",
                 "effect": "Effect",
                 "score": strength,
+                "confidence": st.column_config.TextColumn(
+                    "Sure",
+                    help="The chance that the link is direct and, for an arrow, runs this way.",
+                ),
                 "stability": st.column_config.NumberColumn(
                     "Stable", format="percent", help="The share of the data's parts that show it."
                 ),

@@ -7,6 +7,7 @@ import numpy as np
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
+from calo_core.figures.causal.findings import leading_link
 from calo_core.figures.graph.drawing import ranked_pairs, touching
 from calo_core.ui.components import component
 from calo_core.ui.state import kept, recall, remember
@@ -41,6 +42,8 @@ def selected_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | No
     """The clicked link; before any click the headline's, or else the strongest pair."""
     if link := clicked_link(graph, focus):
         return link
+    if focus is None and (link := leading_link(graph)):
+        return link
     candidates = touching(len(graph.channels), focus) & np.isfinite(graph.scores)
     for preferred in (graph.holds() & ~graph.assumed, graph.drawn(), candidates):
         for pair in ranked_pairs(candidates & preferred, graph.as_drawn.scores, 1):
@@ -50,13 +53,18 @@ def selected_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | No
 
 def choose_link(names: list[str]) -> None:
     remember("graph.link", names)
-    st.session_state["link-clicked"] = secrets.token_hex(4)
+    if recall("graph.focus") not in names:
+        remember("graph.focus", None)
+    reveal("evidence")
 
 
-def reveal_after_click(container_key: str) -> None:
-    """Scroll to the evidence if a click has just changed it out of view."""
-    click = st.session_state.pop("link-clicked", None)
-    component("reveal")(key="reveal", data={"target": container_key, "click": click})
+def reveal(container_key: str) -> None:
+    """From a callback: scroll to that container once the page is drawn, if it is out of view."""
+    st.session_state.revealed = {"target": container_key, "click": secrets.token_hex(4)}
+
+
+def scroll_after_click() -> None:
+    component("reveal")(key="reveal", data=st.session_state.pop("revealed", {}))
 
 
 def follow_click(channels: list[str], click: dict[str, Any]) -> None:

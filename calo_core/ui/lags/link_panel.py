@@ -7,7 +7,7 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import lag_text
-from calo_core.figures.causal.findings import link_verdict
+from calo_core.figures.causal.findings import leading_link, link_verdict
 from calo_core.figures.causal.link import lag_profile_figure
 from calo_core.figures.graph.drawing import ranked_pairs
 from calo_core.figures.lags.attention import delay_figure, lag_check_figure
@@ -38,7 +38,7 @@ def chosen_link(graph: CausalGraph) -> Pair:
         pair = graph.channels.index(names[0]), graph.channels.index(names[1])
         if np.isfinite(graph.scores[pair]):
             return pair
-    return offered_links(graph)[0]
+    return leading_link(graph) or offered_links(graph)[0]
 
 
 def follow_click(channels: list[str], click: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from calo_core.base.names import channel_label
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.matrix import matrix_figure
+from calo_core.figures.graph.drawing import chance
 from calo_core.figures.lags.attention import forecast_figure, forecast_sentence, window_figure
 from calo_core.figures.lags.captions import step_names, top_lags_sentence
 from calo_core.figures.lags.methods import agreement_sentence, agreement_table, side_by_side_figure
@@ -69,6 +70,7 @@ def delays_tab(table: pd.DataFrame | None, links: int) -> None:
         st.info("No link passed the test, so there is no delay to follow.")
     else:
         columns = table[["source", "target", "delay"]].rename(columns=str.capitalize)
+        columns["Sure"] = table.confidence.map(chance)
         st.dataframe(columns, hide_index=True, height=min(400, 35 * len(table) + 38))
         if links > len(table):
             st.caption(f"The strongest {len(table)} of {links:,} links. Choose others above.")

@@ -65,7 +65,7 @@ def test_the_picture_and_its_csv_hold_the_same_links(echoes):
     assert (table.score[0], table.reason[0]) == (0.5, "Too quick.")
     traces = figure.plot().data
     assert sum(trace.fill == "toself" for trace in traces) == len(rows) - 1, "a line has no head"
-    assert ("echo" in [trace.name for trace in traces]) == echoes
+    assert ("set aside" in [trace.name for trace in traces]) == echoes
 
 
 def test_graphml_has_a_line_both_ways_and_a_ghost_node():
@@ -92,7 +92,7 @@ def test_a_threshold_hides_a_line_but_no_hidden_driver():
     ("graph", "headline"),
     [
         (ALL, "a drives b in the same step"),
-        (graph_of({(2, 1): 1}, unoriented=LINE), "b and c are linked, but the data can't say"),
+        (graph_of({(2, 1): 1}, unoriented=LINE), "b is tied to c, but the data can't say"),
         (graph_of({}, hidden_drivers=[["e", "f"]]), "Something unmeasured moves e and f"),
         (graph_of({}, required=REQUIRED), "No channel is seen to drive another"),
     ],
@@ -105,10 +105,12 @@ def test_every_kind_comes_with_its_reason():
     assert basis(ALL).startswith("2 links (1 without a direction)")
     assert "chance links" in basis(ALL) and "unmeasured" in basis(ALL)
     said = " ".join(kind_sentences(ALL))
-    assert all(x in said for x in ("b — c: Too quick.", "d → a: You stated", "e and f", "an echo"))
-    assert link_verdict(ALL, (0, 2)).endswith("as an echo, q = 1. b accounts for it.")
+    assert all(
+        x in said for x in ("b — c: Too quick.", "d → a: You stated", "e and f", "Set aside")
+    )
+    assert link_verdict(ALL, (0, 2)).endswith("set aside, q = 1. b accounts for it.")
     assert "passed the test" in link_verdict(ALL, (1, 2))
-    assert drivers_finding(ALL, 2).startswith("c is linked with b")
+    assert drivers_finding(ALL, 2).startswith("c is tied to b")
     ranking = calo.driver_ranking(ALL).set_index("channel")
     assert (ranking.undirected["c"], ranking.sent["c"], ranking.hidden_drivers["e"]) == (1, 0, 1)
 
