@@ -24,6 +24,7 @@ from calo_core.causal.regression.basis import (
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.structure.switches import WINDOWS
 from calo_core.data.dataset import Dataset, lag_text
+from calo_core.data.kinds import two_levels
 from calo_core.data.loading import load
 from calo_core.data.wording import counted
 
@@ -218,10 +219,7 @@ def states_of(data: Dataset, channel: str, values: np.ndarray) -> dict[float, st
     """The word for each value of a channel that has states or just two values; else nothing."""
     if words := data.states.get(channel):
         return dict(enumerate(words))
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not low < high or np.any((low < values) & (values < high)):
-        return {}
-    return {0: "off", 1: "on"} if (low, high) == (0, 1) else {low: "low", high: "high"}
+    return two_levels(values)
 
 
 class _Words(NamedTuple):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from calo_core.data.kinds import ChannelKind, kind_of
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.wording import absent, loosely
 
@@ -119,6 +120,14 @@ class Dataset:
         """The notes on what was left out, mended or prepared, without those on the file's form."""
         plain = self.reading.sentences if self.reading else []
         return [note for note in self.notes if note not in plain]
+
+    @cached_property
+    def kinds(self) -> dict[str, ChannelKind]:
+        """By channel, whether it is continuous, on/off, states or slower."""
+        values = np.concatenate(self.cases, axis=1, dtype=float)
+        values[np.isinf(values)] = np.nan
+        pairs = zip(self.channels, values, strict=True)
+        return {name: kind_of(row, self.states.get(name, ())) for name, row in pairs}
 
     def case_name(self, case: int) -> str:
         """Its id as typed in the file, else its number counted from 1."""

@@ -31,7 +31,7 @@ class Health:
 
 def check_health(data: Dataset) -> Health:
     values = _pooled(data)
-    slower = slower_channels(data)
+    slower = {name: kind.readings.period for name, kind in data.kinds.items() if kind.readings}
     problems = {name: why for name, why in unusable_channels(data).items() if name not in slower}
     missing = np.isnan(values).mean(axis=1)
     channels = pd.DataFrame(
@@ -244,20 +244,6 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
         (a @ b) ** 2 > (1 - 1e-9) * (a @ a) * (b @ b)
         for a, b in ((first, second), (np.diff(first), np.diff(second)))
     )
-
-
-def slower_channels(data: Dataset) -> dict[str, int]:
-    """By channel that is read only every few steps, as a quarterly one among months, how many."""
-    slower = {}
-    longest = max(data.cases, key=lambda case: case.shape[1])
-    for name, values in zip(data.channels, longest, strict=True):
-        missing = np.isnan(values)
-        if missing.mean() > 0.3 and len(steps := np.diff(np.flatnonzero(~missing))) >= 8:
-            usual = int(np.median(steps))
-            steady = np.mean(np.abs(steps - usual) <= usual // 8) > 0.8
-            if usual > 1 and steady and usual * len(steps) > MOSTLY_EMPTY * len(values):
-                slower[name] = usual
-    return slower
 
 
 def shared_period(data: Dataset) -> tuple[int, int, int] | None:

@@ -7,7 +7,7 @@ import numpy as np
 from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label
 from calo_core.causal.knowledge import Knowledge
-from calo_core.causal.preprocessing.sampling import is_on_off, readings
+from calo_core.causal.preprocessing.sampling import is_on_off
 from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, Signal, Warp, ages
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.health import unusable_channels
@@ -43,7 +43,7 @@ def gather(
     signals, notes = [Signal(name, name) for name in data.channels], []
     observed = ~np.isnan(raw)
     for row, name in enumerate(data.channels):
-        if inspect and name not in data.states and (slow := readings(raw[row])):
+        if inspect and (slow := data.kinds[name].readings):
             observed[row], signals[row] = slow.steps, signals[row]._replace(period=slow.period)
             raw[row] = _held(raw[row], slow.steps, begins)
             notes.append(

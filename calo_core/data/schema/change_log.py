@@ -10,6 +10,7 @@ from calo_core.data import limits
 from calo_core.data.clock import ROUND_STEPS, read_clock, step_of
 from calo_core.data.dataset import Dataset, Step
 from calo_core.data.decisions import Reading
+from calo_core.data.kinds import levels
 
 _MOST_LEVELS = 8
 _PROBED_ROWS = 2000
@@ -19,8 +20,8 @@ _MOST_STEPS = 500_000
 
 def are_switches(channels: Iterable[np.ndarray]) -> bool:
     """Whether most of the channels that move at all move between a few levels."""
-    levels = np.array([len(np.unique(v[~np.isnan(v)][:_PROBED_ROWS])) for v in channels])
-    return bool(2 * np.sum((levels > 1) & (levels <= _MOST_LEVELS)) > np.sum(levels > 1))
+    counts = np.array([len(levels(v[~np.isnan(v)][:_PROBED_ROWS])) for v in channels])
+    return bool(2 * np.sum((counts > 1) & (counts <= _MOST_LEVELS)) > np.sum(counts > 1))
 
 
 def held(data: Dataset, unit: str | None, reading: Reading) -> Dataset:

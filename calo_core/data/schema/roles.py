@@ -16,7 +16,7 @@ from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import calendar
 from calo_core.data.schema.codes import combined, filled_down, is_constant_within, pair_off
 from calo_core.data.schema.other_columns import other_role
-from calo_core.data.schema.states import is_switch, may_be_states
+from calo_core.data.schema.states import is_yes_or_no, may_be_states
 from calo_core.data.schema.timing import Timing, find_timing, is_counter
 from calo_core.data.wording import absent, listed
 
@@ -380,7 +380,7 @@ class _Finder:
             return named or len(codes.texts) <= cases / 2
         if self._is_text(column):
             # Words of a machine's state are a signal, unless the column is named as a class.
-            signal = "mode" in names.bare_words(column) or is_switch(codes)
+            signal = "mode" in names.bare_words(column) or is_yes_or_no(codes)
             signal = signal and not names.suggests(column, names.NUMBERED_LABEL)
             if signal or self._restates_time(column):
                 return False

@@ -25,7 +25,7 @@ def as_states(codes: Codes) -> tuple[np.ndarray, tuple[str, ...]]:
     return numbers.to_numpy()[codes.rows], tuple(spellings[word] for word in order)
 
 
-def is_switch(codes: Codes) -> bool:
+def is_yes_or_no(codes: Codes) -> bool:
     """Whether the words are a pair such as yes and no."""
     words = set(map(loosely, codes.texts)) - _BLANKS
     return len(words) == 2 and all(words & set(side.split()) for side in (_OFF, _ON))

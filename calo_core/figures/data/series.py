@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 from calo_core.base.names import channel_label, short_names
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
+from calo_core.data.kinds import OFF_AND_ON
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.preparation import clock_of
 from calo_core.figures.figure import Figure
@@ -118,7 +119,8 @@ def stacked_layout(
     for row, name in enumerate(channels):
         top, bottom = 1 - row / rows, 1 - (row + _FILL) / rows
         drawn = np.concatenate([trace["y"] for trace in traces if trace["yaxis"] == f"y{row + 1}"])
-        words = data.states.get(name) or (["off", "on"] if _is_switch(data, name, drawn) else None)
+        switch = data.kinds[name].words == OFF_AND_ON and not data.units.get(name)
+        words = data.states.get(name) or (list(OFF_AND_ON.values()) if switch else None)
         layout[f"yaxis{row + 1}" if row else "yaxis"] = {
             **(_state_scale(words, rows < 7) if words else _value_scale(drawn, tall=rows < 7)),
             "domain": [bottom, top],
@@ -144,10 +146,6 @@ def stacked_layout(
             }
         )
     return layout
-
-
-def _is_switch(data: Dataset, name: str, drawn: np.ndarray) -> bool:
-    return not data.units.get(name) and set(np.unique(drawn[~np.isnan(drawn)])[:3]) == {0, 1}
 
 
 def class_color(classes: Sequence[str], label: str) -> str:

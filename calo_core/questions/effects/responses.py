@@ -20,6 +20,7 @@ from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import TARGET, owners
 from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.data.kinds import OFF_AND_ON, two_levels
 from calo_core.data.loading import load
 from calo_core.data.wording import absent, listed
 from calo_core.questions.effects.dynamics import LONGEST_RUN, SHORTEST_RUN, longest_run
@@ -67,9 +68,7 @@ class Effects:
     def is_switch(self, target: str) -> bool:
         """Whether it is a channel of zeros and ones, whose response is a chance."""
         raw = self.pushes[0].series.raw[self.targets.index(target)]
-        return self.owners[target] == target and bool(
-            np.all((raw == 0) | (raw == 1) | np.isnan(raw))
-        )
+        return self.owners[target] == target and two_levels(raw) == OFF_AND_ON
 
     def table(self) -> pd.DataFrame:
         """Columns: target, step (from 0), effect, and low and high, its 95% interval."""

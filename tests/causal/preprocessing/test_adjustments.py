@@ -12,11 +12,12 @@ from calo_core.causal.preprocessing.deterministic import Curves
 from calo_core.causal.preprocessing.evoked import remove_evoked_response
 from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.preprocessing.level_shifts import find_level_shifts
-from calo_core.causal.preprocessing.sampling import is_on_off, readings
+from calo_core.causal.preprocessing.sampling import is_on_off
 from calo_core.causal.preprocessing.schedules import remove_schedule
 from calo_core.causal.preprocessing.seasons import find_seasons, periods
 from calo_core.causal.preprocessing.series import Warp, bartlett_ratios, innovations
 from calo_core.causal.preprocessing.trends import NO_LEVEL, trend_degree
+from calo_core.data.kinds import readings
 from calo_core.data.systems import as_dataset
 from tests.causal.pitfalls import pitfall
 

@@ -5,7 +5,6 @@ import pandas as pd
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from calo_core.data.health import slower_channels
 from calo_core.data.loading import load
 from tests.data.schema.readings import HOURS, TABLE, A, B, answers, assert_ab, csv, rows
 
@@ -24,7 +23,7 @@ class TestQuestions:
         fast, slow = (["1709251200", rate, *map(str, A[: 30 * int(rate)])] for rate in "41")
         data = load([saved(fast, "EDA.csv"), saved(slow, "HR.csv")])
         assert (data.channels, str(data.step)) == (["EDA", "HR"], "250 ms")
-        assert slower_channels(data) == {"HR": 4}
+        assert (data.kinds["EDA"].readings, data.kinds["HR"].readings.period) == (None, 4)
 
     def test_a_panel_that_starts_late(self, read):
         values = RNG.normal(size=(120, 10)).round(2)
