@@ -1,5 +1,6 @@
 """The fitted dynamics, which every question after discovery is put to."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -9,27 +10,16 @@ import numpy as np
 
 from calo_core.causal.inference.robust_variance import Sandwich, sandwich
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.basis import (
-    FORM,
-    KERNELS,
-    LAG,
-    LINE,
-    SOURCE,
-    TARGET,
-    distinct,
-    owners,
-    reach,
-    run_forward,
-    spans,
-    terms_of,
-)  # fmt: skip
+from calo_core.causal.regression import basis
+from calo_core.causal.regression.basis import FORM, KERNELS, LAG, LINE, SOURCE, TARGET
 from calo_core.causal.regression.least_squares import (
     Estimate,
     blocks,
     centred_gram,
-    residuals_of,
+    solve,
     usable_rows,
 )
+from calo_core.causal.simulation import predicted, propagate
 
 
 class Equation(NamedTuple):
@@ -37,13 +27,18 @@ class Equation(NamedTuple):
 
     terms: np.ndarray
     coefficients: np.ndarray
-    intercept: float
+    means: np.ndarray
+    """Of the terms, and lastly of the target."""
     inverse: np.ndarray
     """Of the centred terms' Gram matrix. Times the residual variance, it is their covariance."""
     rows: np.ndarray
     """(N,) mask of the steps that were used."""
     residuals: np.ndarray
     """(N,), zero outside `rows`."""
+
+    @property
+    def intercept(self) -> float:
+        return float(self.means[-1] - self.coefficients @ self.means[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +56,38 @@ class Model:
     """As in `regression.basis`, sorted by target."""
     within: np.ndarray | None = None
     """(N,) mask of the steps to fit on, if not all."""
+    _others: dict[Callable, Series] = field(default_factory=dict, repr=False)
     _equations: dict[int, Equation] = field(default_factory=dict, init=False, repr=False)
     _uncertainties: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def with_terms(self, terms: np.ndarray) -> "Model":
         """Other terms, in any order. The equations that stay as they are aren't fitted again."""
-        other = Model(self.series, distinct(terms), self.within)
+        other = Model(self.series, basis.distinct(terms), self.within, self._others)
         for target, equation in list(self._equations.items()):
             if np.array_equal(other.of(target), equation.terms):
                 other._equations[target] = equation
         return other
 
+    def on(self, change: Callable[[Series], Series]) -> "Model":
+        """The same terms on `change(series)`, which is worked out once for all questions."""
+        if change not in self._others:
+            self._others[change] = change(self.series)
+        return Model(self._others[change], self.terms, self.within)
+
     def of(self, target: int, without: int | None = None) -> np.ndarray:
         """One target's terms, less those that read the signal `without`."""
         terms = self.terms[self.terms[:, TARGET] == target]
-        return terms if without is None else terms[(owners(terms) != without).all(axis=1)]
+        return terms if without is None else terms[(basis.owners(terms) != without).all(axis=1)]
 
     def signals_of(self, channel: str) -> list[int]:
         """One for most channels, several for states in words, and none if it was set aside."""
         return [row for row, each in enumerate(self.series.signals) if each.channel == channel]
 
     def equation(self, target: int) -> Equation:
-        if target not in self._equations and self.is_full:
-            self._equations.update(enumerate(_fit_together(self.series, self.of(0), self.within)))
-        elif target not in self._equations:
-            terms = self.of(target)
-            self._equations[target] = fit_equation(self.series, target, terms, self.within)
+        if target not in self._equations:
+            targets = self._rows if self.is_full else [target]
+            fitted = fit_equations(self.series, targets, self.of(target), self.within)
+            self._equations.update(zip(targets, fitted, strict=True))
         return self._equations[target]
 
     @cached_property
@@ -106,17 +107,16 @@ class Model:
         return self._uncertainties[target] / self.series.independent_share
 
     def sandwich(self, target: int, edges: np.ndarray | None = None) -> Sandwich:
-        terms, coefficients, _, inverse, rows, _ = self.equation(target)
-        sums = sum(table.sum(axis=1) for *_, table in blocks(self.series, target, terms, rows))
-        fit = Estimate(
-            coefficients, inverse, np.zeros(len(terms) + 1) + sums / max(rows.sum(), 1), rows
-        )
+        terms, coefficients, means, inverse, rows, _ = self.equation(target)
+        fit = Estimate(coefficients, inverse, means, rows)
         return sandwich(self.series, target, terms, fit, edges)
 
     def draws(self, target: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, terms) coefficients of one equation that the data allow, in mirrored pairs."""
         sizes, axes = np.linalg.eigh(self.uncertainty(target))
-        errors = rng.normal(size=(count // 2, len(sizes))) * np.sqrt(sizes.clip(0)) @ axes.T
+        # The symmetric root, as rounding decides the axes' signs and would change the draws.
+        root = axes * np.sqrt(sizes.clip(0)) @ axes.T
+        errors = rng.normal(size=(count // 2, len(sizes))) @ root
         return self.equation(target).coefficients + np.vstack([errors, -errors])
 
     @cached_property
@@ -137,95 +137,128 @@ class Model:
         freedom = np.maximum([each.rows.sum() - len(each.terms) - 1 for each in equations], 1)
         return self.residuals @ self.residuals.T / np.sqrt(np.outer(freedom, freedom))
 
-    def lag_matrices(self, coefficients: np.ndarray | None = None) -> np.ndarray:
-        """(..., lags + 1, source, target): the linear terms' weights at lags 0, 1, ...
-
-        Curves and products are left out. Other (..., terms) `coefficients` may be given.
-        """
-        coefficients = self.coefficients if coefficients is None else coefficients
+    def lag_matrices(self) -> np.ndarray:
+        """(lags + 1, source, target): the weights at lags 0, 1, ..., less curves and products."""
         count = len(self.series.signals)
-        matrices = np.zeros((*coefficients.shape[:-1], reach(self.terms) + 1, count, count))
+        matrices = np.zeros((basis.reach(self.terms) + 1, count, count))
         for place, (target, form, source, lag) in enumerate(self.terms[:, :4].tolist()):
             if form < len(KERNELS):
                 taps = np.trim_zeros(KERNELS[form])
-                weights = coefficients[..., place, None] * taps
-                matrices[..., lag : lag + len(taps), source, target] += weights
+                matrices[lag : lag + len(taps), source, target] += self.coefficients[place] * taps
         return matrices
 
-    @property
-    def is_linear(self) -> bool:
-        """Whether `lag_matrices` hold all of it."""
-        return bool(np.all(self.terms[:, FORM] < len(KERNELS)))
+    def predict(
+        self,
+        target: int,
+        series: Series | None = None,
+        *,
+        sources: Sequence[int] | np.ndarray | None = None,
+        steps: np.ndarray | None = None,
+        age: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """One signal from its terms, one step ahead, in the units of `Series.values`.
 
-    def predict(self) -> np.ndarray:
-        """(D, N): each step from its terms, in the user's units; NaN where those are unknown."""
-        used = np.array([self.equation(row).rows for row in self._rows])
-        fitted = self.series.in_user_units(self.series.values - self.residuals, slice(None))
-        return np.where(used, fitted, np.nan)
+        Args:
+            target: The signal.
+            series: Other steps of the same signals than those that were fitted.
+            sources: Gives only what these signals add, without the intercept.
+            steps: Its columns; all by default.
+            age: For each of them, the furthest that a lag reads back. By default a lag that would
+                cross a break reads the first step after it.
+        """
+        series, equation = series or self.series, self.equation(target)
+        steps = np.arange(len(series.age)) if steps is None else steps
+        terms, weights = equation.terms, equation.coefficients
+        if sources is not None:
+            read = np.equal.outer(terms[:, SOURCE], sources).any(axis=1)
+            terms, weights = terms[read], weights[read]
+        age = series.age[steps] if age is None else age
+        total = predicted(series.values, terms, weights, steps, age)
+        if sources is None:
+            bias = series.detrending_bias
+            total += equation.intercept + (0 if bias is None else bias[target, steps])
+        return total
 
     def simulate(
-        self, starts: np.ndarray, shocks: np.ndarray, coefficients: np.ndarray | None = None
+        self,
+        shocks: np.ndarray,
+        coefficients: np.ndarray | None = None,
+        *,
+        signals: Sequence[int] | None = None,
+        beside: np.ndarray | None = None,
+        past: np.ndarray | None = None,
+        held: Sequence[int] = (),
     ) -> np.ndarray:
-        """(starts, D, steps) in the user's units: the model run on from the data's own states.
+        """Run many paths at once: (signals, steps, paths), in the units of `Series.values`.
 
-        `starts` are columns of the series with `reach(terms)` steps before them and `steps` after.
-        `shocks` are (starts, D, steps), in the residuals' units. Zeros give a forecast, and the
-        residuals of those steps give the data again.
+        Beside the data x, a path is the change d[j, t] = shock + sum over j's terms of
+        c (basis(x + d) - basis(x)). The noise and all that preprocessing removed cancel. This is
+        the generalised impulse response of Koop, Pesaran and Potter (1996).
+
+        Args:
+            shocks: (signals, steps, paths). From a `past`, they must hold the intercepts too.
+            coefficients: (terms of those signals, paths or 1); the fitted ones by default.
+            signals: Those that move, in rising order; all by default.
+            beside: (steps, paths) columns of the series. The paths are then changes from these.
+            past: (signals, at least `reach(terms)`, paths or 1) values to go on from, or zeros.
+            held: Signals that follow their shocks alone.
         """
-        coefficients = self.coefficients if coefficients is None else coefficients
-        depth, steps = reach(self.terms), shocks.shape[2]
-        past = self.series.values[:, starts[:, None] + np.arange(-depth, 0)].transpose(1, 0, 2)
-        intercepts = np.array([self.equation(row).intercept for row in self._rows])
-        columns, shocks = starts[:, None] + np.arange(steps), shocks + intercepts[:, None]
-        if self.series.detrending_bias is not None:
-            shocks += np.nan_to_num(self.series.detrending_bias[:, columns]).transpose(1, 0, 2)
-        paths = np.ascontiguousarray(np.concatenate([past, shocks], axis=2))
-        run_forward(paths, depth, self.terms[self._causal_order], coefficients[self._causal_order])
-        restored = self.series.in_user_units(np.hstack(list(paths[..., depth:])), columns.ravel())
-        return restored.reshape(-1, len(starts), steps).transpose(1, 0, 2)
+        series, signals = self.series, self._rows if signals is None else signals
+        local = np.full(len(self._rows) + 1, -1)
+        local[signals] = np.arange(len(signals))
+        moves = local[self.terms[:, TARGET]] >= 0
+        terms = self.terms[moves]
+        weights = self.coefficients[moves, None] if coefficients is None else coefficients
+        weights = np.array(np.broadcast_to(weights, (len(terms), shocks.shape[2])), order="C")
+        depth = basis.reach(terms)
+        paths = np.zeros((len(signals) + 1, depth + shocks.shape[1], shocks.shape[2]))
+        paths[:-1, :depth], paths[:-1, depth:] = 0 if past is None else past[:, -depth:], shocks
+        order = np.array([row for row in self._order if local[row] >= 0 and row not in held], int)
+        states = np.zeros(shocks.shape[1:], int) if beside is None else np.array(beside, order="C")
+        propagate(
+            paths, order, local, terms, weights, states, beside is not None, series.values,
+            self._ranges, series.observed, series.periods > 1,
+        )  # fmt: skip
+        return paths[:-1, depth:]
 
     @property
     def _rows(self) -> range:
         return range(len(self.series.signals))
 
     @cached_property
-    def _causal_order(self) -> np.ndarray:
-        """Of the terms, so that a signal is complete before another reads its present."""
-        places, numbers = spans(self.terms, len(self._rows)), np.arange(len(self.terms))
-        parents = {
-            target: self.terms[at][self.terms[at, LAG] == 0, SOURCE].tolist()
-            for target, at in enumerate(places)
-        }
-        order = TopologicalSorter(parents).static_order()
-        return np.concatenate([numbers[places[target]] for target in order])
+    def _ranges(self) -> np.ndarray:
+        """(2, D): each signal's least and greatest value, where curves need them."""
+        curved = (self.terms[:, FORM] >= len(KERNELS)).any()
+        values = self.series.values[:, : None if curved else 1]
+        return np.array([values.min(axis=1), values.max(axis=1)])
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """Of the signals, so that one is complete before another reads its present."""
+        sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(self._rows, ()))
+        for target, source in self.terms[self.terms[:, LAG] == 0][:, [TARGET, SOURCE]].tolist():
+            sorter.add(target, source)
+        return list(sorter.static_order())
 
 
-def fit_equation(
-    series: Series, target: int, terms: np.ndarray, within: np.ndarray | None = None
-) -> Equation:
-    """Ordinary least squares on the usable steps, or on those of them `within` an (N,) mask."""
-    rows = usable_rows(series, target, terms) & (True if within is None else within)
-    gram, means = centred_gram(series, target, terms, rows)
-    inverse = np.linalg.pinv(gram[:-1, :-1], rcond=1e-13, hermitian=True)
-    coefficients = inverse @ gram[:-1, -1]
-    intercept = float(means[-1] - coefficients @ means[:-1])
-    residuals = residuals_of(series, target, terms, coefficients, rows)
-    return Equation(terms, coefficients, intercept, inverse, rows, residuals)
+def fit_equations(
+    series: Series, targets: Sequence[int], terms: np.ndarray, within: np.ndarray | None = None
+) -> list[Equation]:
+    """Least squares of each target on the same terms, from one Gram matrix.
 
-
-def _fit_together(series: Series, terms: np.ndarray, within: np.ndarray | None) -> list[Equation]:
-    """Every signal on the same terms, from one Gram matrix."""
-    size, targets = len(terms), np.arange(len(series.signals))
-    rows = usable_rows(series, 0, terms) & (True if within is None else within)
-    both = np.vstack([terms, terms_of(0, LINE, targets, 0)])
-    gram, means = centred_gram(series, 0, both, rows)
-    inverse = np.linalg.pinv(gram[:size, :size], rcond=1e-13, hermitian=True)
-    slopes = gram[size:-1, :size] @ inverse
-    intercepts, residuals = means[size:-1] - slopes @ means[:size], np.zeros(series.values.shape)
-    for steps, used, table in blocks(series, 0, both, rows):
-        residuals[:, steps] = table[size:-1] - slopes @ table[:size] - np.outer(intercepts, used)
+    It uses the last target's usable steps, or those of them `within` an (N,) mask.
+    """
+    size, last = len(terms), targets[-1]
+    rows = usable_rows(series, last, terms) & (True if within is None else within)
+    both = np.vstack([terms, basis.terms_of(last, LINE, np.array(targets[:-1], int), 0)])
+    gram, means = centred_gram(series, last, both, rows)
+    slopes, inverse = solve(gram, size)
+    intercepts = means[size:] - slopes @ means[:size]
+    residuals = np.zeros((len(targets), len(rows)))
+    for steps, used, table in blocks(series, last, both, rows):
+        residuals[:, steps] = table[size:] - slopes @ table[:size] - intercepts[:, None] * used
     own = (np.column_stack([np.full(size, target), terms[:, FORM:]]) for target in targets)
     return [
-        Equation(each, slopes[row], float(intercepts[row]), inverse, rows, residuals[row])
-        for row, each in enumerate(own)
+        Equation(each, slopes[at], means[[*range(size), size + at]], inverse, rows, residuals[at])
+        for at, each in enumerate(own)
     ]

@@ -52,16 +52,19 @@ def is_curve(terms: np.ndarray) -> np.ndarray:
     return terms[:, FORM] >= len(KERNELS)
 
 
+def straightened(terms: np.ndarray) -> np.ndarray:
+    """With a straight line for each curve, and for each factor of a product."""
+    forms, products = np.where(is_curve(terms), LINE, terms[:, FORM]), terms[terms[:, PARTNER] >= 0]
+    lines = terms_of(terms[:, TARGET], forms, terms[:, SOURCE], terms[:, LAG])
+    partners = terms_of(products[:, TARGET], LINE, products[:, PARTNER], products[:, PARTNER_LAG])
+    return np.vstack([lines, partners])
+
+
 def lags_read(terms: np.ndarray) -> np.ndarray:
     """A straight line for each signal and lag that the terms read."""
+    terms = straightened(terms)
     places, extra = np.nonzero(np.arange(WIDTHS.max()) < WIDTHS[terms[:, FORM], None])
-    each, products = terms[places], terms[terms[:, PARTNER] >= 0]
-    return np.vstack(
-        [
-            terms_of(each[:, TARGET], LINE, each[:, SOURCE], each[:, LAG] + extra),
-            terms_of(products[:, TARGET], LINE, products[:, PARTNER], products[:, PARTNER_LAG]),
-        ]
-    )
+    return terms_of(terms[places, TARGET], LINE, terms[places, SOURCE], terms[places, LAG] + extra)
 
 
 def loosened(model: Model) -> Model:
@@ -140,7 +143,7 @@ def with_doubts(model: Model, graph: CausalGraph) -> Model:
     earlier[:, LAG] -= 1
     missed = terms_of(targets, LINE, sources, np.maximum(lags, 1))
     if series.curves is None and "trends" not in graph.settings.get("skip", ()):
-        model = Model(remove_curves(series, Curves(1)), terms) if series.age[1:].all() else model
+        model = model.on(_detrended) if series.age[1:].all() else model
     return model.with_terms(np.vstack([terms, missed, earlier]))
 
 
@@ -157,13 +160,17 @@ def on_best_scale(model: Model, targets: Sequence[int] = ()) -> Model:
     affected = np.unique(terms[touching, TARGET]).tolist()
     if not (targets := [row for row in affected if row in targets or not targets]):
         return model
-    curved = Model(_uncompressed(series), terms)
+    curved = model.on(_uncompressed)
     straight = curved.with_terms(terms[~(touching & is_curve(terms))])
     candidates = straight, curved, model
     errors = [np.mean([np.log(_error(each, row)) for row in targets]) for each in candidates]
     # The plainer model wins unless it is worse by more than the noise in such an error.
     errors[0] -= 1 / np.sqrt(len(series.age))
     return candidates[int(np.argmin(errors))]
+
+
+def _detrended(series: Series) -> Series:
+    return remove_curves(series, Curves(1))
 
 
 def _uncompressed(series: Series) -> Series:

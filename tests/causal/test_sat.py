@@ -153,7 +153,7 @@ def test_a_link_within_one_step_is_found_beside_a_moving_one(switching):
     values[2] += 0.8 * values[1]
     sat = calo.fit_sat(as_dataset([values]), knowledge=calo.Knowledge(forbidden=[("c", "b")]))
     assert sat.verdicts().set_index("target").longest.to_dict() == {"b": 8, "c": 0}
-    assert sat.graph.model.predict().shape == (3, 600)
+    assert sat.graph.model.predict(2).shape == (600,)
 
 
 def test_shared_glitches_and_sparse_counts_have_no_link():

@@ -118,17 +118,3 @@ def curve(form: int, x: float) -> float:
         past = (x if form == HIGH else -x) - 2.2
         return past / np.sqrt(0.05 + past * past)
     return (x if form == WAVE else 1.0) / (1 + 2 * x * x) ** 2
-
-
-@njit(nogil=True, cache=True)
-def run_forward(paths: np.ndarray, first: int, terms: np.ndarray, coefficients: np.ndarray) -> None:
-    """Add the terms to (paths, D, steps) shocks, in place, step by step from column `first` on.
-
-    A term at lag 0 must come after all terms of its source.
-    """
-    one, value = np.ones(1), np.empty((1, 1))
-    for path in paths:
-        for t in range(first, path.shape[1]):
-            for row in range(len(terms)):
-                _fill(path, terms[row : row + 1], one, t, KERNELS, value)
-                path[terms[row, TARGET], t] += coefficients[row] * value[0, 0]

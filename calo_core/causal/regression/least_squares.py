@@ -77,6 +77,16 @@ def centred_gram(
     return gram - sums[:, None] * means, means
 
 
+def solve(gram: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Regress the later rows of a Gram matrix on its first `size`.
+
+    Returns the (later rows, size) coefficients, and the inverse of the regressors' Gram matrix.
+    Regressors that repeat each other share their weight.
+    """
+    inverse = np.linalg.pinv(gram[:size, :size], rcond=1e-13, hermitian=True)
+    return gram[size:, :size] @ inverse, inverse
+
+
 def residuals_of(
     series: Series,
     target: int,

@@ -13,10 +13,10 @@ from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
-from calo_core.causal.regression.basis import LINE, owners, terms_of
-from calo_core.causal.regression.least_squares import residuals_of, usable_rows
+from calo_core.causal.regression.basis import LINE, owners, reach, terms_of
+from calo_core.causal.regression.least_squares import usable_rows
 from calo_core.data.loading import load
-from calo_core.questions.effects.dynamics import Dynamics, longest_run
+from calo_core.questions.effects.dynamics import coefficients_of, is_linear, longest_run, states_of
 
 HELD_OUT = 0.2
 _STATES = 16
@@ -86,15 +86,12 @@ def held_out_forecasts(data: Any, graph: CausalGraph, *, progress: Progress = si
 
 def _errors(model: Model, early: np.ndarray) -> np.ndarray:
     """(D, later steps); NaN where an equation cannot be used."""
-    series = model.series
-    errors, known = np.zeros(series.values.shape), np.zeros(series.values.shape, bool)
-    for target in range(len(errors)):
-        equation = model.equation(target)
-        known[target] = rows = usable_rows(series, target, equation.terms)
-        errors[target] = residuals_of(series, target, equation.terms, equation.coefficients, rows)
-        errors[target] -= rows * errors[target, rows & early].sum() / max((rows & early).sum(), 1)
-    passed_on = np.linalg.solve(np.eye(len(errors)) - model.lag_matrices()[0].T, errors[:, ~early])
-    return np.where(known[:, ~early], passed_on, np.nan)
+    series, later = model.series, np.flatnonzero(~early)
+    rows = range(len(series.signals))
+    known = np.array([usable_rows(series, row, model.of(row))[later] for row in rows])
+    errors = series.values[:, later] - [model.predict(row, steps=later) for row in rows]
+    mixing = np.eye(len(rows)) - model.lag_matrices()[0].T
+    return np.where(known, np.linalg.solve(mixing, np.where(known, errors, 0)), np.nan)
 
 
 def variance_shares(
@@ -129,14 +126,15 @@ def variance_shares(
 
 def _shares(model: Model, steps: int, textbook: bool) -> np.ndarray:
     """(source, target)"""
-    count = len(model.series.signals)
-    dynamics, covariance = Dynamics(model, list(range(count)), textbook), model.covariance
+    series, count, covariance = model.series, len(model.series.signals), model.covariance
     shocks = np.diag(np.sqrt(covariance.diagonal()))
     if textbook:
         shocks = np.linalg.cholesky(covariance + 1e-14 * np.eye(count))
     pushes, squares = np.zeros((count, steps, count)), np.zeros((count, count))
-    for number, run in enumerate(dynamics.states(1 if dynamics.is_linear else _STATES, steps).T):
+    coefficients = coefficients_of(model, [*range(count)], textbook)[:, None]
+    runs = 1 if is_linear(model, [*range(count)]) else _STATES
+    for number, run in enumerate(states_of(series, series.rows(reach(model.terms)), runs, steps).T):
         pushes[:, 0] = shocks * (-1) ** number
-        changes = dynamics.run(pushes, dynamics.coefficients[:, None], np.tile(run, (count, 1)).T)
+        changes = model.simulate(pushes, coefficients, beside=np.tile(run, (count, 1)).T)
         squares += (changes**2).sum(axis=1).T
     return squares / (squares.sum(axis=0) + 1e-300)

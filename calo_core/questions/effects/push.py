@@ -7,9 +7,9 @@ from scipy.special import ndtri
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.model import Model
-from calo_core.causal.regression.basis import LAG, SOURCE
+from calo_core.causal.regression.basis import LAG, SOURCE, reach
 from calo_core.causal.variants import reached
-from calo_core.questions.effects.dynamics import Dynamics
+from calo_core.questions.effects.dynamics import coefficients_of, is_linear, states_of
 
 _Z = ndtri(0.975)
 _DRAWS = 1000
@@ -34,16 +34,17 @@ class Push:
         textbook: bool = False,
         states: int = _STATES,
     ) -> None:
-        self.dynamics = Dynamics(model, reached(model, source), textbook)
-        self.series, self.signals = model.series, self.dynamics.signals
+        self.model, self.series, self.signals = model, model.series, reached(model, source)
+        self.terms = np.vstack([model.of(row) for row in self.signals])
+        self.coefficients = coefficients_of(model, self.signals, textbook)
         self.source, self.size, self.steps = source, size, steps
-        self.held = source if lasting else None
-        warps = [self.series.signals[row].warp for row in self.signals]
-        self.is_plain = self.dynamics.is_linear and not any(w.log or w.rounds for w in warps)
-        usable, signal = self.series.observed[source], self.series.signals[source]
+        self.held, self.depth = [source] * lasting, reach(self.terms)
+        self.is_plain = is_linear(model, self.signals) and not self._levels
+        usable = self.series.observed[source] & self.series.rows(self.depth)
+        signal = self.series.signals[source]
         if signal.warp.log:
-            usable = usable & (self.series.raw[source] + size > 0)
-        self.states = self.dynamics.states(1 if self.is_plain else states, steps, usable)
+            usable &= self.series.raw[source] + size > 0
+        self.states = states_of(self.series, usable, 1 if self.is_plain else states, steps)
         if not self.states.size:
             raise CaloError(f"A push of {size:g} takes {signal.name} below 0. Use a smaller one.")
 
@@ -59,9 +60,11 @@ class Push:
         Where it depends on the state, the draws run from a few states only, and give the distances
         from the estimate. To those is added the error of averaging over a sample of states.
         """
-        draws = self.dynamics.draws(_DRAWS if self.is_plain else _DRAWS_FROM_STATES, rng)
+        model, count = self.model, _DRAWS if self.is_plain else _DRAWS_FROM_STATES
+        errors = [model.draws(r, count, rng) - model.equation(r).coefficients for r in self.signals]
+        draws = (self.coefficients + np.hstack(errors)).T
         few = self.states[:, :: -(-self.states.shape[1] // _STATES_A_DRAW)]
-        responses = self._mean(np.column_stack([self.dynamics.coefficients, draws]), few)
+        responses = self._mean(np.column_stack([self.coefficients, draws]), few)
         ends = np.quantile(responses[..., 1:], [0.025, 0.975], axis=2) - responses[..., 0]
         estimate, error = self._estimate
         return estimate + np.hypot(ends, _Z * error) * np.array([-1, 1])[:, None, None]
@@ -73,19 +76,14 @@ class Push:
         R(t) the responses to all shocks, the variance at step h is the sum over t and t' of
         u(t)' V u(t') times R(h - t) S R(h - t')'.
         """
-        dynamics, count, steps = self.dynamics, len(self.signals), self.steps
-        model, estimate = dynamics.model, self.response()
+        model, count, steps, estimate = self.model, len(self.signals), self.steps, self.response()
         shocks = np.zeros((count, steps, count))
-        shocks[:, 0] = np.diag(np.arange(count) != self.held)
-        every = dynamics.run(
-            shocks, dynamics.coefficients[:, None], self.states.repeat(count, axis=1), self.held
-        )
+        shocks[:, 0] = np.diag(~np.isin(self.signals, self.held))
+        every = model.simulate(shocks, held=self.held)
         noise = every @ model.covariance @ every.mT
-        path = np.pad(estimate / self.series.scales[:, None], ((0, 0), (dynamics.depth, 0)))
+        path = np.pad(estimate / self.series.scales[:, None], ((0, 0), (self.depth, 0)))
         terms, _, _, inverse, *_ = model.equation(0)
-        along = path[
-            terms[:, SOURCE, None], dynamics.depth + np.arange(steps) - terms[:, LAG, None]
-        ]
+        along = path[terms[:, SOURCE, None], self.depth + np.arange(steps) - terms[:, LAG, None]]
         weights = along.T @ inverse @ along
         variances = [
             np.einsum("ab,iab->i", weights[h::-1, h::-1], noise[:, : h + 1, : h + 1])
@@ -100,7 +98,7 @@ class Push:
         count = self.states.shape[1]
         sums = np.zeros((2, len(self.series.signals), self.steps))
         for states in np.array_split(self.states, self._parts(count), axis=1):
-            each = self._run(self.dynamics.coefficients[:, None], states)
+            each = self._run(self.coefficients[:, None], states)
             sums[:, self.signals] += each.sum(axis=2), np.vecdot(each, each)
         mean, squares = sums / count
         return mean, np.sqrt((squares - mean**2).clip(0) / count) * (count > 1)
@@ -115,22 +113,24 @@ class Push:
         return means
 
     def _parts(self, paths: int) -> int:
-        each = len(self.signals) * (self.steps + self.dynamics.depth) + len(self.dynamics.terms)
+        each = len(self.signals) * (self.steps + self.depth) + len(self.terms)
         return min(paths * each // _CELLS + 1, paths)
 
     def _run(self, coefficients: np.ndarray, states: np.ndarray) -> np.ndarray:
         """(reached signals, steps, paths), in the user's units."""
         series, source = self.series, self.source
-        pushed = states[: 1 if self.held is None else None]
+        pushed = states[: None if self.held else 1]
         push, warp = self.size, series.signals[source].warp
         if source in self._levels:
             level = self._levels[source][pushed]
             # A lasting push may meet a level that it would take below 0, which has no logarithm.
-            floor = 0.01 * level if warp.log and self.held is not None else -np.inf
+            floor = 0.01 * level if warp.log and self.held else -np.inf
             push = warp.apply(np.maximum(level + self.size, floor)) - warp.apply(level)
         pushes = np.zeros((len(self.signals), *states.shape))
         pushes[self.signals.index(source), : len(pushed)] = push / series.scales[source]
-        changes = self.dynamics.run(pushes, coefficients, states, self.held)
+        changes = self.model.simulate(
+            pushes, coefficients, signals=self.signals, beside=states, held=self.held
+        )
         changes *= series.scales[self.signals, None, None]
         for row, change in zip(self.signals, changes, strict=True):
             if row in self._levels:

@@ -125,10 +125,10 @@ class Effects:
     def _strengths(self) -> np.ndarray:
         """(D, D): each link's largest weight, between standardised signals."""
         strengths = np.zeros((len(self.pushes[0].series.signals),) * 2)
-        for dynamics in (push.dynamics for push in self.pushes):
-            for side in owners(dynamics.terms).T:
-                cells = side[side >= 0], dynamics.terms[side >= 0, TARGET]
-                np.maximum.at(strengths, cells, np.abs(dynamics.coefficients[side >= 0]))
+        for push in self.pushes:
+            for side in owners(push.terms).T:
+                cells = side[side >= 0], push.terms[side >= 0, TARGET]
+                np.maximum.at(strengths, cells, np.abs(push.coefficients[side >= 0]))
         return strengths
 
 
@@ -178,7 +178,7 @@ def effects(
         rng, bounds = np.random.default_rng(graph.seed), []
         for push in wider:
             progress((len(bounds) + 1) / (len(wider) + 1), "Working out the intervals")
-            exact = textbook and push.is_plain and push.dynamics.model.is_full
+            exact = textbook and push.is_plain and push.model.is_full
             bounds.append(push.asymptotic_interval() if exact else push.interval(rng))
     series, seen = model.series, ~model.series.hidden
     responses = np.array([push.response()[seen] for push in pushes])
@@ -292,7 +292,7 @@ def _lost_at(effect: np.ndarray, ends: np.ndarray, usual: np.ndarray) -> int | N
 
 
 def _by_path(push: Push, target: int, strengths: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:
-    terms = push.dynamics.terms
+    terms = push.terms
     if target == push.source or target not in push.signals:
         return {}
     strongest = nx.shortest_simple_paths(
@@ -306,7 +306,7 @@ def _by_path(push: Push, target: int, strengths: np.ndarray) -> dict[tuple[int, 
     for mask, path in zip(kept, paths, strict=True):
         for start, end in pairwise(path):
             mask |= (terms[:, TARGET] == end) & (read == start).any(axis=1)
-    parts = push.response((kept * push.dynamics.coefficients).T)[target]
+    parts = push.response((kept * push.coefficients).T)[target]
     return dict(zip(map(tuple, paths), parts.T, strict=True))
 
 
@@ -325,7 +325,7 @@ def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool)
             "The intervals span both ways, and the estimate lies midway."
         )
     if graph.method == "var" and not ordered:
-        covariance = push.dynamics.model.covariance
+        covariance = push.model.covariance
         together = (
             covariance[row] ** 2 > _TOGETHER**2 * covariance[row, row] * covariance.diagonal()
         )

@@ -168,8 +168,8 @@ def _departure(
 
 
 def _errors(expectation: Expectation, row: int) -> np.ndarray:
-    driven, split = expectation.driven(row), expectation.record.split
-    errors = expectation.errors(row, driven)
+    driven, split = expectation.part(row, *expectation.drivers(row)), expectation.record.split
+    errors = expectation.errors(row)
     doubt = _SLACK * np.maximum(np.abs(driven) - np.abs(driven[:split]).max(), 0)
     return (errors - errors.clip(-doubt, doubt)) / expectation.spreads(row, errors)
 

@@ -8,19 +8,14 @@ import numpy as np
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
-    CURVES,
-    FORM,
-    LAG,
     LINE,
     NO_TERMS,
-    PARTNER,
-    PARTNER_LAG,
-    PRODUCT,
     SOURCE,
     TARGET,
     distinct,
     terms_of,
-)  # fmt: skip
+)
+from calo_core.causal.variants import straightened
 from calo_core.questions.root_causes.record import Record
 
 _PERSISTENT = 0.3
@@ -42,39 +37,28 @@ class Expectation:
     """
 
     record: Record
-    weights: np.ndarray
-    intercepts: np.ndarray
+    model: Model
 
     @cached_property
-    def linked(self) -> np.ndarray:
-        """(D, D) mask of the drivers that each equation reads."""
-        return self.weights.any(axis=0) & ~np.eye(len(self.intercepts), dtype=bool)
+    def weights(self) -> np.ndarray:
+        return self.model.lag_matrices()
 
-    def part(self, source: int, target: int) -> np.ndarray:
-        """(N,): what one signal adds to the target's prediction."""
-        series = self.record.series
-        values, total = series.values[source], np.zeros(len(series.age))
-        lags = np.flatnonzero(self.weights[:, source, target])
-        young = np.flatnonzero(series.age < lags.max(initial=0))
-        for lag in lags:
-            total[lag:] += self.weights[lag, source, target] * values[: len(total) - lag]
-        total[young] = self._at(source, target, young, series.age[young])
-        return total
+    def drivers(self, target: int) -> np.ndarray:
+        """The other signals that its equation reads."""
+        return np.setdiff1d(np.flatnonzero(self.weights[:, :, target].any(axis=0)), target)
 
-    def driven(self, target: int) -> np.ndarray:
-        """(N,): what all its drivers add."""
-        parts = [self.part(source, target) for source in np.flatnonzero(self.linked[:, target])]
-        return sum(parts, np.zeros(len(self.record.series.age)))
+    def part(self, target: int, *sources: int) -> np.ndarray:
+        """(N,): what some signals add to the target's prediction."""
+        return self.model.predict(target, self.record.series, sources=sources)
 
-    def errors(self, target: int, driven: np.ndarray) -> np.ndarray:
-        """(N,): e, given `driven(target)`."""
-        own = self.part(target, target) + self.intercepts[target]
-        return self.record.series.values[target] - own - driven
+    def errors(self, target: int) -> np.ndarray:
+        """(N,): e."""
+        return self.record.series.values[target] - self.model.predict(target, self.record.series)
 
     def spreads(self, target: int, errors: np.ndarray) -> np.ndarray:
         """(N,): the normal size of e, which is larger just after a break."""
         normal = self.record.normal
-        lags, sources = np.nonzero(self.weights[:, :, target])
+        lags = np.nonzero(self.weights[:, :, target])[0]
         depth = int(lags.max(initial=0))
         steps = np.flatnonzero(normal.observed[target] & (normal.age >= depth))
         if not len(steps):
@@ -82,10 +66,8 @@ class Expectation:
         # n + k over n - k: the error on new data, from that on the data that were fitted.
         fresh = (len(steps) + len(lags) + 1) / max(len(steps) - len(lags) - 1, 1)
         usual = np.mean(errors[steps] ** 2) * fresh
-        probes, age = steps[:: len(steps) // _PROBES + 1], np.arange(depth + 1)[:, None]
-        cut = np.zeros((depth + 1, len(probes)))
-        for source in np.unique(sources):
-            cut += self._at(source, target, probes, age)
+        probes, age = np.meshgrid(steps[:: len(steps) // _PROBES + 1], np.arange(depth + 1))
+        cut = self.model.predict(target, steps=probes.ravel(), age=age.ravel()).reshape(age.shape)
         by_age = np.sqrt(usual + np.mean((cut - cut[-1]) ** 2, axis=1) + _FINEST**2)
         return by_age[np.minimum(self.record.series.age, depth)]
 
@@ -103,13 +85,8 @@ class Expectation:
             return np.full(record.length, np.nan)
         radius = np.abs(np.roots([1, *-own])).max(initial=1.0)
         memory = [1, *(-own / radius ** np.arange(1, len(own) + 1))]
-        errors = self.errors(target, self.driven(target))[during]
-        return record.series.values[target, during] - lfilter([1], memory, errors)
-
-    def _at(self, source: int, target: int, steps: np.ndarray, age: np.ndarray) -> np.ndarray:
-        values, weights = self.record.series.values[source], self.weights[:, source, target]
-        parts = (weights[k] * values[steps - np.minimum(k, age)] for k in np.flatnonzero(weights))
-        return sum(parts, np.zeros(np.broadcast(steps, age).shape))
+        echoes = lfilter([1], memory, self.errors(target)[during])
+        return record.series.values[target, during] - echoes
 
 
 def expectation_of(record: Record, graph: CausalGraph | None, usable: np.ndarray) -> Expectation:
@@ -129,23 +106,13 @@ def expectation_of(record: Record, graph: CausalGraph | None, usable: np.ndarray
     terms = distinct(np.vstack([found, terms_of(own, LINE, own, np.array([1, 2]))]))
     sizes = np.bincount(terms[:, TARGET], minlength=len(analog))
     enough = normal.samples(2) >= _ROWS_A_TERM * (sizes + 1)
-    model = Model(normal, terms[enough[terms[:, TARGET]]])
-    intercepts = np.array([model.equation(row).intercept for row in range(len(analog))])
-    return Expectation(record, model.lag_matrices(), intercepts)
+    return Expectation(record, Model(normal, terms[enough[terms[:, TARGET]]]))
 
 
 def _lines(record: Record, model: Model) -> np.ndarray:
     """The model's terms in the record's numbering, with a line for each curve and each factor."""
     rows = {name: row for row, name in enumerate(record.series.channels)}
     numbers = np.array([rows.get(name, -1) for name in model.series.channels], int)
-    terms = model.terms
-    products = terms[terms[:, FORM] == PRODUCT]
-    forms = np.where(np.isin(terms[:, FORM], (*CURVES, PRODUCT)), LINE, terms[:, FORM])
-    lines = np.vstack(
-        [
-            terms_of(terms[:, TARGET], forms, terms[:, SOURCE], terms[:, LAG]),
-            terms_of(products[:, TARGET], LINE, products[:, PARTNER], products[:, PARTNER_LAG]),
-        ]
-    )
+    lines = straightened(model.terms)
     lines[:, [TARGET, SOURCE]] = numbers[lines[:, [TARGET, SOURCE]]]
     return lines[(lines[:, [TARGET, SOURCE]] >= 0).all(axis=1)]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calo_core.causal.regression.least_squares import solve
 from calo_core.questions.root_causes.expectation import Expectation
 
 _FEWEST_STEPS = 30
@@ -28,20 +29,20 @@ def changed_gains(expectation: Expectation, target: int, onset: int) -> list[Cha
     moves with the drivers that respond to it, so a level and a drift are fitted too, and a change
     counts only if it accounts for the errors.
     """
-    record, sources = expectation.record, np.flatnonzero(expectation.linked[:, target])
+    record, sources = expectation.record, expectation.drivers(target)
     series = record.series
     depth = np.flatnonzero(expectation.weights[:, :, target].any(axis=1)).max(initial=0)
     steps = np.flatnonzero(series.observed[target] & (series.age >= depth))
     normal, during = steps[steps < record.split], steps[steps >= record.split + onset]
     if not len(sources) or min(len(during), len(normal)) < _FEWEST_STEPS + 2 * len(sources):
         return []
-    parts = np.array([expectation.part(source, target) for source in (*sources, target)])
-    errors = expectation.errors(target, parts[:-1].sum(axis=0))
+    parts = np.array([expectation.part(target, source) for source in (*sources, target)])
+    errors = expectation.errors(target)
 
     def fit(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         table = np.vstack([parts[:, rows], np.linspace(-1, 1, len(rows)), np.ones(len(rows))])
-        inverse = np.linalg.pinv(table @ table.T, hermitian=True)
-        slopes = inverse @ table @ errors[rows]
+        both = np.vstack([table, errors[rows]])
+        (slopes,), inverse = solve(both @ both.T, len(table))
         variance = float(np.mean((errors[rows] - slopes @ table) ** 2))
         return slopes, variance * inverse.diagonal(), variance
 
