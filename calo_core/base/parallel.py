@@ -35,16 +35,16 @@ def thread_map(
     tasks: Sequence[Task],
     progress: Progress = silent,
     step: str = "",
+    threads: int | None = None,
 ) -> list[Result]:
-    """Run `work`, which should release the GIL, on every core. Results keep the tasks' order.
+    """Run `work`, which should release the GIL, on `threads` or every core, in the tasks' order.
 
     Each call has its own threads. numba's `parallel=True` would abort the process when two
     browser tabs compute at once on a machine without OpenMP or TBB.
     """
-    pool = ThreadPoolExecutor(core_count())
-    results = []
+    pool, results = ThreadPoolExecutor(threads or core_count()), []
     try:
-        for result in pool.map(work, tasks) if len(tasks) > 1 else map(work, tasks):
+        for result in (pool.map if len(tasks) > 1 and threads != 1 else map)(work, tasks):
             results.append(result)
             progress(len(results) / len(tasks), step)
     finally:

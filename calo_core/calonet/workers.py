@@ -6,16 +6,13 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import torch
 
 from calo_core.base.devices import threads_for, torch_threads
-from calo_core.base.parallel import core_count, one_blas_thread
+from calo_core.base.parallel import Result, Task, core_count, one_blas_thread, thread_map
 from calo_core.base.progress import Progress, silent
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 _MOST_WORKERS = 8
 """Each holds a batch in memory, and more would mostly queue for the interpreter."""
 
@@ -33,15 +30,8 @@ class Workers:
         progress: Progress = silent,
         step: str = "",
     ) -> list[Result]:
-        pool, work, results = ThreadPoolExecutor(self.count), torch.no_grad()(work), []
         progress(0, step)
-        try:
-            for result in (pool.map if min(self.count, len(tasks)) > 1 else map)(work, tasks):
-                results.append(result)
-                progress(len(results) / len(tasks), step)
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return results
+        return thread_map(torch.no_grad()(work), tasks, progress, step, self.count)
 
     @contextmanager
     def meanwhile(

@@ -1,57 +1,43 @@
 """Joint counts for few states: one bit a sample and symbol, so a count is AND plus popcount."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numba import njit
 
-from calo_core.base.parallel import spread
-from calo_core.base.progress import Progress
-from calo_core.entropy.samples import STEP
-from calo_core.entropy.vectors import LANES, add_overlaps, popcount
-
-_CACHED_WORDS = 128  # of LANES sources: 16 KB, which stays in the first-level cache
+from calo_core.entropy.samples import Codes
 
 
-def seconds_per_pair(n_samples: int, source_size: int, future_size: int, past_size: int) -> float:
-    return source_size * future_size * past_size * (n_samples / 64 * 0.06 + 0.6) * 1e-9
+def seconds_per_pair(n_samples: int, n_cells: int) -> float:
+    return n_cells * (n_samples / 64 * 0.1 + 0.6) * 1e-9
 
 
-def fill(
-    out: np.ndarray,
-    source: np.ndarray,
-    future: np.ndarray,
-    past: np.ndarray,
-    sizes: tuple[int, int, int],
-    n_log_n: np.ndarray,
-    progress: Progress,
-) -> None:
-    n_cases, n_sources, n_samples = source.shape
-    source_size, future_size, past_size = sizes
+def counter(out: np.ndarray, codes: Codes) -> Callable[[int, int], None]:
     # Where no source cell is missing, the last symbol's counts follow from the others.
-    complete = bool(source.min() >= 0)
-    n_blocks = -(-n_sources // LANES)
-    planes = _planes(source, source_size - complete, n_blocks * LANES)
-    planes = planes.reshape(n_cases, n_blocks, LANES, *planes.shape[2:]).transpose(0, 1, 3, 4, 2)
-    arrays = (
-        np.ascontiguousarray(planes),
-        _planes(future, future_size, future.shape[1]),
-        _planes(past, past_size, past.shape[1]),
-    )
-    spread(
-        lambda first, last: _fill(out, *arrays, complete, n_log_n, first, last),
-        n_cases * out.shape[2],
-        out.size * seconds_per_pair(n_samples, *sizes),
-        progress,
-        STEP,
-    )
+    complete = bool(codes.source.min() >= 0)
+    # The sources come last, so that the innermost loop runs over them in vector instructions.
+    source = _planes(codes.source, codes.source_size - complete).transpose(0, 2, 3, 1).copy()
+    future, past = _planes(codes.future, codes.future_size), _planes(codes.past, codes.past_size)
+    return partial(_fill, out, source, future, past, complete, codes.n_log_n)
 
 
-def _planes(codes: np.ndarray, size: int, n_rows: int) -> np.ndarray:
-    """(n_cases, n_rows, size, n_words): which samples show each symbol."""
-    n_cases, used_rows, n_samples = codes.shape
-    planes = np.zeros((n_cases, n_rows, size, -(-n_samples // 64)), np.int64)
+@njit(nogil=True, cache=True)
+def popcount(word: int) -> int:
+    """The number of set bits. The compiler knows this idiom, and makes one instruction of it."""
+    u = np.uint64
+    x = u(word) - ((u(word) >> u(1)) & u(0x5555555555555555))
+    x = (x & u(0x3333333333333333)) + ((x >> u(2)) & u(0x3333333333333333))
+    x = (x + (x >> u(4))) & u(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64((x * u(0x0101010101010101)) >> u(56)))
+
+
+def _planes(codes: np.ndarray, size: int) -> np.ndarray:
+    """(n_cases, n_rows, size, n_words): which samples show each symbol. Words come in fours."""
+    planes = np.zeros((*codes.shape[:2], size, -(-codes.shape[2] // 256) * 4), np.int64)
     for symbol in range(size):
         packed = np.packbits(codes == symbol, axis=-1, bitorder="little")
-        planes.view(np.uint8)[:, :used_rows, symbol, : packed.shape[-1]] = packed
+        planes.view(np.uint8)[:, :, symbol, : packed.shape[-1]] = packed
     return planes
 
 
@@ -66,78 +52,45 @@ def _fill(
     first: int,
     last: int,
 ) -> None:
-    n_sources, n_targets = out.shape[1:]
-    n_blocks, n_counted, n_words = source.shape[1:4]
-    n_futures, n_pasts = future.shape[2], past.shape[2]
-    n_states, n_symbols = n_futures * n_pasts, n_counted + complete
-    masks = np.empty((n_states, n_words), np.int64)
-    n_fp = np.empty(n_states, np.int64)
-    n_fps = np.zeros((n_states, n_symbols, LANES), np.int64)
-    n_ps = np.zeros((n_symbols, LANES), np.int64)
-    n_all = np.zeros(LANES, np.int64)
-    total = np.zeros(LANES)
+    n_counted, n_words, n_sources = source.shape[1:]
+    mask, total = np.empty(n_words, np.int64), np.zeros(n_sources)
+    n_ps = np.zeros((n_counted + 1, n_sources), np.int64)
+    n_fps, seen, n_all = np.zeros_like(n_ps[0]), np.zeros_like(n_ps[0]), np.zeros_like(n_ps[0])
 
     for job in range(first, last):
-        case, target = divmod(job, n_targets)
-        shared, n_used = 0.0, 0
-        for p in range(n_pasts):
-            n_p = 0
-            for f in range(n_futures):
-                n = 0
+        case, target = divmod(job, out.shape[2])
+        total[:], n_all[:] = 0, 0
+        for p in range(past.shape[2]):
+            n_ps[:] = 0
+            for f in range(future.shape[2]):
+                n_fp, seen[:] = 0, 0
                 for word in range(n_words):
-                    both = past[case, target, p, word] & future[case, target, f, word]
-                    masks[p * n_futures + f, word] = both
-                    n += popcount(both)
-                n_fp[p * n_futures + f] = n
-                n_p += n
-                shared -= n_log_n[n]
-            shared += n_log_n[n_p]
-            n_used += n_p
-
-        for block in range(n_blocks):
-            for start in range(0, n_words, _CACHED_WORDS):
-                n = min(_CACHED_WORDS, n_words - start)
-                for symbol in range(n_counted):
-                    plane = (case * n_blocks + block) * n_counted + symbol
-                    plane_at = (plane * n_words + start) * LANES
-                    for state in range(n_states):
-                        if n_fp[state]:
-                            at = (state * n_symbols + symbol) * LANES
-                            mask_at = state * n_words + start
-                            add_overlaps(masks, mask_at, source, plane_at, n, n_fps, at)
-
-            for lane in range(LANES):
-                total[lane] = shared if complete else 0.0
-                n_all[lane] = n_used if complete else 0
-            for p in range(n_pasts):
-                for state in range(p * n_futures, (p + 1) * n_futures):
-                    if n_fp[state] == 0:
-                        continue
-                    for lane in range(LANES):
-                        seen, terms = 0, 0.0
-                        for symbol in range(n_counted):
-                            n = n_fps[state, symbol, lane]
-                            n_fps[state, symbol, lane] = 0
-                            n_ps[symbol, lane] += n
-                            seen += n
-                            terms += n_log_n[np.uint64(n)]
-                        if complete:
-                            n = n_fp[state] - seen
-                            n_ps[n_counted, lane] += n
-                            total[lane] += terms + n_log_n[np.uint64(n)]
-                        else:
-                            total[lane] += terms - n_log_n[np.uint64(seen)]
-                for lane in range(LANES):
-                    seen, terms = 0, 0.0
-                    for symbol in range(n_symbols):
-                        n = n_ps[symbol, lane]
-                        n_ps[symbol, lane] = 0
-                        seen += n
-                        terms += n_log_n[np.uint64(n)]
-                    total[lane] -= terms
-                    if not complete:
-                        total[lane] += n_log_n[np.uint64(seen)]
-                        n_all[lane] += seen
-            for lane in range(min(LANES, n_sources - block * LANES)):
-                bits = max(total[lane], 0.0) / n_all[lane] if n_all[lane] else np.nan
-                out[case, block * LANES + lane, target] = bits
+                    mask[word] = past[case, target, p, word] & future[case, target, f, word]
+                    n_fp += popcount(mask[word])
+                for symbol in range(n_counted if n_fp else 0):
+                    plane = source[case, symbol]
+                    for four in range(n_words // 4):
+                        w = 4 * four
+                        a, b, c, d = mask[w], mask[w + 1], mask[w + 2], mask[w + 3]
+                        for s in range(n_sources):
+                            n = popcount(a & plane[w, s]) + popcount(b & plane[w + 1, s])
+                            n += popcount(c & plane[w + 2, s]) + popcount(d & plane[w + 3, s])
+                            n_fps[s] += n
+                    for s in range(n_sources):
+                        n, n_fps[s] = n_fps[s], 0
+                        n_ps[symbol, s] += n
+                        seen[s] += n
+                        total[s] += n_log_n[np.uint64(n)]
+                for s in range(n_sources):
+                    rest = n_fp - seen[s] if complete else 0
+                    n_ps[n_counted, s] += rest
+                    total[s] += n_log_n[np.uint64(rest)] - n_log_n[np.uint64(seen[s] + rest)]
+            for s in range(n_sources):
+                n_p = 0
+                for symbol in range(n_counted + 1):
+                    n_p += n_ps[symbol, s]
+                    total[s] -= n_log_n[np.uint64(n_ps[symbol, s])]
+                total[s] += n_log_n[np.uint64(n_p)]
+                n_all[s] += n_p
+        for s in range(n_sources):
+            out[case, s, target] = max(total[s], 0.0) / n_all[s] if n_all[s] else np.nan

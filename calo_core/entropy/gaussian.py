@@ -1,6 +1,7 @@
 """The Gaussian estimator: half the log ratio of residual variances without and with the source."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,60 +16,57 @@ _MOMENTS_AT_ONCE = 4_000_000
 
 def gaussian_information(samples: Samples, progress: Progress = silent) -> np.ndarray:
     """For standardised samples. A pair uses the samples on which all its terms are present."""
-    source = _with_presence(samples.source)
-    target = _with_presence(samples.past, samples.future[:, :, None])
-    n_cases, n_sources, source_terms, n_samples = source.shape
-    n_targets, target_terms = target.shape[1:3]
-    source_own, target_own = (terms @ terms.swapaxes(2, 3) for terms in (source, target))
-    source_gaps, target_gaps = _gaps(source), _gaps(target)
-    flat_source = source.reshape(n_cases, -1, n_samples).swapaxes(1, 2)
+    source = _Side.of(samples.source)
+    target = _Side.of(samples.past, samples.future[:, :, None])
+    n_cases, n_sources, source_terms, n_samples = source.terms.shape
+    n_targets, target_terms = target.terms.shape[1:3]
+    flat_source = source.terms.reshape(n_cases, -1, n_samples).swapaxes(1, 2)
 
     out = np.empty((n_cases, n_sources, n_targets))
     width = max(1, _MOMENTS_AT_ONCE // (n_cases * n_sources * source_terms * target_terms))
     for lead in range(0, n_targets, width):
-        cross = target[:, lead : lead + width].reshape(n_cases, -1, n_samples) @ flat_source
+        cross = target.terms[:, lead : lead + width].reshape(n_cases, -1, n_samples) @ flat_source
         cross = cross.reshape(n_cases, -1, target_terms, n_sources, source_terms)
-        arrays = out, cross, source, source_own, *source_gaps, target, target_own, *target_gaps
-        spread(
-            partial(_fill, *arrays, lead),
-            n_cases * cross.shape[1],
-            seconds=cross.size * 1e-8,
-        )
+        fill = partial(_fill, out, cross, source, target, lead)
+        spread(fill, n_cases * cross.shape[1], seconds=cross.size * 1e-8)
         progress(min(1.0, (lead + width) / n_targets), STEP)
     return out
 
 
-def _with_presence(*parts: np.ndarray) -> np.ndarray:
-    """The terms behind a row of ones, all zero on the samples where any of them is missing."""
-    terms = np.concatenate([np.ones((*parts[0].shape[:2], 1, parts[0].shape[3])), *parts], axis=2)
-    missing = np.isnan(terms).any(axis=2, keepdims=True)
-    if missing.any():
-        np.copyto(terms, 0.0, where=missing)
-    return terms
+class _Side(NamedTuple):
+    """The sources or the targets."""
 
+    terms: np.ndarray
+    """Behind a row of ones, and all zero on the samples where any of them is missing."""
+    moments: np.ndarray
+    gaps: np.ndarray
+    """The missing samples of all rows in one list."""
+    starts: np.ndarray
+    """Of each row's part of that list."""
 
-def _gaps(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The missing samples of all rows in one list, and where each row's part of it starts."""
-    missing = terms[:, :, 0].reshape(-1, terms.shape[3]) == 0
-    return np.flatnonzero(missing) % terms.shape[3], np.r_[0, np.cumsum(missing.sum(axis=1))]
+    @classmethod
+    def of(cls, *parts: np.ndarray) -> "_Side":
+        ones = np.ones((*parts[0].shape[:2], 1, parts[0].shape[3]))
+        terms = np.concatenate([ones, *parts], axis=2)
+        missing = np.isnan(terms).any(axis=2, keepdims=True)
+        if missing.any():
+            np.copyto(terms, 0.0, where=missing)
+        gaps, starts = np.flatnonzero(missing) % terms.shape[3], np.cumsum(missing.sum(axis=3))
+        return cls(terms, terms @ terms.swapaxes(2, 3), gaps, np.r_[0, starts])
 
 
 @njit(nogil=True, cache=True)
 def _fill(
     out: np.ndarray,
     cross: np.ndarray,
-    source: np.ndarray,
-    source_own: np.ndarray,
-    source_gaps: np.ndarray,
-    source_gap_starts: np.ndarray,
-    target: np.ndarray,
-    target_own: np.ndarray,
-    target_gaps: np.ndarray,
-    target_gap_starts: np.ndarray,
+    sources: _Side,
+    targets: _Side,
     lead: int,
     first: int,
     last: int,
 ) -> None:
+    source, source_own, source_gaps, source_starts = sources
+    target, target_own, target_gaps, target_starts = targets
     n_sources, n_targets = out.shape[1:]
     # The moments are ordered: one, the past, the future, the source.
     n_own = target.shape[2]
@@ -85,9 +83,7 @@ def _fill(
             for i in range(n_own):
                 for j in range(i + 1):
                     moment = target_own[case, t, i, j]
-                    for gap in range(
-                        source_gap_starts[source_row], source_gap_starts[source_row + 1]
-                    ):
+                    for gap in range(source_starts[source_row], source_starts[source_row + 1]):
                         n = source_gaps[gap]
                         moment -= target[case, t, i, n] * target[case, t, j, n]
                     moments[i, j] = moments[j, i] = moment
@@ -96,9 +92,7 @@ def _fill(
                     moments[future + i, j] = moments[j, future + i] = cross[case, column, j, s, i]
                 for j in range(1, i + 1):
                     moment = source_own[case, s, i, j]
-                    for gap in range(
-                        target_gap_starts[target_row], target_gap_starts[target_row + 1]
-                    ):
+                    for gap in range(target_starts[target_row], target_starts[target_row + 1]):
                         n = target_gaps[gap]
                         moment -= source[case, s, i, n] * source[case, s, j, n]
                     moments[future + i, future + j] = moments[future + j, future + i] = moment

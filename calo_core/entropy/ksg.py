@@ -10,9 +10,11 @@ from numba import njit
 
 from calo_core.base.parallel import spread
 from calo_core.base.progress import Progress, silent
+from calo_core.entropy.bit_planes import popcount
 from calo_core.entropy.samples import STEP, Samples
-from calo_core.entropy.vectors import BLOCK, closer_than, lowest_bit, popcount
 
+BLOCK = 32
+"""Points whose distances are compared at once. The rows of points are padded to whole blocks."""
 _JITTER = 1e-10
 _CELLS = 16  # a side, each half a standard deviation wide
 _MET_AT_ONCE = 12
@@ -57,12 +59,16 @@ def seconds_per_pair(n_samples: int) -> float:
 @njit(nogil=True, cache=True, inline="always")
 def _near(points: np.ndarray, first: int, last: int, start: int, i: int, radius: float) -> int:
     """Bits for the block at `start`: closer than `radius` to point i in rows `first` to `last`."""
-    bits, width = _ALL, points.shape[1]
-    for row in range(first, last - 1, 2):
-        starts = row * width + start, (row + 1) * width + start
-        bits &= closer_than(points, starts, (points[row, i], points[row + 1, i]), radius)
-    if (last - first) % 2:
-        bits &= closer_than(points, ((last - 1) * width + start,), (points[last - 1, i],), radius)
+    bits = _ALL
+    # Gathering the bits costs about as much as comparing, and is done once for two rows.
+    for row in range(first, last, 2):
+        other, found = min(row + 1, last - 1), 0
+        for place in range(BLOCK):
+            j = np.uint64(start) + np.uint64(place)
+            near = abs(points[row, j] - points[row, i]) < radius
+            near &= abs(points[other, j] - points[other, i]) < radius
+            found |= int(near) << place
+        bits &= found
     return bits
 
 
@@ -78,7 +84,7 @@ def _enlist(bits: int, start: int, candidates: np.ndarray, count: int) -> int:
     while True:
         # Few blocks hold more than three. Writing that many regardless spares a branch.
         for _ in range(3):
-            candidates[np.uint64(count)] = start + lowest_bit(bits | 1 << BLOCK)
+            candidates[np.uint64(count)] = start + popcount((bits & -bits) - 1)
             bits &= bits - 1
             count += 1
         if not bits:

@@ -19,6 +19,19 @@ class Samples(NamedTuple):
     """(n_cases, n_targets, history, n_samples)"""
 
 
+class Codes(NamedTuple):
+    """Discrete samples, each (n_cases, n_rows, n_samples): codes below its size, -1 if missing."""
+
+    source: np.ndarray
+    future: np.ndarray
+    past: np.ndarray
+    source_size: int
+    future_size: int
+    past_size: int
+    n_log_n: np.ndarray
+    """n log2 n for every possible count."""
+
+
 class Embedding(NamedTuple):
     """The target at t, against its own last `history` steps and the source up to t - `lag`."""
 

@@ -1,49 +1,26 @@
 """Joint counts for a middling number of states: one table a pair, one increment a sample."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numba import njit
 
-from calo_core.base.parallel import spread
-from calo_core.base.progress import Progress
-from calo_core.entropy.samples import STEP
+from calo_core.entropy.samples import Codes
 
 
-def seconds_per_pair(n_samples: int, source_size: int, future_size: int, past_size: int) -> float:
-    return (0.5 * n_samples + source_size * future_size * past_size) * 1e-9
+def seconds_per_pair(n_samples: int, n_cells: int) -> float:
+    return (0.5 * n_samples + n_cells) * 1e-9
 
 
-def fill(
-    out: np.ndarray,
-    source: np.ndarray,
-    future: np.ndarray,
-    past: np.ndarray,
-    sizes: tuple[int, int, int],
-    n_log_n: np.ndarray,
-    progress: Progress,
-) -> None:
-    source, future, past = (np.ascontiguousarray(codes) for codes in (source, future, past))
-    spread(
-        lambda first, last: _fill(out, source, future, past, *sizes, n_log_n, first, last),
-        len(out) * out.shape[2],
-        out.size * seconds_per_pair(source.shape[2], *sizes),
-        progress,
-        STEP,
-    )
+def counter(out: np.ndarray, codes: Codes) -> Callable[[int, int], None]:
+    source, future, past = map(np.ascontiguousarray, codes[:3])
+    return partial(_fill, out, codes._replace(source=source, future=future, past=past))
 
 
 @njit(nogil=True, cache=True)
-def _fill(
-    out: np.ndarray,
-    source: np.ndarray,
-    future: np.ndarray,
-    past: np.ndarray,
-    source_size: int,
-    future_size: int,
-    past_size: int,
-    n_log_n: np.ndarray,
-    first: int,
-    last: int,
-) -> None:
+def _fill(out: np.ndarray, codes: Codes, first: int, last: int) -> None:
+    source, future, past, source_size, future_size, past_size, n_log_n = codes
     n_sources, n_targets = out.shape[1:]
     # Samples with a missing cell land in a first column or a last row, which are never read.
     width, n_states = source_size + 1, past_size * future_size

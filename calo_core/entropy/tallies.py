@@ -4,42 +4,27 @@ The samples are sorted by the target's past, then its future, so each state of t
 and only the source's symbols need tallying within it.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numba import njit
 
-from calo_core.base.parallel import spread
-from calo_core.base.progress import Progress
-from calo_core.entropy.samples import STEP
+from calo_core.entropy.samples import Codes
 
 _SOURCES_AT_ONCE = 32
 
 
-def seconds_per_pair(n_samples: int, source_size: int, future_size: int, past_size: int) -> float:
+def seconds_per_pair(n_samples: int, n_cells: int) -> float:
     return n_samples * 3e-9
 
 
-def fill(
-    out: np.ndarray,
-    source: np.ndarray,
-    future: np.ndarray,
-    past: np.ndarray,
-    sizes: tuple[int, int, int],
-    n_log_n: np.ndarray,
-    progress: Progress,
-) -> None:
+def counter(out: np.ndarray, codes: Codes) -> Callable[[int, int], None]:
     # Codes move up by one, so that a missing cell is symbol 0.
-    by_sample = np.ascontiguousarray(source.transpose(0, 2, 1), dtype=np.int32) + 1
-    future, past = (np.ascontiguousarray(codes, dtype=np.int32) for codes in (future, past))
-    growth = np.diff(n_log_n)
-    spread(
-        lambda first, last: _fill(
-            out, by_sample, future, past, *sizes, n_log_n, growth, first, last
-        ),
-        len(out) * out.shape[2],
-        out.size * seconds_per_pair(source.shape[2], *sizes),
-        progress,
-        STEP,
-    )
+    source = np.ascontiguousarray(codes.source.transpose(0, 2, 1), dtype=np.int32) + 1
+    future, past = (np.ascontiguousarray(each, dtype=np.int32) for each in codes[1:3])
+    codes = codes._replace(source=source, future=future, past=past)
+    return partial(_fill, out, codes, np.diff(codes.n_log_n))
 
 
 @njit(nogil=True, cache=True)
@@ -105,19 +90,8 @@ def _tally(
 
 
 @njit(nogil=True, cache=True)
-def _fill(
-    out: np.ndarray,
-    source: np.ndarray,
-    future: np.ndarray,
-    past: np.ndarray,
-    source_size: int,
-    future_size: int,
-    past_size: int,
-    n_log_n: np.ndarray,
-    growth: np.ndarray,
-    first: int,
-    last: int,
-) -> None:
+def _fill(out: np.ndarray, codes: Codes, growth: np.ndarray, first: int, last: int) -> None:
+    source, future, past, source_size, future_size, past_size, n_log_n = codes
     n_sources, n_targets = out.shape[1:]
     width = min(_SOURCES_AT_ONCE, n_sources)
     n_ps = np.empty((source_size + 1, width), np.int32)
