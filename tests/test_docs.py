@@ -1,3 +1,4 @@
+import inspect
 import re
 from pathlib import Path
 
@@ -55,3 +56,23 @@ def test_the_readme_says_what_the_first_start_needs_before_its_picture():
     top = " ".join((ROOT / "README.md").read_text("utf-8").partition("![")[0].split())
     needs = ("several GB", "Intel Macs", "macOS 13", "Windows on ARM")
     assert [need for need in needs if need not in top] == []
+
+
+DOCUMENTED = ("base", "calonet", "entropy", "evaluate", "explain", "questions", "runs")
+
+
+def test_public_functions_document_their_parameters():
+    import calo_core as calo
+
+    functions = {public: getattr(calo, public) for public in calo.__all__}
+    manual = "\n".join(page.read_text("utf-8") for page in PAGES)
+    for line in re.findall(r"(?m)^from calo_core\S* import [\w, ]+$", manual):
+        exec(line, {}, functions)
+    missing = [
+        f"{public}({parameter})"
+        for public, function in functions.items()
+        if inspect.isfunction(function) and function.__module__.split(".")[1] in DOCUMENTED
+        for parameter in inspect.signature(function).parameters
+        if not re.search(rf"(?m)^ +{parameter} ?:", function.__doc__ or "")
+    ]
+    assert missing == []

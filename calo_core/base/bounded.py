@@ -7,12 +7,9 @@ script again.
 """
 
 import atexit
-import gc
-import json
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -20,7 +17,6 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -28,8 +24,7 @@ from typing import Any, TypeVar
 import psutil
 
 from calo_core.base.errors import CaloError
-from calo_core.base.handover import Line, new_window
-from calo_core.base.parallel import start_worker
+from calo_core.base.handover import Line, connect, launch, new_window
 from calo_core.base.progress import Progress, silent
 
 Result = TypeVar("Result")
@@ -97,16 +92,8 @@ def _stop_idle() -> None:
 
 class _Worker:
     def __init__(self, *modules: str) -> None:
-        window, path = new_window(), os.pathsep.join(map(os.path.abspath, sys.path))
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(os.getpid()), json.dumps(window), *modules],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            pass_fds=window,
-            env=_SETTINGS | os.environ | {"PYTHONPATH": path},
-        )
+        self.process, line = launch(__name__, modules, new_window(), _SETTINGS)
         self.messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
-        line = Line(self.process.stdout, self.process.stdin, window)
         threading.Thread(target=self._listen, args=[line], daemon=True).start()
 
     def _listen(self, line: Line) -> None:
@@ -165,16 +152,9 @@ def _usage(process: psutil.Process) -> tuple[int, float]:
     return process.memory_info().rss, sum(process.cpu_times()[:2])
 
 
-def _serve(parent: str, window: str, *modules: str) -> None:
+def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on.
-    line = Line(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), json.loads(window))
-    os.dup2(2, 1)  # Whatever a library prints must not land among the messages.
-    start_worker(int(parent))
-    gc.disable()  # Importing makes many objects and no garbage.
-    for module in modules:
-        import_module(module)
-    gc.freeze()
-    gc.enable()
+    line = connect()
     while line.incoming.peek(1):
         read = pickle.load(line.incoming)
         line.send("begun", (os.getpid(), *_usage(psutil.Process())))
@@ -189,4 +169,4 @@ def _serve(parent: str, window: str, *modules: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    _serve()

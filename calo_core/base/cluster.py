@@ -1,10 +1,10 @@
 """Sending long work to a dask.distributed cluster, when the user names one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from calo_core.base.errors import CaloError
 
@@ -14,13 +14,6 @@ if TYPE_CHECKING:
 # New threads start without it, so work within a task never goes back to the cluster, and one
 # browser tab's choice is not another's.
 _current: ContextVar["Scheduler | None"] = ContextVar("cluster", default=None)
-
-
-class WorkerDied(CaloError):
-    """A task ended the process that ran it."""
-
-    tasks: Sequence[Any] = ()
-    """Those that are suspected, where that is known."""
 
 
 @contextmanager

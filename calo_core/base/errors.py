@@ -1,12 +1,19 @@
 """The error that users are meant to read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
 
 class CaloError(ValueError):
     """A problem with the user's input. The message names its place and the next step."""
+
+
+class WorkerDied(CaloError):
+    """A task ended the process that ran it."""
+
+    tasks: Sequence[Any] = ()
+    """Those that are suspected, where that is known."""
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

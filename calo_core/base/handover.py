@@ -1,17 +1,51 @@
-"""Messages from a worker process to its parent, with large arrays in them.
+"""A worker process, and its messages to its parent, with large arrays in them.
 
 A pipe moves 100 MB in 50 ms. Through a few megabytes of shared memory, which stay in the CPU's
 cache, it takes 6 ms. Sharing a whole array would be as slow as the pipe, for its fresh pages.
 """
 
 import io
+import json
 import mmap
 import os
 import pickle
+import subprocess
+import sys
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
+from calo_core.base.parallel import importing, start_worker
+
 _SLOTS, _SLOT_BYTES = 4, 1 << 20
+
+
+def launch(
+    module: str, imports: Iterable[str], window: list[int], settings: dict[str, str]
+) -> tuple[subprocess.Popen[bytes], "Line"]:
+    """Run `module`, which must call `connect`. `settings` are defaults for its environment."""
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    process = subprocess.Popen(
+        # -P keeps the working folder off the path, where a user's random.py would replace Python's.
+        [sys.executable, "-P", "-m", module, str(os.getpid()), json.dumps(window), *imports],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=window,
+        env=settings | os.environ | {"PYTHONPATH": path},
+    )
+    return process, Line(process.stdout, process.stdin, window)
+
+
+def connect() -> "Line":
+    """The worker's end, once it is tied to its parent and has made its imports."""
+    parent, window, *imports = sys.argv[1:]
+    line = Line(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), json.loads(window))
+    os.dup2(2, 1)  # Whatever a library prints must not land among the messages.
+    start_worker(int(parent))
+    with importing():
+        for module in imports:
+            import_module(module)
+    return line
 
 
 def new_window() -> list[int]:

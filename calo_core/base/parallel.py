@@ -1,5 +1,6 @@
 """Spreading work over this machine's cores, or over a cluster's."""
 
+import gc
 import os
 import sys
 import threading
@@ -11,7 +12,8 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from calo_core.base.cluster import WorkerDied, current_cluster
+from calo_core.base.cluster import current_cluster
+from calo_core.base.errors import WorkerDied
 from calo_core.base.progress import Progress, silent
 
 Task = TypeVar("Task")
@@ -146,6 +148,17 @@ def rest_idle_threads() -> None:
     makes training several times slower.
     """
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For processes that are our own. Importing makes many objects and no garbage to hunt for."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def start_worker(parent: int) -> None:

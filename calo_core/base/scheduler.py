@@ -16,8 +16,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
-from calo_core.base.cluster import WorkerDied
-from calo_core.base.errors import CaloError
+from calo_core.base.errors import CaloError, WorkerDied
 from calo_core.base.packing import pack
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?(?P<host>[\w.-]+|\[[\da-fA-F:]+\]):(?P<port>\d{1,5})")

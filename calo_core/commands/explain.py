@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from calo_core.base.errors import CaloError, require_choice
+from calo_core.base.parallel import importing
 from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
 from calo_core.commands.options import RunDevice
-from calo_core.commands.quick_start import loading_a_network
 from calo_core.commands.reading import reads_data
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def explain(
     drawn = any(check_output(path, formats) in ("html", *IMAGES) for path in outputs or [])
 
     with progress_line() as progress:
-        with loading_a_network():
+        with importing():
             opened = load_run(run, device=device)
         book = open_casebook(opened, data, progress=progress)
         if book.held_out and not set(cases or []) <= set(book.table["case"]):

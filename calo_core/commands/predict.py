@@ -8,9 +8,9 @@ import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
+from calo_core.base.parallel import importing
 from calo_core.commands.console import AsJson, print_json, print_lines, print_notes, progress_line
 from calo_core.commands.options import RunDevice
-from calo_core.commands.quick_start import loading_a_network
 from calo_core.commands.reading import reads_data
 
 
@@ -40,7 +40,7 @@ def predict(
     if output is not None and output.suffix.lower() != ".csv":
         raise CaloError(f"Cannot write {output}. Name a .csv file.")
     with progress_line() as progress:
-        with loading_a_network():
+        with importing():
             opened = load_run(run, device=device)
         cases = for_prediction(data, opened.record)
         table = opened.classify(cases, progress)

@@ -53,6 +53,7 @@ def transfer_entropy(
         neighbors: The k of "ksg".
         pooled: Take all cases as stretches of one recording. No lag crosses from one to the next.
         seed: Of the tiny noise with which "ksg" breaks ties.
+        progress: Called with the share done and a few words. It cancels by raising.
 
     Returns:
         (n_channels, n_channels) for one case or when pooled, else (n_cases, n_channels,

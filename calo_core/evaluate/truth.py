@@ -118,9 +118,12 @@ class GraphScore:
 def score_graph(
     graph: CausalGraph | np.ndarray, truth: pd.DataFrame, channels: Sequence[str] = ()
 ) -> GraphScore:
-    """Compare a graph, or bare (D, D) scores over `channels`, with a table like `Dataset.truth`.
+    """Compare a graph with the true links. Pairs without a score rank last.
 
-    Pairs without a score rank last.
+    Args:
+        graph: As `discover` returns it, or bare (D, D) scores as [source, target].
+        truth: A table like `Dataset.truth`: source, target and, if known, lag.
+        channels: The names of the rows of bare scores.
     """
     if truth is None:
         raise CaloError("These data come without true links. Read some with read_truth.")
@@ -148,6 +151,10 @@ def read_truth(path: str | PathLike[str], channels: Sequence[str]) -> pd.DataFra
 
     A bare lag is in steps. One with a unit, in its cell or its heading, stays text such as
     "45 min", which `score_graph` converts with the data's own step.
+
+    Args:
+        path: A CSV file or a workbook.
+        channels: The data's, which the file must name.
     """
     name = Path(path).name
     links = links_in(read_cells(path, ADVICE), name)

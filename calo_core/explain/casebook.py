@@ -131,7 +131,7 @@ class Casebook:
     @cached_property
     def _outlines(self) -> np.ndarray:
         """The cases as the network scales them, stretched to one length."""
-        scale, cases = self.run.model.scaling_.apply, self.cases(self.table.index.tolist())
+        scale, cases = self.run.predictor.scaling_.apply, self.cases(self.table.index.tolist())
         length = min(_OUTLINE, max(case.shape[1] for case in cases))
         return np.array([stretched(scale(case), length) for case in cases], np.float32)
 

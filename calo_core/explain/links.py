@@ -13,7 +13,7 @@ from calo_core.explain.maps import class_indices
 from calo_core.explain.methods import PATH_STEPS
 
 if TYPE_CHECKING:
-    from calo_core.calonet.classifier import CaLoNetClassifier
+    from calo_core.calonet.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,16 @@ class CaseLinks:
 
 
 def link_contributions(
-    model: "CaLoNetClassifier", case: np.ndarray, target: Any = None, progress: Progress = silent
+    model: "Predictor", case: np.ndarray, target: Any = None, progress: Progress = silent
 ) -> CaseLinks:
-    """Integrated Gradients from a graph without links to the case's own, with its values fixed."""
+    """Integrated Gradients from a graph without links to the case's own, with its values fixed.
+
+    Args:
+        model: A fitted `CaLoNetClassifier`.
+        case: (n_channels, n_timepoints).
+        target: A class label. None is the predicted class.
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
     import torch
     from captum.attr import IntegratedGradients
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from calo_core.explain.link_evidence import LinkEvidence, on_cells, strongest_li
 from calo_core.explain.methods import METHODS, passes
 
 if TYPE_CHECKING:
-    from calo_core.calonet.classifier import CaLoNetClassifier
+    from calo_core.calonet.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Maps:
 
 
 def grad_cam(
-    model: "CaLoNetClassifier",
+    model: "Predictor",
     X: Any,
     target: Any = None,
     *,
@@ -71,6 +71,8 @@ def grad_cam(
     original : bool
         Keep only the score and the sign. With the paper's preset the layer is then the attention's
         output, as in the paper, and that allows only a map over time.
+    progress : callable
+        Called with the share done and a few words. It cancels by raising.
 
     Returns
     -------
@@ -82,14 +84,22 @@ def grad_cam(
 
 
 def explain(
-    model: "CaLoNetClassifier",
+    model: "Predictor",
     X: Any,
     target: Any = None,
     *,
     method: str = "grad-cam",
     progress: Progress = silent,
 ) -> Maps:
-    """`grad_cam` with the predictions, by any of `METHODS`."""
+    """`grad_cam` with the predictions, or another method in its place.
+
+    Args:
+        model: A fitted `CaLoNetClassifier`.
+        X: As for `grad_cam`.
+        target: As for `grad_cam`.
+        method: "grad-cam", "original", "integrated-gradients" or "occlusion".
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
     import torch
 
     from calo_core.explain.grad_cam import original_cam, sharp_cam
@@ -142,7 +152,7 @@ def explain(
     )
 
 
-def as_cases(model: "CaLoNetClassifier", X: Any) -> list[np.ndarray]:
+def as_cases(model: "Predictor", X: Any) -> list[np.ndarray]:
     """(n_channels, n_timepoints) arrays, read as `model.predict` reads them."""
     if not hasattr(model, "running"):
         raise CaloError(
@@ -161,7 +171,7 @@ def as_cases(model: "CaLoNetClassifier", X: Any) -> list[np.ndarray]:
         )
     if isinstance(X, Sequence | np.ndarray) and all(_is_case(case) for case in X):
         return list(X)
-    return list(model._preprocess_collection(X, store_metadata=False))
+    return list(cast(Any, model)._preprocess_collection(X, store_metadata=False))
 
 
 def _is_case(case: object) -> bool:
@@ -198,9 +208,7 @@ def padded(arrays: Sequence[np.ndarray], dtype: type = np.float32) -> np.ndarray
     return whole
 
 
-def _parts(
-    model: "CaLoNetClassifier", cases: list[np.ndarray], method: str
-) -> Iterator[np.ndarray]:
+def _parts(model: "Predictor", cases: list[np.ndarray], method: str) -> Iterator[np.ndarray]:
     """Half as large as for predicting, so that the gradients fit as well.
 
     Occlusion's window follows the length, and no map may depend on the rest of its batch.

@@ -12,7 +12,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from calo_core.calonet.classifier import CaLoNetClassifier
+    from calo_core.calonet.predictor import Predictor
 
 MOST_TOKENS = 4096
 """The attention is shown as a matrix, which is quadratic in them."""
@@ -55,6 +55,10 @@ def top_segments(heat: np.ndarray, most: int = 6) -> list[Segment]:
     """Runs where the smoothed map passes a quarter of its peak, the weightiest first.
 
     Runs with a small part of the first one's evidence are left out.
+
+    Args:
+        heat: One case's map, (n_channels, n_timepoints).
+        most: How many to return at most.
     """
     smooth = gaussian_filter1d(heat, np.clip(heat.shape[1] / 80, 0.5, 8), axis=1, mode="nearest")
     if smooth.max() <= 0:
@@ -67,9 +71,14 @@ def top_segments(heat: np.ndarray, most: int = 6) -> list[Segment]:
     return [segment for segment in found[:most] if segment.share >= _MINOR * found[0].share]
 
 
-def attention_of(
-    model: "CaLoNetClassifier", case: np.ndarray, progress: Progress = silent
-) -> Attention:
+def attention_of(model: "Predictor", case: np.ndarray, progress: Progress = silent) -> Attention:
+    """The weights of the network's attention on one case.
+
+    Args:
+        model: A fitted `CaLoNetClassifier`.
+        case: (n_channels, n_timepoints).
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
     progress(0, "Reading the attention")
     patch = model.network_.design.patch
     if case.shape[1] > MOST_TOKENS * patch:
@@ -91,6 +100,11 @@ def ties(segments: list[Segment], attention: Attention, most: int = 4) -> list[T
     """The pairs that attend to each other, directly or through both blocks, strongest first.
 
     A token holds all channels, so the time that two segments share says nothing and is left out.
+
+    Args:
+        segments: From `top_segments`.
+        attention: From `attention_of`, for the same case.
+        most: How many to return at most.
     """
     if not attention.blocks:
         return []

@@ -51,6 +51,10 @@ def channel_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
     `evidence` is its net evidence for the explained class, averaged within and then over the
     classes. A loud channel that sways the model at random cancels out. `share` is its part of all
     channels' positive `evidence`. A column for each class follows.
+
+    Args:
+        maps: From `explain`.
+        channels: Their names.
     """
     if not maps.per_channel:
         raise CaloError("Maps over time cannot rank channels. Choose the default Grad-CAM.")

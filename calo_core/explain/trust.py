@@ -12,7 +12,7 @@ from calo_core.base.progress import Progress, silent, within
 from calo_core.explain.maps import Maps, explain
 
 if TYPE_CHECKING:
-    from calo_core.calonet.classifier import CaLoNetClassifier
+    from calo_core.calonet.predictor import Predictor
 
 SHARES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 JUDGED_SHARE = 0.2
@@ -66,7 +66,7 @@ class Deletion:
 
 
 def deletion_curve(
-    model: "CaLoNetClassifier",
+    model: "Predictor",
     cases: Sequence[np.ndarray],
     maps: Maps,
     *,
@@ -78,9 +78,18 @@ def deletion_curve(
 ) -> Deletion:
     """Replace each map's highest cells by `fill`, and predict again, causal graph included.
 
-    `fill` is (n_channels,) or (n_cases, n_channels); by default each channel's mean over `cases`.
     The control deletes the very same segments, moved to random channels and times. A map over
     time deletes from all channels at once.
+
+    Args:
+        model: A fitted `CaLoNetClassifier`.
+        cases: Those that `maps` explain.
+        maps: From `explain`.
+        fill: (n_channels,) or (n_cases, n_channels). None is each channel's mean over `cases`.
+        shares: Of the cells to delete, one point of the curve each.
+        draws: How many controls to average.
+        seed: For the controls.
+        progress: Called with the share done and a few words. It cancels by raising.
     """
     random, steps = np.random.default_rng(seed), sorted({*shares, JUDGED_SHARE} - {0})
     fills = np.broadcast_to(
@@ -147,7 +156,7 @@ class Randomisation:
 
 
 def randomisation_check(
-    model: "CaLoNetClassifier",
+    model: "Predictor",
     cases: Sequence[np.ndarray],
     maps: Maps,
     *,
@@ -159,6 +168,14 @@ def randomisation_check(
 
     A random network is as likely to flip a map as to keep it, so the correlation is
     squared: its mean would be near zero for any method.
+
+    Args:
+        model: A fitted `CaLoNetClassifier`.
+        cases: Those that `maps` explain.
+        maps: From `explain`.
+        draws: How many shuffled networks to try.
+        seed: For the shuffles.
+        progress: Called with the share done and a few words. It cancels by raising.
     """
     random, labels = np.random.default_rng(seed), maps.classes[maps.targets]
     others = [
@@ -175,7 +192,7 @@ def randomisation_check(
     return Randomisation(np.square(likeness), others[0])
 
 
-def randomised(model: "CaLoNetClassifier", random: np.random.Generator) -> "CaLoNetClassifier":
+def randomised(model: "Predictor", random: np.random.Generator) -> "Predictor":
     """A copy with each tensor's entries shuffled, which keeps its scale and loses its meaning."""
     with model.running():
         twin = copy.deepcopy(model)

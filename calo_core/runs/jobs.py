@@ -5,11 +5,9 @@ pipes between our own two processes. Only a job's outcome is written down, for t
 """
 
 import json
-import os
 import pickle
 import secrets
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,18 +16,19 @@ from typing import Any, Literal
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import home, in_home, write_atomically
+from calo_core.base.handover import Line, launch
 
 State = Literal["running", "done", "failed", "cancelled", "interrupted"]
 MAX_RUNNING = 8
 _FINISHED_KEPT = 16
 
 _jobs: dict[str, "Job"] = {}
-_spares: list[subprocess.Popen[bytes]] = []
+_spares: list[tuple[subprocess.Popen[bytes], Line]] = []
 _lock = threading.Lock()
 
 
 class Job:
-    def __init__(self, worker: subprocess.Popen[bytes], task: bytes) -> None:
+    def __init__(self, worker: subprocess.Popen[bytes], line: Line, task: bytes) -> None:
         self.id = secrets.token_hex(8)
         self.state: State = "running"
         self.done = 0.0
@@ -45,7 +44,7 @@ class Job:
         self.pid = worker.pid
         self._worker = worker
         self._first_report: tuple[float, float] | None = None
-        self._listener = threading.Thread(target=self._listen, args=([task],), daemon=True)
+        self._listener = threading.Thread(target=self._listen, args=(line, [task]), daemon=True)
         self._listener.start()
 
     @property
@@ -65,14 +64,13 @@ class Job:
     def wait(self, seconds: float | None = None) -> None:
         self._listener.join(seconds)
 
-    def _listen(self, task: list[bytes]) -> None:
-        assert self._worker.stdin and self._worker.stdout
+    def _listen(self, line: Line, task: list[bytes]) -> None:
         try:
-            with suppress(OSError, EOFError, pickle.UnpicklingError), self._worker.stdout:
-                with self._worker.stdin:
-                    self._worker.stdin.write(task.pop())
+            with suppress(OSError, EOFError, pickle.UnpicklingError), line.incoming:
+                with line.outgoing:
+                    line.outgoing.write(task.pop())
                 while self.state == "running":
-                    self._receive(*pickle.load(self._worker.stdout))
+                    self._receive(*line.receive())
         finally:
             if self.state == "running":
                 self.state = "interrupted"
@@ -117,7 +115,7 @@ def start(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Job:
         for id in finished[:-_FINISHED_KEPT]:
             del _jobs[id]
         spare = _spares.pop() if _spares else None
-        job = Job(spare if spare and spare.poll() is None else _launch(), task)
+        job = Job(*(spare if spare and spare[0].poll() is None else _launch()), task)
         _jobs[job.id] = job
     return job
 
@@ -145,7 +143,5 @@ def prepare(*modules: str) -> None:
             _spares.append(_launch(*modules))
 
 
-def _launch(*modules: str) -> subprocess.Popen[bytes]:
-    # -P keeps the working folder off the path, where a user's random.py would replace Python's.
-    command = [sys.executable, "-P", "-m", "calo_core.runs.worker", str(os.getpid()), *modules]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+def _launch(*modules: str) -> tuple[subprocess.Popen[bytes], Line]:
+    return launch("calo_core.runs.worker", modules, [], {})

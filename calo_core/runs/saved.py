@@ -54,9 +54,11 @@ def zip_of(run: "Run") -> bytes:
 
 
 def load_run(path: str | os.PathLike[str], *, device: str | None = None) -> "Run":
-    """Open a run's folder, its zip, or a saved run by its id, on any device.
+    """Open a trained run, on any device.
 
-    Without `device`, the one chosen for its training holds, if this machine has it.
+    Args:
+        path: Its folder, its zip, or the id of a saved one.
+        device: Where it runs. None is the one chosen for its training, if this machine has it.
     """
     path = _located(path)
     with _reading(path.name):

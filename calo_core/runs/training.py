@@ -30,10 +30,17 @@ def train_and_save(
     progress: Progress = silent,
     report: Callable[[Epoch | str | bytes], None] | None = None,
 ) -> str:
-    """Return the run's id. `report` gets each epoch, then the id as soon as the run is saved.
+    """Train, test and save a run, and return its id.
 
-    MiniRocket comes after that: its first use compiles for longer than a small set trains. If
+    MiniRocket comes last: its first use compiles for longer than a small set trains. If
     the disk has filled up in the meantime, `report` gets the run's zip, and a CaloError follows.
+
+    Args:
+        data: Labelled cases, or a stream labelled row by row.
+        settings: The preset, the seed and the rest of what the user chooses.
+        baseline: Whether to score MiniRocket on the same split.
+        progress: Called with the share done and a few words. It cancels by raising.
+        report: Called with each epoch, then with the id as soon as the run is saved.
     """
     check_room()
     progress(0, "Loading torch")

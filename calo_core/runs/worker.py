@@ -1,20 +1,18 @@
 """The process in which one background job runs. See `jobs`."""
 
-import os
 import pickle
 import signal
-import sys
 import threading
 import time
 import traceback
 from importlib import import_module
-from typing import Any, BinaryIO
+from typing import Any
 
 from calo_core.base.errors import CaloError
-from calo_core.base.parallel import start_worker
+from calo_core.base.handover import Line, connect
 
 _SECONDS_BETWEEN_REPORTS = 0.05
-_pipes: list[BinaryIO] = []
+_lines: list[Line] = []
 _lock = threading.Lock()
 
 
@@ -24,22 +22,15 @@ def publish(content: Any) -> None:
 
 
 def _send(kind: str, content: Any) -> None:
-    message = pickle.dumps((kind, content), protocol=5)
     with _lock:
-        for pipe in _pipes:
-            pipe.write(message)
-            pipe.flush()
+        for line in _lines:
+            line.send(kind, content)
 
 
-def main(server: str, *modules: str) -> None:
-    # Whatever a library prints must not land among the messages.
-    _pipes.append(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)
+def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    start_worker(int(server))
-    for module in modules:
-        import_module(module)
-    if not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+    _lines.append(line := connect())
+    if not line.incoming.peek(1):
         return
 
     reported = 0.0
@@ -51,7 +42,7 @@ def main(server: str, *modules: str) -> None:
             _send("progress", (float(done), step))
 
     try:
-        function, args, keywords = pickle.load(sys.stdin.buffer)
+        function, args, keywords = pickle.load(line.incoming)
         _send("result", function(*args, progress=progress, **keywords))
     except CaloError as error:
         _send("error", str(error))
@@ -64,4 +55,4 @@ def main(server: str, *modules: str) -> None:
 
 if __name__ == "__main__":
     # Run as the module that `publish` is imported from, so that both share the pipe.
-    import_module("calo_core.runs.worker").main(*sys.argv[1:])
+    import_module("calo_core.runs.worker").main()

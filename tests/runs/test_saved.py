@@ -200,7 +200,7 @@ def test_predicting_loads_nothing_that_only_training_needs(run, tmp_path):
     script = f"""if True:
         import sys, calo_core.cli
         calo_core.cli.app({words!r}, standalone_mode=False)
-        slow = "aeon sklearn captum numba scipy.sparse torch._dynamo torch_geometric.data".split()
+        slow = "aeon sklearn captum matplotlib calo_core.calonet.training".split()
         print([name for name in slow if name in sys.modules])"""
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert (len(lines), lines[-1]) == (6, "[]")

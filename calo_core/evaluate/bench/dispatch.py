@@ -7,7 +7,8 @@ from contextlib import closing
 
 import psutil
 
-from calo_core.base.cluster import WorkerDied, current_cluster
+from calo_core.base.cluster import current_cluster
+from calo_core.base.errors import WorkerDied
 from calo_core.base.parallel import core_count, job_stream
 from calo_core.evaluate.bench.cells import Cell, Result, run_cell
 from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY

@@ -13,7 +13,7 @@ from calo_core.figures.explain.explained import case_panels
 from calo_core.figures.explain.heatmaps import Frame, Panel
 
 if TYPE_CHECKING:
-    from calo_core.calonet.classifier import CaLoNetClassifier
+    from calo_core.calonet.predictor import Predictor
 
 Result = TypeVar("Result")
 
@@ -35,8 +35,8 @@ class Request:
         return self.axes or Frame.of(self.book.data)
 
     @property
-    def model(self) -> "CaLoNetClassifier":
-        return self.book.run.model
+    def model(self) -> "Predictor":
+        return self.book.run.predictor
 
     @property
     def passes(self) -> int:

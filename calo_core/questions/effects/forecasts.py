@@ -50,6 +50,11 @@ def held_out_forecasts(data: Any, graph: CausalGraph, *, progress: Progress = si
 
     The links and the adjustments were chosen on all steps. Nothing of the step itself is used:
     a link within one step passes on its source's forecast, and hidden drivers are left out.
+
+    Args:
+        data: What `graph` was found from.
+        graph: As `discover` returns it.
+        progress: Called with the share done and a few words. It cancels by raising.
     """
     _, model, _ = variants.modelled(load(data), graph)
     progress(0, "Forecasting held-out steps")
@@ -103,6 +108,12 @@ def variance_shares(
     default in the long run. Curves are run from the data's states (Lanne and Nyberg 2016). An
     undirected link counts half each way. For "var", what channels share within one step goes to
     the earlier channel, as in a Cholesky ordering.
+
+    Args:
+        data: What `graph` was found from.
+        graph: As `discover` returns it.
+        horizon: The last step that counts. None is the long run.
+        progress: Called with the share done and a few words. It cancels by raising.
     """
     if horizon is not None:
         require_count("horizon", horizon, 0)

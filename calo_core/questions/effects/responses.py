@@ -147,6 +147,7 @@ def effects(
 
     Args:
         data: What `graph` was found from.
+        graph: As `discover` returns it.
         source: A channel or, for one with states in words, a state such as "wind = NW".
         horizon: The last step. None follows the response until it has run its course.
         size: Of the push, in the source's unit.
@@ -154,6 +155,7 @@ def effects(
             pushed once, and then follows its own dynamics.
         order: All channels, such that within one step none moves an earlier one. It settles the
             undirected links and, for "var", gives the responses of a Cholesky ordering.
+        progress: Called with the share done and a few words. It cancels by raising.
     """
     data = load(data)
     if not isinstance(size, Real) or not np.isfinite(size) or size == 0:

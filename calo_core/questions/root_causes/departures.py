@@ -156,7 +156,9 @@ def _departure(
             errors = _errors(expectation, row)
             own = chart_of(errors, observed, split, risk)
         elif series.on_off[row]:
-            errors = _switches(values, series.age, split)
+            marks = record.switches(row)  # Their chart shows chatter.
+            rate = (marks[:split].sum() + 1) / (split + 2)
+            errors = (marks - rate) / np.sqrt(rate * (1 - rate))
             own = chart_of(errors, observed, split, risk)
         own = worse(own, _frozen(values, observed, series.age, split))
         own = own if switching is None else worse(own, switching)
@@ -172,13 +174,6 @@ def _errors(expectation: Expectation, row: int) -> np.ndarray:
     errors = expectation.errors(row)
     doubt = _SLACK * np.maximum(np.abs(driven) - np.abs(driven[:split]).max(), 0)
     return (errors - errors.clip(-doubt, doubt)) / expectation.spreads(row, errors)
-
-
-def _switches(values: np.ndarray, age: np.ndarray, split: int) -> np.ndarray:
-    """Standardised marks of the switches, whose chart shows chatter."""
-    marks = (np.diff(values, prepend=0) != 0) & (age > 0)
-    rate = (marks[:split].sum() + 1) / (split + 2)
-    return (marks - rate) / np.sqrt(rate * (1 - rate))
 
 
 def _frozen(values: np.ndarray, observed: np.ndarray, age: np.ndarray, split: int) -> Chart:

@@ -66,6 +66,10 @@ class Record:
             firsts[self.case_at(steps)] + self.series.position[self.split :]
         ]
 
+    def switches(self, row: int) -> np.ndarray:
+        """(N,) mask of the steps at which an on/off signal switches."""
+        return (np.diff(self.series.values[row], prepend=0) != 0) & (self.series.age > 0)
+
     def case_at(self, steps: Any) -> Any:
         """The case of `incident` at some of its steps."""
         return self.series.case[self.split + steps] - self.normal_cases

@@ -54,9 +54,8 @@ def switching_charts(
     rows = np.flatnonzero(series.on_off & ~record.constant)
     states = {row: series.values[row] > 0 for row in rows}
     switches = [
-        Switch(row, state, np.flatnonzero(moved & (states[row] == state)))
+        Switch(row, state, np.flatnonzero(record.switches(row) & (states[row] == state)))
         for row in rows
-        for moved in [np.diff(states[row], prepend=False) & (series.age > 0)]
         for state in (True, False)
     ]
     switches = [s for s in switches if np.searchsorted(s.steps, record.split) >= _FEWEST_SWITCHES]

@@ -19,7 +19,7 @@ from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.work import computed
 
 if TYPE_CHECKING:
-    from calo_core.calonet.classifier import CaLoNetClassifier
+    from calo_core.calonet.predictor import Predictor
     from calo_core.evaluate.run import Run
 
 _SECONDS_A_BATCH = 0.04
@@ -80,12 +80,12 @@ def open_subject(run_id: str, data: Dataset, method: str, every_case: bool) -> S
         f"explain.cases.{run_id}",
         key,
         partial(open_casebook, run, data, every_case=every_case),
-        background=predicts and _is_slow(run.model, data.cases, 1),
+        background=predicts and _is_slow(run.predictor, data.cases, 1),
     )
     return Subject(_ready(book), [], method=method, key=key)
 
 
-def _is_slow(model: "CaLoNetClassifier", cases: Sequence[np.ndarray], passes: int) -> bool:
+def _is_slow(model: "Predictor", cases: Sequence[np.ndarray], passes: int) -> bool:
     length = model.network_.design.length
     batches = sum(case.shape[1] for case in cases) / length / model.network_.cases_at_once(length)
     return batches * passes * _SECONDS_A_BATCH > _BACKGROUND_SECONDS

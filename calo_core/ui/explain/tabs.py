@@ -42,7 +42,7 @@ def one_of(subject: Subject, panels: list[Panel]) -> Subject:
 
 def local_tab(one: Subject) -> None:
     show(_headed("local", one).figure, "local")
-    attends = one.model.ablation != "causal-only"
+    attends = one.model.network_.design.ablation != "causal-only"
     if attends and st.toggle("Show the attention and CBAM", **kept("explain.inner", False)):
         for name, column in zip(
             ("attention", "cbam"), st.columns([3, 2], gap="large"), strict=True
