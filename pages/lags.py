@@ -7,8 +7,8 @@ import streamlit as st
 from calo_core.base.errors import CaloError
 from calo_core.evaluate.truth import score_graph
 from calo_core.figures.causal.findings import basis, graph_title, kind_sentences
-from calo_core.figures.lags.captions import delay_marks, delay_table, lags_finding
-from calo_core.figures.lags.methods import VERDICT_COLORS, missed_marks
+from calo_core.questions.lags.captions import delay_marks, delay_table, lags_finding
+from calo_core.questions.lags.rivals import VERDICT_COLORS, missed_marks
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.knowledge import knowledge_notes
 from calo_core.ui.data.upload import open_question

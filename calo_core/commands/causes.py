@@ -47,10 +47,10 @@ def causes(
     """
     from calo_core.base.folders import write_atomically
     from calo_core.data.spreadsheets import csv_bytes
-    from calo_core.figures.causes.section import causes_section, ranking_in_words
     from calo_core.figures.report.document import Report
-    from calo_core.figures.report.sections import data_section
+    from calo_core.questions.root_causes.answer import causes_section, ranking_in_words
     from calo_core.questions.root_causes.causes import root_causes
+    from calo_core.questions.sections import data_section
 
     for path in output or []:
         require_choice("An output's suffix", path.suffix.lower(), (".csv", ".html", ".zip"))

@@ -41,9 +41,9 @@ def effects(
     Example: calo effects river.csv --source Rain --size 10 -o effects.csv
     """
     from calo_core.causal.discovery import discover
-    from calo_core.figures.causal.effects import effect_basis, effect_sentence, responses_figure
     from calo_core.figures.causal.findings import choices_text
     from calo_core.figures.saving import check_output, save_figure
+    from calo_core.questions.effects.figures import effect_basis, effect_sentence, responses_figure
     from calo_core.questions.effects.responses import effects as effects_of
 
     for path in output or []:

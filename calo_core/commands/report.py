@@ -44,10 +44,10 @@ def report(
     from calo_core.causal.discovery import discover
     from calo_core.figures.causal.findings import choices_text, graph_title
     from calo_core.figures.graph.network import graph_figure
-    from calo_core.figures.report import sections
     from calo_core.figures.report.document import Report
-    from calo_core.figures.report.extras import EXTRAS
     from calo_core.figures.saving import can_draw_images, images
+    from calo_core.questions import sections
+    from calo_core.questions.extras import EXTRAS
     from calo_core.runs.saved import load_run
 
     suffix = output.suffix.lower()
@@ -73,7 +73,7 @@ def report(
             result = extra.compute(data, graph, progress=progress)
             parts.append(extra.section(result).within(scope))
         if trained:
-            from calo_core.figures.report.networks import evidence_section
+            from calo_core.questions.networks import evidence_section
 
             parts += sections.run_section(trained.record), evidence_section(trained, data, progress)
     document = Report(data.name, parts)

@@ -37,16 +37,16 @@ def spectra(
 
     Example: calo spectra eeg.edf --band alpha -o alpha.html
     """
-    from calo_core.causal.band_contrast import compare_in_band
-    from calo_core.causal.bands import Rhythms
     from calo_core.causal.discovery import discover
-    from calo_core.causal.spectra import spectral_links
-    from calo_core.figures.causal import spectra as views
-    from calo_core.figures.causal.contrast import contrast_figure
     from calo_core.figures.causal.findings import choices_text
     from calo_core.figures.graph.drawing import q_text, weight
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
+    from calo_core.questions.contrast.figures import contrast_figure
+    from calo_core.questions.spectra import figures as views
+    from calo_core.questions.spectra.band_contrast import compare_in_band
+    from calo_core.questions.spectra.bands import Rhythms
+    from calo_core.questions.spectra.links import spectral_links
 
     for path in output or []:
         check_output(path, ("csv", "html"))

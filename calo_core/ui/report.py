@@ -9,9 +9,9 @@ from calo_core.base.names import file_name
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
 from calo_core.figures.causal.findings import graph_title
-from calo_core.figures.report import sections
 from calo_core.figures.report.document import Report, Section
-from calo_core.figures.report.extras import EXTRAS
+from calo_core.questions import sections
+from calo_core.questions.extras import EXTRAS
 from calo_core.runs.saved import load_run, saved_runs
 from calo_core.runs.uploads import given_name
 from calo_core.ui.cache import cached
@@ -86,7 +86,7 @@ def _run_section(data: Dataset) -> list[Section]:
         return []
     parts = [sections.run_section(records[id])]
     if st.checkbox("Its Grad-CAM heatmaps", **kept("report.evidence", False)):
-        from calo_core.figures.report.networks import evidence_section
+        from calo_core.questions.networks import evidence_section
 
         with progress_bar() as progress:
             key = "report evidence", id, data.digest

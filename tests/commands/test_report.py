@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from calo_core.base.errors import CaloError
 from calo_core.cli import app
 from calo_core.figures import saving
-from calo_core.figures.report.extras import EXTRAS
+from calo_core.questions.extras import EXTRAS
 from calo_core.runs.saved import saved_runs
 from tests.planted import planted_csv
 

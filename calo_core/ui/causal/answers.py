@@ -6,11 +6,11 @@ from typing import Any
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.spectra import SpectralLinks, spectral_links
 from calo_core.causal.variants import modelled
-from calo_core.figures.causal.effects import direct_sentence, effect_sentence
-from calo_core.figures.causal.spectra import rhythm_text, spectrum_figure
+from calo_core.questions.effects.figures import direct_sentence, effect_sentence
 from calo_core.questions.effects.responses import Effects, effects, usual_pushes
+from calo_core.questions.spectra.figures import rhythm_text, spectrum_figure
+from calo_core.questions.spectra.links import SpectralLinks, spectral_links
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show

@@ -4,8 +4,8 @@ from functools import partial
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.self_check import self_check
-from calo_core.figures.causal.drivers import self_check_figure
 from calo_core.figures.graph.drawing import weight
+from calo_core.questions.drivers.figures import self_check_figure
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show
 from calo_core.ui.text import subhead

@@ -12,10 +12,14 @@ import streamlit as st
 from calo_core.causal.contrast import Contrast, compare_classes, compare_periods, period_marks
 from calo_core.causal.graph import ARROW
 from calo_core.causal.knowledge import Knowledge
-from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
-from calo_core.figures.causal.periods import moment_texts
 from calo_core.figures.graph.drawing import STYLES, chance, q_text, timed_effect, timing, weight
 from calo_core.figures.theme import class_name
+from calo_core.questions.contrast.figures import (
+    contrast_figure,
+    contrast_sentence,
+    hidden_sentences,
+)
+from calo_core.questions.periods.figures import moment_texts
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show

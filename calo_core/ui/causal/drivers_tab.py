@@ -6,13 +6,13 @@ from calo_core.base.names import channel_label
 from calo_core.causal.drivers import drivers_of
 from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.data.wording import counted
-from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
     hidden_text,
     other_ties,
     weak_drivers_text,
 )
 from calo_core.figures.graph.drawing import chance
+from calo_core.questions.drivers.figures import ranking_figure
 from calo_core.ui.export import show
 from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, notes, subhead

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from calo_core.causal.band_contrast import compare_in_band
-from calo_core.causal.bands import Band, Rhythms
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.spectra import SpectralLinks
-from calo_core.figures.causal.spectra import band_sentence, spectra_figure, spectra_sentence
 from calo_core.figures.theme import class_name
+from calo_core.questions.spectra.band_contrast import compare_in_band
+from calo_core.questions.spectra.bands import Band, Rhythms
+from calo_core.questions.spectra.figures import band_sentence, spectra_figure, spectra_sentence
+from calo_core.questions.spectra.links import SpectralLinks
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import spectra_of
 from calo_core.ui.causal.compare_tab import class_controls, show_contrast

@@ -6,8 +6,8 @@ import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.periods import graphs_over_time
-from calo_core.figures.causal.periods import link_time_figure, period_figure, scrubber
 from calo_core.figures.graph.network import default_view
+from calo_core.questions.periods.figures import link_time_figure, period_figure, scrubber
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show

@@ -7,22 +7,22 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.graph import CausalGraph
-from calo_core.figures.causal.effects import (
+from calo_core.questions.effects.dynamics import LONGEST_RUN
+from calo_core.questions.effects.figures import (
     effect_basis,
     effect_sentence,
     paths_figure,
     paths_sentence,
     responses_figure,
 )
-from calo_core.figures.causal.forecasts import (
+from calo_core.questions.effects.forecasts import held_out_forecasts, variance_shares
+from calo_core.questions.effects.responses import Effects
+from calo_core.questions.variation.figures import (
     forecast_figure,
     forecast_sentence,
     shares_figure,
     shares_sentence,
 )
-from calo_core.questions.effects.dynamics import LONGEST_RUN
-from calo_core.questions.effects.forecasts import held_out_forecasts, variance_shares
-from calo_core.questions.effects.responses import Effects
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.answers import effects_of, pushes_of
 from calo_core.ui.causal.controls import Analysis

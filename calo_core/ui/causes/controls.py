@@ -7,8 +7,8 @@ from calo_core.base.names import shortened
 from calo_core.data.dataset import Dataset
 from calo_core.data.limits import MAX_BYTES
 from calo_core.data.preparation import clock_of
-from calo_core.figures.causes.timelines import leading, recording_figure
 from calo_core.questions.root_causes.causes import RootCauses, plain_time
+from calo_core.questions.root_causes.timelines import leading, recording_figure
 from calo_core.runs.uploads import given_name
 from calo_core.ui.causes.inquiry import HOLDS, INCIDENT, MARKED, NORMAL, SECOND, SYMPTOM, Inquiry
 from calo_core.ui.export import show

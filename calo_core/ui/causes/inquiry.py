@@ -8,8 +8,8 @@ import streamlit as st
 
 from calo_core.causal.methods.registry import method_of
 from calo_core.data.dataset import Dataset
-from calo_core.figures.causes.section import causes_section
 from calo_core.figures.report.document import Section
+from calo_core.questions.root_causes.answer import causes_section
 from calo_core.questions.root_causes.causes import RootCauses, root_causes
 from calo_core.runs.uploads import given_name, upload_path
 from calo_core.ui.causal.knowledge import known

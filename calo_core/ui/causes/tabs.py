@@ -5,10 +5,10 @@ import streamlit as st
 from calo_core.base.names import file_name
 from calo_core.data.spreadsheets import csv_bytes
 from calo_core.data.wording import counted
-from calo_core.figures.causes.section import ranking_in_words
-from calo_core.figures.causes.spread import spread_figure
-from calo_core.figures.causes.timelines import onset_figure, prediction_figure
+from calo_core.questions.root_causes.answer import ranking_in_words
 from calo_core.questions.root_causes.causes import RootCauses
+from calo_core.questions.root_causes.spread import spread_figure
+from calo_core.questions.root_causes.timelines import onset_figure, prediction_figure
 from calo_core.ui.export import show
 from calo_core.ui.state import open_tab
 from calo_core.ui.text import subhead

@@ -10,8 +10,8 @@ from calo_core.data.dataset import lag_text
 from calo_core.figures.causal.findings import leading_link, link_verdict
 from calo_core.figures.causal.link import lag_profile_figure
 from calo_core.figures.graph.drawing import ranked_pairs
-from calo_core.figures.lags.attention import delay_figure, lag_check_figure
-from calo_core.figures.lags.captions import delay_sentence
+from calo_core.questions.lags.captions import delay_sentence
+from calo_core.questions.lags.figures import delay_figure, lag_check_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show
 from calo_core.ui.lags.controls import current_system

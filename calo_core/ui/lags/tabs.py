@@ -13,9 +13,9 @@ from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.matrix import matrix_figure
 from calo_core.figures.graph.drawing import chance
-from calo_core.figures.lags.attention import forecast_figure, forecast_sentence, window_figure
-from calo_core.figures.lags.captions import step_names, top_lags_sentence
-from calo_core.figures.lags.methods import agreement_sentence, agreement_table, side_by_side_figure
+from calo_core.questions.lags.captions import step_names, top_lags_sentence
+from calo_core.questions.lags.figures import forecast_figure, forecast_sentence, window_figure
+from calo_core.questions.lags.rivals import agreement_sentence, agreement_table, side_by_side_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.export import show

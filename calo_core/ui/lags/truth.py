@@ -12,7 +12,7 @@ from calo_core.data.link_lists import lags_in_steps
 from calo_core.data.simulator import System
 from calo_core.evaluate.sat_table import SYSTEMS, mean_aurocs
 from calo_core.evaluate.truth import read_truth, score_graph
-from calo_core.figures.lags.methods import causation_figure, curve_figure, scores_table
+from calo_core.questions.lags.rivals import causation_figure, curve_figure, scores_table
 from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
 from calo_core.ui.export import show

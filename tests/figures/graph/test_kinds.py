@@ -11,7 +11,6 @@ import pytest
 import calo_core as calo
 from calo_core.causal.contrast import Contrast
 from calo_core.causal.periods import PeriodGraphs
-from calo_core.figures.causal.contrast import contrast_figure
 from calo_core.figures.causal.findings import (
     basis,
     drivers_finding,
@@ -19,9 +18,10 @@ from calo_core.figures.causal.findings import (
     link_verdict,
     main_finding,
 )
-from calo_core.figures.causal.periods import link_time_figure, scrubber
 from calo_core.figures.graph.drawing import View, draw
 from calo_core.figures.graph.network import graph_figure
+from calo_core.questions.contrast.figures import contrast_figure
+from calo_core.questions.periods.figures import link_time_figure, scrubber
 
 
 def graph_of(passing, **parts):

@@ -12,11 +12,11 @@ from scipy.spatial.distance import cdist, pdist
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Step
 from calo_core.data.spreadsheets import csv_bytes
-from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.matrix import links_matrix_figure, matrix_figure
 from calo_core.figures.graph.drawing import MAX_LINKS, MAX_NODES, View, draw
 from calo_core.figures.graph.labels import curve
 from calo_core.figures.graph.network import graph_figure, graph_slider
+from calo_core.questions.drivers.figures import ranking_figure
 
 AWKWARD = ["1", "01", "T<5 & µ", "<b>x</b>", "=SUM(A1)", "cost_$_a_$", "</script>"]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import calo_core as calo
 from calo_core.data.reactor import REACTOR
-from calo_core.figures.causes.timelines import prediction_figure
+from calo_core.questions.root_causes.timelines import prediction_figure
 from tests.questions.root_causes.plants import plant, services
 
 

@@ -12,12 +12,16 @@ from calo_core.causal.self_check import SelfCheck, self_check
 from calo_core.causal.stability import Stability, link_stability
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
-from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
-from calo_core.figures.causal.drivers import self_check_figure
 from calo_core.figures.causal.findings import links_in_words
-from calo_core.figures.causal.periods import link_time_figure
-from calo_core.figures.report.answers import effects_section, spectra_and_band, spectra_section
 from calo_core.figures.report.document import Section
+from calo_core.questions.answers import effects_section, spectra_and_band, spectra_section
+from calo_core.questions.contrast.figures import (
+    contrast_figure,
+    contrast_sentence,
+    hidden_sentences,
+)
+from calo_core.questions.drivers.figures import self_check_figure
+from calo_core.questions.periods.figures import link_time_figure
 
 
 class Extra(NamedTuple):
@@ -90,7 +94,7 @@ def _attention(data: Dataset, graph: CausalGraph, progress: Progress) -> Any:
 
 
 def _attention_section(sat: Any) -> Section:
-    from calo_core.figures.report.networks import lags_section
+    from calo_core.questions.networks import lags_section
 
     return lags_section(sat)
 

@@ -19,7 +19,6 @@ from calo_core.data.wording import counted
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.record import Settings as TrainingSettings
-from calo_core.figures.causal.drivers import ranking_figure
 from calo_core.figures.causal.findings import (
     basis,
     hidden_text,
@@ -38,6 +37,7 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import confidence_text, weight
 from calo_core.figures.report.document import MOST_ROWS, Section
 from calo_core.figures.train import training
+from calo_core.questions.drivers.figures import ranking_figure
 
 _CHANNELS_DRAWN = 10
 _LINKS_TOLD = 8

@@ -5,8 +5,8 @@ import pytest
 import calo_core as calo
 from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.report.document import Report
-from calo_core.figures.report.extras import EXTRAS
-from calo_core.figures.report.sections import data_section, graph_section
+from calo_core.questions.extras import EXTRAS
+from calo_core.questions.sections import data_section, graph_section
 from tests.planted import flipping_table
 
 

@@ -8,9 +8,9 @@ from scipy.signal import lfilter
 from statsmodels.tsa.api import VAR
 
 import calo_core as calo
-from calo_core.causal.bands import Rhythms
 from calo_core.data.dataset import Step
 from calo_core.data.systems import as_dataset, simulate
+from calo_core.questions.spectra.bands import Rhythms
 from tests.planted import rhythmic_trials
 
 

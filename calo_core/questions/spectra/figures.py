@@ -7,13 +7,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.causal.bands import Band, Rhythms
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.spectra import SpectralLinks
 from calo_core.data.wording import counted
-from calo_core.figures.causal.effects import interval_traces
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, plain
+from calo_core.questions.effects.figures import interval_traces
+from calo_core.questions.spectra.bands import Band, Rhythms
+from calo_core.questions.spectra.links import SpectralLinks
 
 _MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
 _BELOW = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}

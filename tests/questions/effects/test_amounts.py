@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 
 import calo_core as calo
-from calo_core.figures.causal.effects import amounts, effect_basis, effect_sentence, paths_sentence
+from calo_core.questions.effects.figures import (
+    amounts,
+    effect_basis,
+    effect_sentence,
+    paths_sentence,
+)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 import calo_core as calo
-from calo_core.figures.causal.contrast import contrast_figure, contrast_sentence, hidden_sentences
-from calo_core.figures.causal.periods import link_time_figure, period_figure, scrubber
 from calo_core.figures.graph.drawing import View
 from calo_core.figures.theme import BLUE, RED
+from calo_core.questions.contrast.figures import (
+    contrast_figure,
+    contrast_sentence,
+    hidden_sentences,
+)
+from calo_core.questions.periods.figures import link_time_figure, period_figure, scrubber
 from tests.planted import flipping_table
 
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.bands import Band
 from calo_core.causal.contrast import Contrast, class_sides
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.permutations import Units
 from calo_core.causal.model import Model
 from calo_core.causal.regression.least_squares import design
-from calo_core.causal.spectra import spectra_of, spectral_links
 from calo_core.data.loading import load
+from calo_core.questions.spectra.bands import Band
+from calo_core.questions.spectra.links import spectra_of, spectral_links
 
 _FIRST, _BATCH, _MOST, _ENOUGH_WINS = 100, 500, 20_000, 20
 

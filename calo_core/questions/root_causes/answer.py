@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from calo_core.figures.causes.spread import spread_figure
-from calo_core.figures.causes.timelines import leading, onset_figure, prediction_figure
 from calo_core.figures.report.document import Section
-from calo_core.figures.report.sections import call
 from calo_core.questions.root_causes.causes import RootCauses
+from calo_core.questions.root_causes.spread import spread_figure
+from calo_core.questions.root_causes.timelines import leading, onset_figure, prediction_figure
+from calo_core.questions.sections import call
 
 
 def ranking_in_words(found: RootCauses) -> pd.DataFrame:

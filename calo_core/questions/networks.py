@@ -10,10 +10,10 @@ from calo_core.figures.causal.findings import basis, graph_title, links_in_words
 from calo_core.figures.explain.explanations import explained_view
 from calo_core.figures.explain.request import Request
 from calo_core.figures.graph.network import graph_figure
-from calo_core.figures.lags.attention import delay_figure, lag_check_figure
-from calo_core.figures.lags.captions import delay_table, lags_finding
 from calo_core.figures.report.document import Section
-from calo_core.figures.report.sections import call
+from calo_core.questions.lags.captions import delay_table, lags_finding
+from calo_core.questions.lags.figures import delay_figure, lag_check_figure
+from calo_core.questions.sections import call
 
 if TYPE_CHECKING:
     from calo_core.evaluate.run import Run

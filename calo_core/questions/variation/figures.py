@@ -5,9 +5,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label
-from calo_core.figures.causal.effects import with_unit
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, named_axis, plain
+from calo_core.questions.effects.figures import with_unit
 from calo_core.questions.effects.forecasts import Forecasts
 
 _STEPS_DRAWN, _MOST_BARS = 200, 7

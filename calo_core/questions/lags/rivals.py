@@ -18,8 +18,8 @@ from calo_core.figures.causal.link import lag_axis
 from calo_core.figures.causal.matrix import MAX_CHANNELS, matrix_figure
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import Mark
-from calo_core.figures.lags.captions import span_text
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, RED, faded, named_axis, plain
+from calo_core.questions.lags.captions import span_text
 
 VERDICT_COLORS = {"found": BLUE, "missed": GREY, "false": RED}
 _AGREEMENT = {"Reported by all": faded(BLUE, 0.7), "Not by all": faded(ORANGE, 0.7)}

@@ -23,7 +23,6 @@ from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal import variants
-from calo_core.causal.bands import Band, Rhythms
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.model import Model
@@ -39,6 +38,7 @@ from calo_core.causal.regression.basis import (
 )
 from calo_core.data.loading import load
 from calo_core.data.wording import counted, listed
+from calo_core.questions.spectra.bands import Band, Rhythms
 
 HALF_POWER = 0.5
 """The share of its best strength at which a link's band ends, as a filter's does. Every filter

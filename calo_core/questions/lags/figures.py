@@ -10,8 +10,8 @@ from calo_core.base.names import channel_label, short_names
 from calo_core.data.dataset import lag_text
 from calo_core.figures.causal.link import lag_axis
 from calo_core.figures.figure import Figure
-from calo_core.figures.lags.captions import delay_sentence, step_names, time_axis
 from calo_core.figures.theme import BLUE, GREEN, GREY, ORANGE, SEQUENTIAL, faded, plain
+from calo_core.questions.lags.captions import delay_sentence, step_names, time_axis
 
 if TYPE_CHECKING:
     from calo_core.causal.sat import Sat

@@ -6,19 +6,19 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.bands import Band
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.spectra import SpectralLinks, spectral_links
 from calo_core.data.dataset import Dataset
-from calo_core.figures.causal import effects as pushed
-from calo_core.figures.causal import forecasts as foreseen
-from calo_core.figures.causal import spectra as rhythms
 from calo_core.figures.causal.findings import links_in_words
 from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.report.document import Section
-from calo_core.figures.report.sections import call
+from calo_core.questions.effects import figures as pushed
 from calo_core.questions.effects.forecasts import held_out_forecasts, variance_shares
 from calo_core.questions.effects.responses import effects, usual_pushes
+from calo_core.questions.sections import call
+from calo_core.questions.spectra import figures as rhythms
+from calo_core.questions.spectra.bands import Band
+from calo_core.questions.spectra.links import SpectralLinks, spectral_links
+from calo_core.questions.variation import figures as foreseen
 
 _TOLD = 8
 

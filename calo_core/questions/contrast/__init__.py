@@ -1,0 +1,1 @@
+"""Which links differ between two classes or two periods."""

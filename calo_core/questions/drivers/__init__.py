@@ -1,0 +1,1 @@
+"""Which channels drive the rest."""

@@ -1,0 +1,1 @@
+"""After how long each link acts, and whether that changes."""

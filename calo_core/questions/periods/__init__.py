@@ -1,0 +1,1 @@
+"""When each link is present."""

@@ -1,0 +1,1 @@
+"""At which rhythms the links act."""

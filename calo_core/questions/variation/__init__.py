@@ -1,0 +1,1 @@
+"""What accounts for a channel's variation, and how well it can be forecast."""
