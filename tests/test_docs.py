@@ -58,7 +58,10 @@ def test_the_readme_says_what_the_first_start_needs_before_its_picture():
     assert [need for need in needs if need not in top] == []
 
 
-DOCUMENTED = ("base", "calonet", "entropy", "evaluate", "explain", "questions", "runs")
+DOCUMENTED = ("base", "calonet", "entropy", "evaluate", "explain", "runs")
+DOCUMENTED += tuple(
+    f"questions.{name}" for name in ("effects", "forecast", "impact", "root_causes")
+)
 
 
 def test_public_functions_document_their_parameters():
@@ -71,7 +74,8 @@ def test_public_functions_document_their_parameters():
     missing = [
         f"{public}({parameter})"
         for public, function in functions.items()
-        if inspect.isfunction(function) and function.__module__.split(".")[1] in DOCUMENTED
+        if inspect.isfunction(function)
+        and function.__module__.partition(".")[2].startswith(DOCUMENTED)
         for parameter in inspect.signature(function).parameters
         if not re.search(rf"(?m)^ +{parameter} ?:", function.__doc__ or "")
     ]
