@@ -56,6 +56,9 @@ def write_new_mat(path, content):
             store = file.require_group("#refs#")
             cells = [[put(store, str(len(store)), one).ref] for one in value]
             node, kind = group.create_dataset(name, data=cells, dtype=h5py.ref_dtype), "cell"
+        elif np.iscomplexobj(value):
+            parts = np.rec.fromarrays([value.T.real, value.T.imag], names=["real", "imag"])
+            node, kind = group.create_dataset(name, data=parts), "double"
         else:
             node, kind = group.create_dataset(name, data=np.atleast_2d(value).T * 1.0), "double"
         node.attrs["MATLAB_class"] = np.bytes_(kind)

@@ -44,6 +44,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "grid": (str, "PART", "Of a variable on a grid: mean, all, or a point like 'lat=50, lon=8'."),
     "files": (str, "KIND", "What files with the same dates are: cases or channels."),
     "ignore": (list[str], "NAME", "Leave out this channel, or none. Repeatable."),
+    "repeats": (str, "WHICH", "Of a channel's readings in one time step: last or all."),
     "trim": (bool, None, "Keep only the period that most channels share."),
     "missing": (list[str], "MARK", "A number or word that means missing, or none. Repeatable."),
     "time": (list[str], "NAME", "The time column, or none. Repeat it for a date and a time."),

@@ -9,6 +9,8 @@ import numpy as np
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
 from calo_core.data.dataset import Dataset
+from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.options import Options
 
 
 def from_array(values: Any, name: str, transpose: bool = False) -> Dataset:
@@ -74,3 +76,24 @@ def _unpadded(case: np.ndarray) -> np.ndarray:
         return case
     filled = np.flatnonzero(~np.isnan(case).all(axis=0))
     return np.ascontiguousarray(case[:, : filled[-1] + 1]) if len(filled) else case
+
+
+def runs_down(shape: tuple[int, ...], name: str, options: Options, reading: Reading) -> bool:
+    """Whether time runs along the last axis but one."""
+    rows, columns = shape[-2:]
+    turn = options.transpose
+    if turn is None:
+        turn = rows >= 10 * columns and (len(shape) == 2 or columns < 8)
+        if len(shape) == 2 and not turn and rows > columns:
+            raise Ambiguous(
+                f"{name} has {rows:,} rows and {columns:,} columns. Which way does time run?",
+                "transpose",
+                {
+                    f"{columns:,} channels of {rows:,} steps": True,
+                    f"{rows:,} channels of {columns:,} steps": False,
+                },
+            )
+    reading.decide(
+        f"Time runs along the {'last but one' if turn else 'last'} axis.", transpose=turn
+    )
+    return turn

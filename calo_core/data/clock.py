@@ -117,7 +117,12 @@ def read_clock(times: np.ndarray, starts: np.ndarray, unit: str | None) -> Clock
     remark = ""
     if shared > 0.3:
         # The stamps are coarser than the sampling: whole seconds at 10 Hz, say.
-        usual, skipped = usual * (1 - shared), np.zeros_like(breaks)
+        # Each stamp but a stretch's first and last has all its rows.
+        ticks = np.flatnonzero(moving | ~within)
+        whole = (moving & ~gaps)[ticks[1:]] & (moving & ~gaps)[ticks[:-1]]
+        rows = np.diff(ticks)[whole].sum()
+        usual = intervals[ticks[1:][whole]].sum() / rows if rows else usual * (1 - shared)
+        skipped = np.zeros_like(breaks)
         remark = "Many rows share a time stamp, so they were taken as evenly spaced, in file order."
     elif shared:
         repeats = counted(int(within.sum() - moving.sum()), "row")
@@ -188,11 +193,23 @@ def per_case(clock: Clock, starts: np.ndarray) -> dict[str, Any]:
     }
 
 
-def even_times(length: int, seconds: float, start: np.datetime64 | None) -> np.ndarray:
-    """The clock of readings at a stated rate: dates from `start` on, or else seconds from 0."""
-    if start is None or seconds < 1e-4:  # Microseconds are too coarse for a faster clock.
-        return np.arange(length) * seconds
-    return start.astype("M8[us]") + np.rint(np.arange(length) * (seconds * 1e6)).astype("m8[us]")
+def month_starts(months: np.ndarray) -> np.ndarray:
+    """Months since January 1970 as dates. NaN, and numbers that are no such count, give NaT."""
+    known = np.where(np.abs(months) < 12_000, months, np.nan)
+    return (np.datetime64("1970-01") + known.astype("m8[M]")).astype("M8[us]")
+
+
+def duration(amounts: np.ndarray, seconds_each: float = 1) -> np.ndarray:
+    return np.rint(amounts * (seconds_each * 1e6)).astype("m8[us]")
+
+
+def even_times(ticks: int | np.ndarray, seconds: float, start: Any) -> np.ndarray:
+    """The clock of readings at a stated rate: dates from a date on, or else seconds."""
+    ticks = ticks if isinstance(ticks, np.ndarray) else np.arange(ticks, dtype=float)
+    if not isinstance(start, np.datetime64):
+        return ticks * seconds + (start or 0)
+    # Microseconds are too coarse for a faster clock.
+    return ticks * seconds if seconds < 1e-4 else start.astype("M8[us]") + duration(ticks, seconds)
 
 
 def seconds_of(step: Step | None) -> float | None:

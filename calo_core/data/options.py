@@ -1,6 +1,6 @@
 """The keywords of `load`. All but `like` are plain JSON, so that they can be stored."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -26,6 +26,12 @@ ENCODINGS = {
 }
 AXES = ("case", "channel", "time")
 KEY_ROLES = ("case", "label", "subject", "split", "tag")
+_CHOICES: dict[str, Collection[str]] = {
+    "decimal": DECIMALS,
+    "date_order": DATE_ORDERS,
+    "files": ("cases", "channels"),
+    "repeats": ("last", "all"),
+}
 
 Column = str | Literal[False] | None
 Columns = str | Sequence[str] | Literal[False] | None
@@ -57,6 +63,8 @@ class Options:
     """Whether files with the same dates and columns are "cases" or "channels"."""
     ignore: Sequence[str] | None = None
     """Channels to leave out. Any list, also an empty one, says that the others are right."""
+    repeats: str | None = None
+    """Of a channel's readings in one time step, whether to keep the "last" or "all"."""
     trim: bool | None = None
     """Whether to keep only the period that most channels share, where they start late."""
     missing: Sequence[str | float] | None = None
@@ -67,8 +75,8 @@ class Options:
     label: Column = None
     subject: Column = None
     split: Column = None
-    tag: Column = None
-    """In long form, the column that names each row's channel."""
+    tag: Columns = None
+    """In long form, the columns that name each row's channel."""
     like: Precedent | None = None
     """How an earlier file was read. It settles what the other keywords leave open."""
 
@@ -96,10 +104,9 @@ class Options:
             object.__setattr__(self, "separator", SEPARATORS[typed])
         if self.separator is not None and (self.separator in '"\r\n' or self.separator > "~"):
             raise CaloError(f"{self.separator!r} cannot separate cells. Choose another separator.")
-        if self.decimal is not None:
-            require_choice("decimal", self.decimal, (".", ","))
-        if self.date_order is not None:
-            require_choice("date_order", self.date_order, DATE_ORDERS)
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) is not None:
+                require_choice(name, getattr(self, name), choices)
         if self.header:
             require_count("header", self.header)
         for name in ("window", "stride"):
@@ -109,8 +116,6 @@ class Options:
             raise CaloError("stride moves a window along. Give window, its length, as well.")
         if self.skip_rows is not None:
             require_count("skip_rows", self.skip_rows, least=0)
-        if self.files is not None:
-            require_choice("files", self.files, ("cases", "channels"))
         if self.axes is not None and sorted(self.axes.split()) != [*AXES]:
             raise CaloError(f"axes must order the words case, channel and time, not {self.axes!r}.")
         if self.events is None and (self.before, self.after, self.event_names) != (None,) * 3:

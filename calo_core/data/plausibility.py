@@ -8,7 +8,7 @@ from calo_core.base.errors import CaloError
 from calo_core.data.clock import read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
-from calo_core.data.health import shared_period
+from calo_core.data.health import shared_period, unusable_channels
 from calo_core.data.options import Options
 from calo_core.data.parsing import names
 from calo_core.data.preparation import clock_of, pieces
@@ -66,14 +66,13 @@ def _in_shared_period(data: Dataset, options: Options, reading: Reading) -> Data
         f"{moment(clock[first])} to {moment(clock[last])}, which {count:,} of the "
         f"{len(data.channels):,} channels share"
     )
-    if options.trim is None:
-        raise Ambiguous(
-            f"Most channels of {data.name} have readings for less than half of its time, so a "
-            "graph would set them aside. Which period is to be used?",
-            "trim",
-            {period: True, "All of it": False},
-        )
-    reading.note(f"Only a period was kept: {period}.")
+    # Cutting loses readings, so it is done only where a graph would lose most channels instead.
+    trim = options.trim or 2 * len(unusable_channels(data)) > len(data.channels)
+    reading.decide(trim=trim)
+    if not trim:
+        reading.note(f"All of the time was kept. Most channels have less of it: {period}.")
+        return data
+    reading.doubt(f"Most channels start late or end early, so only a period was kept: {period}.")
     return pieces(data, [(0, first, last + 1)])
 
 

@@ -6,19 +6,8 @@ from typing import Any
 from calo_core.data.dataset import Step
 
 DIALECT = (
-    "sheet",
-    "encoding",
-    "separator",
-    "decimal",
-    "header",
-    "transpose",
-    "date_order",
-    "unfold",
-    "skip_rows",
-    "variable",
-    "axes",
-    "grid",
-    "files",
+    *("sheet", "encoding", "separator", "decimal", "header", "transpose", "date_order"),
+    *("unfold", "skip_rows", "variable", "axes", "grid", "files", "repeats"),
 )
 """The keywords of `load` that say how a file is written, as opposed to what it holds."""
 KEYS = ("time", "case", "label", "subject", "tag")

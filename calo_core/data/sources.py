@@ -16,6 +16,7 @@ from calo_core.data.files import gather
 from calo_core.data.joining import joined
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins, read_origins, split_of
+from calo_core.data.parsing.preamble import step_among
 from calo_core.data.parsing.table import Table
 from calo_core.data.plausibility import checked
 from calo_core.data.readers import numpy_files
@@ -69,6 +70,7 @@ def _from_paths(
         arrays = [numpy_files.read_npy(file) for file in files]
         if (frame := numpy_files.as_frame(arrays, files)) is not None:
             table = frame_table(frame, paths[0].name, options, reading)
+            table.step = step_among({f.path.stem: a for f, a in zip(files, arrays, strict=True)})
             return lay_out([table], Origins(paths[0].stem), options, reading)
         read = numpy_files.read_arrays(arrays, files, options, reading)
         return _of_cases(list(read.values()), [file.path for file in read], given, options, reading)

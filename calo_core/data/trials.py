@@ -50,7 +50,7 @@ def with_events(data: Dataset, marker: str) -> Dataset:
     times = data.times or [np.arange(case.shape[1], dtype=float) for case in data.cases]
     events = []
     for case, clock in zip(data.cases, times, strict=True):
-        marks = case[row]
+        marks = case[row] if words else _settled(case[row])
         changed = np.r_[True, marks[1:] != marks[:-1]]
         firsts = np.flatnonzero(changed & ~np.isnan(marks) & ~np.isin(marks, idle))
         kinds = [words[int(mark)] if words else f"{mark:.10g}" for mark in marks[firsts]]
@@ -59,13 +59,37 @@ def with_events(data: Dataset, marker: str) -> Dataset:
     return replace(data.select(channels=others), events=events, times=times)
 
 
+def _settled(marks: np.ndarray) -> np.ndarray:
+    """The lines of a trigger don't switch at quite one moment, so a held code may begin or end
+    with a step that has only some of its bits."""
+    if not is_whole(marks):
+        return marks
+    codes = np.pad(np.nan_to_num(marks).astype(np.int64), 2, "edge")
+    earlier, before, own, after, later = (codes[at : at + len(marks)] for at in range(5))
+    lone = (own > 0) & (own != before) & (own != after)
+    begins = lone & (after == later) & (own & after == own)
+    ends = lone & (before == earlier) & (own & before == own)
+    return np.where(begins, after, np.where(ends, before, marks))
+
+
+def event_step(data: Dataset) -> int | None:
+    """Of trials that were cut around events, the step of each that has its event."""
+    return (
+        _steps(data, data.preparation.get("before"), "before")
+        if "events" in data.preparation
+        else None
+    )
+
+
 def trial_spans(
     data: Dataset, options: Options
 ) -> tuple[list[tuple[int, int, int]], list[str], int]:
     """Each trial's (case, first time point, end) and kind, and how many events had no room."""
     assert data.events is not None and data.times is not None
     too_long = max(map(len, data.times)) + 1
-    before, after = (min(_steps(data, options, side), too_long) for side in ("before", "after"))
+    before, after = (
+        min(_steps(data, getattr(options, side), side), too_long) for side in ("before", "after")
+    )
     if before + after < 2:
         raise CaloError("A trial needs at least two steps. Choose a longer time after the event.")
     kinds = sorted({kind for events in data.events for kind in events["kind"].tolist()})
@@ -90,8 +114,8 @@ def trial_spans(
     return spans, labels, cramped
 
 
-def _steps(data: Dataset, options: Options, side: str) -> int:
-    reach = getattr(options, side) or 0
+def _steps(data: Dataset, reach: str | int | None, side: str) -> int:
+    reach = reach or 0
     if isinstance(reach, Integral) or str(reach).isdigit():
         if int(reach) < 0:
             raise CaloError(f"{side} counts away from the event, so it cannot be negative.")

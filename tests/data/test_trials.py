@@ -56,3 +56,13 @@ def test_a_later_file_is_cut_in_the_same_way(read):
 def test_messages(keywords, message):
     with pytest.raises(CaloError, match=message):
         load(recording([1, 2], 0), **TRIALS | keywords)
+
+
+def test_a_trigger_whose_lines_switch_a_step_apart():
+    table = recording([5, 12], 0, held=6).infer_objects()
+    table.loc[ONSETS[::3], "cue"], table.loc[ONSETS[1::4] + 5, "cue"] = 4, 4
+    data = load(table, **TRIALS)
+    np.testing.assert_array_equal(data.cases, [[X[row - 5 : row + 20]] for row in ONSETS[1:]])
+    assert set(data.labels) == {"5", "12"}
+    table.loc[ONSETS, "cue"] = 2  # None of their bits, so a marker of its own.
+    assert set(load(table, **TRIALS).labels) == {"2", "5", "12"}

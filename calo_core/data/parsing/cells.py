@@ -18,6 +18,8 @@ from calo_core.data.clock import SECONDS, time_unit
 from calo_core.data.parsing.dates import is_stamp
 from calo_core.data.parsing.names import is_unit
 
+Row = list[str]
+
 _MISSING = re.compile(
     r"(?i)[-–—?.*/_]+|:( \w{1,2})?|[+-]?(nan|inf|infinity|∞)|n[./]?[ad]\.?|<na>|\\n|nat|null|none|"
     r"nil|missing|bad( input)?|err(or)?|no ?data|invalid|undefined|unknown|m|mm|k\.a\.|"
@@ -73,7 +75,9 @@ def kind(cell: str) -> Kind:
     read = number(cell, ".")
     if read and (read[1] in _MULTIPLES or is_unit(read[1])):
         return Kind.NUMBER
-    return Kind.STAMP if is_stamp(cell) else Kind.TEXT
+    if is_stamp(cell):
+        return Kind.STAMP
+    return Kind.NUMBER if read and re.search(r"\d [a-z]{1,2}$", cell) else Kind.TEXT  # A flag.
 
 
 def number(cell: str, decimal: str) -> tuple[float, str] | None:
@@ -148,7 +152,7 @@ def read_numbers(cells: pa.Array, decimal: str) -> Numbers:
         for text, count, parts in zip(texts, counts, read, strict=True)
         if parts and (parts[1] in flags or _MARKED.search(text))
     }
-    converted = [own for own, scale in scales.items() if unit and scale != 1]
+    converted = sorted(own for own, scale in scales.items() if unit and scale != 1)
     words = Counter({text: count for text, count in lost.items() if text})
     return Numbers(values, words, unit, converted, Counter(marked))
 
@@ -157,11 +161,15 @@ def _scales(units: Counter[str]) -> tuple[str, dict[str, float]]:
     """A column's unit, and the factors that lead to it from what follows its numbers."""
     if set(units) <= set(_MULTIPLES) and not {"M", "B"}.isdisjoint(units):  # A lone K is kelvin.
         return "", _MULTIPLES
-    unit = max(units, key=lambda own: units[own] * (1 if own else 0.5))
+    # Letters such as E for an estimate are flags, unless they may be thousands or millions.
+    letters = {own for own in units if re.fullmatch(r"[a-zA-Z]{1,2}", own)}
+    flags = letters - {*"kKmMB", *"b" * ("m" in letters)}
+    known = [own for own in units if own not in flags or is_unit(own) or not units[""]]
+    unit = max(known, key=lambda own: units[own] * (1 if own else 0.5))
     scales = {unit: 1.0, "": 1.0}
     for other in set(units) - set(scales):
-        if not unit and re.fullmatch(r"[a-zA-Z]{1,2}", other) and other.upper() not in _MULTIPLES:
-            scales[other] = 1.0  # A flag, such as E for an estimate.
+        if not unit and other in flags:
+            scales[other] = 1.0
         elif (mine := time_unit(unit)) in SECONDS and (theirs := time_unit(other)) in SECONDS:
             scales[other] = SECONDS[theirs] / SECONDS[mine]
         for (mine, size), (theirs, factor) in product(_PREFIXES.items(), repeat=2):

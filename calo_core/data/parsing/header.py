@@ -1,38 +1,22 @@
 """Where a table begins, and what its columns are called."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, islice, pairwise
-
-import numpy as np
+from itertools import accumulate, islice, pairwise, takewhile
 
 from calo_core.base.errors import CaloError
 from calo_core.data.decisions import Reading
 from calo_core.data.parsing import names, preamble
-from calo_core.data.parsing.cells import Kind, kind
+from calo_core.data.parsing.cells import Kind, Row, kind
+from calo_core.data.parsing.table import Table
 from calo_core.data.wording import counted
-
-Row = list[str]
 
 COMMENT = re.compile(r"(#+|%+|//|!|;)\s*")
 VALUES = (Kind.NUMBER, Kind.STAMP)
 _PROFILED_ROWS = 30
 _PROFILED_COLUMNS = 60
 _SHOWN_ROWS = 12
-
-
-@dataclass(frozen=True)
-class Header:
-    first_row: int
-    """Of the data, counted from 0."""
-    names: list[str]
-    unnamed: set[str]
-    """The names that were made up, from the columns' numbers."""
-    units: dict[str, str]
-    step: float | None = None
-    start: np.datetime64 | None = None
 
 
 @dataclass(frozen=True)
@@ -72,19 +56,27 @@ def find_body(rows: list[Row]) -> Body | None:
             rival = any(_could_name(row, kinds, width) and row not in rows[:index] for row in after)
             followed = len(after) < 4 or all(_fits(row, kinds, width) for row in after)
             if not rival and (named_before or same_shape or followed or not place):
-                return Body(width, kinds, index)
+                # Readings may begin before their clock does. One such row may as well be names.
+                above = takewhile(lambda row: _is_untimed(row, kinds), reversed(rows[:index]))
+                early = len(list(above))
+                return Body(width, kinds, index - early * (early > 1))
     return None
 
 
-def find_header(rows: list[Row], name: str, given: int | None, reading: Reading) -> Header:
-    """`rows` is the top of the table. `given` is the row of names from 1, or 0 for none."""
+def find_header(
+    rows: list[Row], name: str, given: int | None, reading: Reading
+) -> tuple[Table, int]:
+    """The table without its cells, and the first row of those, counted from 0.
+
+    `rows` is the top of the file. `given` is the row of names from 1, or 0 for none.
+    """
     if given and given > len(rows):
         raise CaloError(f"{name} has no row {given} near its top. Give the row of column names.")
     if not given and (stated := preamble.start_and_rate(rows)):
         reading.first_rows = reading.first_rows or rows[:_SHOWN_ROWS]
         reading.decide("The first two rows give the start and the rate.", header=0)
         columns = list(map(str, range(len(rows[0]))))
-        return Header(2, columns, set(columns), {}, start=stated[0], step=stated[1])
+        return Table(name, columns, unnamed=set(columns), start=stated[0], step=stated[1]), 2
     body = find_body(rows[given or 0 :])
     if body is None:
         raise CaloError(
@@ -109,8 +101,13 @@ def find_header(rows: list[Row], name: str, given: int | None, reading: Reading)
         start = next(row for row in range(first + 1, start) if _has_value(rows[row]))
         block, chosen = dict(enumerate(rows[first:start], first)), first
     typed = [] if chosen is None else _full_names(block, chosen)
+    # Names with a number under them and no readings are settings, such as a scope's increment.
+    under = rows[start - 1] if chosen is not None and chosen < start - 1 else []
+    read = max(map(_used, rows[start:]))
+    if {kind(cell) for cell in under[read:] if cell} == {Kind.NUMBER}:
+        typed = typed[:read]
     width = max(width, _used(typed))
-    typed = [tidy(cell) for cell in [*typed, *[""] * width][:width]]
+    typed = [names.tidy(cell) for cell in [*typed, *[""] * width][:width]]
     numbered = "column " if any(map(str.isdigit, typed)) else ""
     columns = names.distinct([cell or f"{numbered}{index}" for index, cell in enumerate(typed)])
     below = [cells for row, cells in block.items() if chosen is not None and row > chosen]
@@ -128,19 +125,11 @@ def find_header(rows: list[Row], name: str, given: int | None, reading: Reading)
         reading.doubt(
             f"Left out above the table: {counted(passed, 'row')} that look like readings."
         )
-    return Header(
-        first_row=start,
-        names=columns,
-        unnamed={column for column, cell in zip(columns, typed, strict=True) if not cell},
-        units={c: u.strip("[]()") for c, u in zip(columns, units, strict=False) if u.strip("-")},
-        step=preamble.stated_step(rows[: start if chosen is None else chosen]),
-    )
-
-
-def tidy(text: str) -> str:
-    """The text as it looks: one spelling for accents, and no invisible characters."""
-    visible = re.sub(r"\x1b\[[\d;]*m|[\x00\ufeff\u200b]", "", text)
-    return unicodedata.normalize("NFC", re.sub(r"\s*[\r\n\t\xa0]\s*", " ", visible).strip())
+    table = Table(name, columns)
+    table.unnamed = {column for column, cell in zip(columns, typed, strict=True) if not cell}
+    table.units = {c: u.strip("[]()") for c, u in zip(columns, units, strict=False) if u.strip("-")}
+    preamble.take_stated(table, rows[:start])
+    return table, start
 
 
 def _has_value(row: Row) -> bool:
@@ -168,6 +157,12 @@ def _fits(row: Row, kinds: dict[int, Kind], width: int) -> bool:
         return counts[Kind.MISSING] == len(kinds) > 0 and not _unit_share(row)
     # A number in front is a time, beside which a channel of long form may well hold a word.
     return counts[Kind.NUMBER] + 0.5 * (seen.get(0) is Kind.NUMBER) > counts[Kind.TEXT]
+
+
+def _is_untimed(row: Row, kinds: dict[int, Kind]) -> bool:
+    seen = {(kinds[column], kind(row[column])) for column in kinds if column < len(row)}
+    filled = {pair for pair in seen if pair[1] not in (Kind.EMPTY, Kind.MISSING)}
+    return filled == {(Kind.NUMBER, Kind.NUMBER)} and Kind.STAMP in kinds.values()
 
 
 def _first_header(rows: list[Row], header: Row) -> int | None:
@@ -278,7 +273,17 @@ def _filled_from_left(left: str, cell: str) -> str:
 
 def _full_names(block: dict[int, Row], chosen: int) -> Row:
     """The chosen row, completed from its neighbours where names are blank or repeated."""
+    pairs = list(zip(block[chosen], below := block.get(chosen + 1, []), strict=False))
+    under = [bool(upper) for upper, lower in pairs if kind(lower) is Kind.TEXT]
+    if under[:2] == [True, False] and _unit_share(below) < 0.4:
+        chosen += 1  # The chosen row only names groups of columns.
     typed = list(block[chosen])
+    above = block.get(chosen - 1, [])
+    firsts = [place for place, cell in enumerate(typed) if cell and any(above[place : place + 1])]
+    stems = [cell.rstrip("0123456789") for cell in typed]
+    heads = [place for place, stem in enumerate(stems) if firsts and stem == stems[firsts[-1]]]
+    if len(heads) > 1 and heads[1] > heads[0] + 1 and firsts[-len(heads) :] == heads:
+        typed = stems  # X1, Y1, X2, Y2 under a name for each pair, whose numbers then add nothing.
     for index, row in block.items():
         if index > chosen and _used(row) == 1 and not (typed[0] and names.is_unit(row[0])):
             typed[:1] = row[:1]  # pandas puts the name of its index on a row of its own.
@@ -290,7 +295,8 @@ def _full_names(block: dict[int, Row], chosen: int) -> Row:
         if title or (abs(index - chosen) > 1 and not repeated) or _unit_share(row) > 0.6:
             continue
         parts = list(accumulate(row, _filled_from_left)) if index < chosen else row
-        for column, cell in enumerate(typed if repeated else ()):
+        tells_apart = len(set(zip(typed, parts, strict=True))) > len(set(typed))
+        for column, cell in enumerate(typed if repeated and tells_apart else ()):
             if (counts[cell] > 1 or (column and row[column])) and parts[column] != cell:
                 pair = (parts[column], cell) if index < chosen else (cell, parts[column])
                 typed[column] = " ".join(pair).strip()

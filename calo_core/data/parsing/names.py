@@ -1,6 +1,7 @@
 """What the name of a column suggests. The column's content has the last word."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 
@@ -20,6 +21,8 @@ STEADY_TIME = _set(
     "t s sec second ms min minute minutes hour hours day days week month quarter year years yr "
     "jahr period step frame tick cycle sample samples iteration doy"
 )
+FRAME = _set("frame sub step tick sample samples")
+"""At a stated rate, these only count the rows."""
 COUNTER = _set(
     "index idx no nr num number n i row rowid record recno counter count seq sequence sequential "
     "unnamed id instant obs observation scan line packet entry sample serial sr sl level "
@@ -61,13 +64,15 @@ TAG = _set(
     "tag tagname variable channel sensor signal metric parameter param measurement measure "
     "indicator feature item element field key name point entity quantity dim dimension"
 )
-VALUE = _set("value values val reading wert valeur valor result state")
+VALUE = _set("value values val reading wert valeur valor result state obs")
+GRADE = _set("quality status validity grade")
 # Of the arrays that stand beside a file's readings.
 ARRAY_LABELS = _set("y label labels target targets class classes trialinfo")
 ARRAY_NAMES = _set(
     "channels channel names name columns ch chan chans label labels clab sensors signals variables "
     "channelnames chnames varnames"
 )
+ARRAY_UNITS = _set("unit units")
 ARRAY_KEYS = ARRAY_LABELS | SUBJECT | {"subjects"}
 REMARK = _set("remark remarks comment comments note notes bemerkung unnamed")
 DIAGNOSTIC = _set(
@@ -131,6 +136,12 @@ def may_be_key(name: str) -> bool:
     """Whether the column's spelling may matter: "01" and "1" are two labels, but one number."""
     keys = (CASE, LIKELY_CASE, SUBJECT, TAG, LIKELY_LABEL - {"y"})
     return suggests_label(name) or any(suggests(name, known) for known in keys)
+
+
+def tidy(text: str) -> str:
+    """The text as it looks: one spelling for accents, and no invisible characters."""
+    visible = re.sub(r"\x1b\[[\d;]*m|[\x00\ufeff\u200b]", "", text)
+    return unicodedata.normalize("NFC", re.sub(r"\s*[\r\n\t\xa0]\s*", " ", visible).strip())
 
 
 def is_unit(text: str) -> bool:

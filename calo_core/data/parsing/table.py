@@ -17,8 +17,7 @@ from calo_core.base.parallel import thread_map
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import cells, names
-from calo_core.data.parsing.cells import Kind, kind
-from calo_core.data.parsing.header import Header, Row, tidy
+from calo_core.data.parsing.cells import Kind, Row, kind
 from calo_core.data.wording import counted, listed
 
 Column: TypeAlias = np.ndarray | pa.ChunkedArray
@@ -49,7 +48,7 @@ class Codes:
 class Table:
     name: str
     order: list[str]
-    length: int
+    length: int = 0
     numbers: dict[str, np.ndarray] = field(default_factory=dict)
     dates: dict[str, np.ndarray] = field(default_factory=dict)
     texts: dict[str, pa.Array] = field(default_factory=dict)
@@ -62,12 +61,14 @@ class Table:
     """By role, the column that the file itself declares."""
     step: float | None = None
     """The seconds from row to row, where the file states them."""
-    start: np.datetime64 | None = None
+    start: np.datetime64 | float | None = None
+    gapless: bool = False
+    """Whether every row is one `step` after the last, whatever their dates."""
 
     def codes(self, column: str) -> Codes:
         if column in self.texts:
             coded = self.texts[column].dictionary_encode()
-            typed = [tidy(text) for text in coded.dictionary.to_pylist()]
+            typed = [names.tidy(text) for text in coded.dictionary.to_pylist()]
             merged, texts = pd.factorize(np.array(typed, object))
             return Codes(merged[coded.indices], texts.astype(str))
         values = self.numbers[column] if column in self.numbers else self.dates[column]
@@ -102,28 +103,25 @@ def text_columns(rows: Iterable[Row], width: int) -> list[Column]:
 
 
 def typed_table(
-    name: str,
-    header: Header,
+    table: Table,
     columns: list[Column],
     options: Options,
     reading: Reading,
     decimal: str | None = None,
     separator: str | None = None,
 ) -> Table:
-    """Give each column of text its type. `columns` is emptied, so that memory is freed as we go.
+    """Fill `table`, and type its text. `columns` is emptied, so that memory is freed as we go.
 
     `decimal` is the mark where it is known, and `separator` a hint for where it isn't.
     """
-    table = Table(name, list(header.names), len(columns[0]), unnamed=header.unnamed)
-    table.units.update(header.units)
-    table.step, table.start = header.step, header.start
+    table.length = len(columns[0])
     while columns:
         # A few at a time, so that Arrow's copy is freed while ours is made.
         size = max(2, _CELLS_A_BATCH * 16 // max(table.length, 1))
         batch, columns[:] = columns[:size], columns[size:]
-        done = len(header.names) - len(columns) - len(batch)
+        done = len(table.order) - len(columns) - len(batch)
         whole = map(_in_one_piece, batch)
-        for column, values in zip(header.names[done:], whole, strict=False):
+        for column, values in zip(table.order[done:], whole, strict=False):
             if isinstance(values, pa.Array):
                 table.texts[column] = values
             else:
@@ -140,7 +138,7 @@ def typed_table(
         if cells.holds_numbers([cell for cell in probe if cell not in marked])
     }
     votes = {column: cells.decimal_votes(probe) for column, probe in numeric.items()}
-    decimal = options.decimal or decimal or _decimal(name, numeric, votes, separator)
+    decimal = options.decimal or decimal or _decimal(table.name, numeric, votes, separator)
     reading.decide("Decimals follow a comma." if decimal == "," else "", decimal=decimal)
 
     def read(column: str) -> cells.Numbers:

@@ -11,8 +11,7 @@ import pyarrow.csv
 
 from calo_core.base.parallel import thread_map
 from calo_core.data.options import Options
-from calo_core.data.parsing.cells import Kind, kind
-from calo_core.data.parsing.header import Header, Row
+from calo_core.data.parsing.cells import Kind, Row, kind
 from calo_core.data.parsing.table import Column, keeps_spelling
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
@@ -25,7 +24,7 @@ _LINE_END = re.compile(rb"[\r\n]+")
 def read_evenly(
     body: memoryview,
     separator: str,
-    header: Header,
+    names: list[str],
     sample: list[Row],
     decimal: str | None,
     options: Options,
@@ -35,14 +34,14 @@ def read_evenly(
     Numbers and dates are converted on the way if all of them are plain, and else come as text.
     """
     width = Counter(map(len, sample)).most_common(1)[0][0]
-    if width < len(header.names) or any(any(row[len(header.names) :]) for row in sample):
+    if width < len(names) or any(any(row[len(names) :]) for row in sample):
         return None
     keys = [str(index) for index in range(width)]
     as_text = dict.fromkeys(keys, pa.string())
     top = zip(*(row for row in sample[:_SAMPLED_ROWS] if len(row) == width), strict=True)
     typed = as_text | {
         key: _type(cells, decimal or ".")
-        for key, name, cells in zip(keys, header.names, top, strict=False)
+        for key, name, cells in zip(keys, names, top, strict=False)
         if not keeps_spelling(name, options)
     }
     # Without a sure decimal mark, 1.234 in a file with semicolons may be a thousand and more.
@@ -50,7 +49,7 @@ def read_evenly(
     for types, missing in (*attempts, (as_text, "")):
         conversion = pyarrow.csv.ConvertOptions(
             column_types=types,
-            include_columns=keys[: len(header.names)],
+            include_columns=keys[: len(names)],
             null_values=[missing],
             decimal_point=decimal or ".",
             check_utf8=False,
@@ -58,7 +57,7 @@ def read_evenly(
         with suppress(pa.ArrowInvalid):
             if (read := _read_blocks(body, separator, keys, conversion)) is None:
                 break
-            counts = zip(header.names, read[1], strict=True)
+            counts = zip(names, read[1], strict=True)
             return read[0], {name: Counter({missing: n}) for name, n in counts if missing and n}
     return None
 

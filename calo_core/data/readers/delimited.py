@@ -12,12 +12,13 @@ from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import SEPARATORS, Options
 from calo_core.data.parsing import cells
-from calo_core.data.parsing.cells import Kind, kind
-from calo_core.data.parsing.header import COMMENT, VALUES, Header, Row, find_body, find_header
+from calo_core.data.parsing.cells import Kind, Row, kind
+from calo_core.data.parsing.header import COMMENT, VALUES, find_body, find_header
 from calo_core.data.parsing.table import Table, text_columns, typed_table
 from calo_core.data.readers.arrow_fast_path import read_evenly
 from calo_core.data.readers.grid import grid_table, is_sideways
 from calo_core.data.readers.text_repair import (
+    flags_bracketed,
     mend_names,
     spaces_as_tabs,
     unwrapped,
@@ -34,7 +35,7 @@ def read_delimited(file: File, options: Options, reading: Reading) -> Table:
 
 
 def text_table(text: bytes, name: str, options: Options, reading: Reading) -> Table:
-    text = unwrapped(text)
+    text = unwrapped(text if options.decimal == "," else flags_bracketed(text))
     lines = _top_lines(text)
     separator = options.separator or _separator(lines)
     word = next((word for word, mark in SEPARATORS.items() if mark == separator), None)
@@ -50,45 +51,45 @@ def text_table(text: bytes, name: str, options: Options, reading: Reading) -> Ta
             every = [row for _, row in _split(_lines(text), separator)]
             return grid_table(name, every, options, reading)
         limits.check_shape(max(map(len, rows)) - 10, 1, name)
-        header = find_header(rows, name, options.header, reading)
-        skipped = numbered[header.first_row - 1][0] if header.first_row else 0
+        table, first = find_header(rows, name, options.header, reading)
+        skipped = numbered[first - 1][0] if first else 0
         body = memoryview(text)[sum(len(line.encode()) for line in lines[:skipped]) :]
-        sample = rows[header.first_row :]
+        sample = rows[first:]
         width = Counter(len(row) for row in sample if row).most_common(1)[0][0]
         if separator == "," and options.header is None:
-            _check_commas(sample, header, rows, name)
+            _check_commas(sample, table, rows[:first])
         body = _without_cut_line(body, separator, width, reading)
         if separator == " " and b'"' not in bytes(body):
             body, separator = memoryview(spaces_as_tabs(bytes(body), width)), "\t"
 
         votes = cells.decimal_votes(cell for row in sample[:40] for cell in row[:50])
         decimal = options.decimal or (votes.most_common(1)[0][0] if votes else None)
-        even = read_evenly(body, separator, header, sample, decimal, options)
+        even = read_evenly(body, separator, table.order, sample, decimal, options)
         columns, words = even or (None, {})
         if columns is None:
-            fitted = _fitted(body, separator, len(header.names), skipped, name)
-            columns = text_columns(fitted, len(header.names))
+            fitted = _fitted(body, separator, len(table.order), skipped, name)
+            columns = text_columns(fitted, len(table.order))
     except csv.Error as error:
         raise CaloError(
             f"{name} has a quotation mark that is never closed, or is no table ({error})."
         ) from None
     del text, body
-    table = typed_table(name, header, columns, options, reading, decimal, separator)
+    typed_table(table, columns, options, reading, decimal, separator)
     for column, counts in words.items():
         table.words[column] = table.words.get(column, Counter()) + counts
     return table
 
 
-def _check_commas(sample: list[Row], header: Header, rows: list[Row], name: str) -> None:
+def _check_commas(sample: list[Row], table: Table, above: list[Row]) -> None:
     """With commas as both separator and decimal mark, each number falls into two cells."""
-    named = max(map(len, rows[: header.first_row]), default=0)
+    named = max(map(len, above), default=0)
     surplus = [row[named:] for row in sample if row]
     pointed = any("." in cell and kind(cell) is Kind.NUMBER for row in sample[:20] for cell in row)
     split = sum(any(map(str.isdigit, cells)) for cells in surplus) > len(surplus) / 2
-    if split and not pointed and header.names[0] not in header.unnamed:
+    if split and not pointed and table.order[0] not in table.unnamed:
         raise CaloError(
-            f"{name} names {named} columns, but its rows have more cells. If commas are also its "
-            "decimal mark, save it with semicolons; otherwise give the row of names."
+            f"{table.name} names {named} columns, but its rows have more cells. If commas are also "
+            "its decimal mark, save it with semicolons; otherwise give the row of names."
         )
 
 

@@ -33,7 +33,7 @@ def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
             raise CaloError(f"{file.name} has pauses between its records. Export each stretch.")
         try:
             start = np.datetime64(edf.startdatetime, "us")
-        except edfio.AnonymizedDateError:
+        except ValueError:  # Made anonymous, by the standard's way or with a date such as 00.00.00.
             start = None
         triggers = [one for one in edf.signals if wide and one.label == "Status"]
         signals = [_variable(one, edf, start) for one in edf.signals if one not in triggers]
@@ -66,7 +66,9 @@ def _annotated(
     """Every annotation is an event. One that lasts also labels its rows."""
     assert data.times is not None
     times = data.times[0]
-    marks = [mark for mark in marks if 0 <= round(mark[0] / step) < len(times) and mark[2]]
+    # One that begins before the recording may still last into it.
+    marks = [(max(at, 0), span + min(at, 0), text) for at, span, text in marks if text]
+    marks = [mark for mark in marks if mark[1] > -step / 2 and round(mark[0] / step) < len(times)]
     if not marks:
         return data
     onsets, lengths, texts = map(np.array, zip(*marks, strict=True))

@@ -10,7 +10,6 @@ from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing import names
-from calo_core.data.parsing.header import Header, tidy
 from calo_core.data.parsing.table import Table, keeps_spelling, typed_table
 
 
@@ -45,18 +44,18 @@ def frame_table(frame: pd.DataFrame, name: str, options: Options, reading: Readi
             typed.insert(0, "case")
             series.insert(0, index.to_series())
 
-    header = Header(0, names.distinct(typed), set(), {})
+    table = Table(name, names.distinct(typed))
     columns = []
-    for column, values in zip(header.names, series, strict=True):
+    for column, values in zip(table.order, series, strict=True):
         if types.is_timedelta64_dtype(values):
-            header.units[column] = "elapsed s"
+            table.units[column] = "elapsed s"
         columns.append(pa.chunked_array([_column(values, keeps_spelling(column, options))]))
-    return typed_table(name, header, columns, options, reading)
+    return typed_table(table, columns, options, reading)
 
 
 def _name(column: object) -> str:
     parts = column if isinstance(column, tuple) else (column,)
-    return tidy(" ".join(map(str, parts)))
+    return names.tidy(" ".join(map(str, parts)))
 
 
 def _column(values: pd.Series, spelled: bool) -> pa.Array:

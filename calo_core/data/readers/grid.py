@@ -11,8 +11,8 @@ from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.options import Options
 from calo_core.data.origins import split_of
 from calo_core.data.parsing import names
-from calo_core.data.parsing.cells import Kind, kind, number
-from calo_core.data.parsing.header import Row, find_header
+from calo_core.data.parsing.cells import Kind, Row, kind, number
+from calo_core.data.parsing.header import find_header
 from calo_core.data.parsing.table import Table, text_columns, typed_table
 
 TOP_ROWS = 300
@@ -27,9 +27,9 @@ def grid_table(name: str, rows: list[Row], options: Options, reading: Reading) -
         kept[:1] = [list(map(_period, row)) for row in kept[:1]]
         rows = [list(column) for column in zip_longest(*kept, fillvalue="")]
         reading.decide("Time runs from left to right, so each row is a channel.", transpose=True)
-    header = find_header(rows[:TOP_ROWS], name, options.header, reading)
-    columns = text_columns(rows[header.first_row :], len(header.names))
-    return typed_table(name, header, columns, options, reading)
+    table, first = find_header(rows[:TOP_ROWS], name, options.header, reading)
+    columns = text_columns(rows[first:], len(table.order))
+    return typed_table(table, columns, options, reading)
 
 
 def is_sideways(rows: list[Row], name: str, options: Options) -> bool:

@@ -30,9 +30,7 @@ def read_json(file: File, options: Options, reading: Reading) -> Table:
         raise CaloError(f"{file.name} holds no table. It needs a list of records, or of values.")
     sizes = {path: frame.size for path, frame in frames.items()}
     words = {path: f"{path} ({len(frame):,} rows)" for path, frame in frames.items()}
-    frame = pd.concat(
-        [frames[path] for path in chosen(sizes, words, [], file.name, options, reading)]
-    )
+    frame = pd.concat(frames[path] for path in chosen(sizes, words, file.name, options, reading))
     table = frame_table(frame, file.name, options, reading)
     table.units.update(frame.attrs.get("units", {}))
     return table

@@ -1,6 +1,7 @@
 """MATLAB's .mat: up to version 7 through scipy, and 7.3, which is HDF5, through h5py."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
@@ -12,8 +13,10 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
+from calo_core.data.parsing.names import suggests_time
+from calo_core.data.parsing.preamble import step_among
 from calo_core.data.parsing.table import Table
-from calo_core.data.readers.stored import Variable, as_format, stated_step
+from calo_core.data.readers.stored import Variable, as_format
 from calo_core.data.readers.variables import read_variables
 
 _NEW = b"MATLAB 7.3"
@@ -54,7 +57,7 @@ def _new(stream: IO[bytes]) -> dict[str, Any]:
         if kind == b"char":
             rows = [row.astype("<u2").tobytes().decode("utf-16-le").strip() for row in values]
             return rows[0] if len(rows) == 1 else rows
-        return values.squeeze()
+        return (values["real"] + 1j * values["imag"] if values.dtype.names else values).squeeze()
 
     with h5py.File(stream) as root:
         return value(root)
@@ -67,24 +70,27 @@ def _variables(path: str, value: Any, step: float) -> Iterator[Variable]:
     if isinstance(value, list) and value:
         if all(isinstance(one, dict) and not any(map(_is_array, one.values())) for one in value):
             frame = pd.DataFrame(value).select_dtypes(["number", "str"])  # A list of settings.
-            value = {
-                key: frame[key].to_numpy(None if frame[key].dtype.kind in "iuf" else str)
-                for key in frame
-            }
+            value = {key: frame[key].tolist() for key in frame}
         elif all(isinstance(one, str) for one in value) or all(map(_is_number, value)):
             value = np.array(value)
-        elif all(_is_array(one) and one.ndim == 2 for one in value):
-            yield from _trials(path, value, step)
+        elif all(map(_is_array, value)) and (trials := _trials(path, value)):
+            yield replace(trials, step=step)
             return
         else:
             value = {str(place): one for place, one in enumerate(value, 1)}
     if isinstance(value, dict):
+        texts = {key.lower(): text for key, text in value.items() if isinstance(text, str)}
         for key, inner in value.items():
-            yield from _variables(f"{path}/{key}".lstrip("/"), inner, stated_step(value) or step)
-    elif isinstance(value, np.ndarray) and value.size > 1 and value.dtype.kind in "iufbU":
-        yield Variable(
-            path, value.shape, partial(np.asarray, value), value.dtype.kind != "U", step=step
-        )
+            for one in _variables(f"{path}/{key}".lstrip("/"), inner, step_among(value) or step):
+                if key.lower() in ("values", "data") and _is_array(inner):  # A struct a signal.
+                    title = texts.get("label", texts.get("title", texts.get("name", "")))
+                    one.name, one.unit = title, texts.get("units", texts.get("unit", ""))
+                if key == "tout" or (key == "time" and "signals" in value):  # Simulink's seconds.
+                    one.unit = "s"
+                yield one
+    elif isinstance(value, np.ndarray) and value.size > 1 and value.dtype.kind in "iufbcU":
+        numeric = value.dtype.kind != "U"
+        yield Variable(path, value.shape, partial(np.asarray, value), numeric, step=step)
 
 
 def _is_array(value: Any) -> bool:
@@ -92,24 +98,25 @@ def _is_array(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.ndarray) and np.size(value) == 1
+    return isinstance(value, int | float | np.number | np.ndarray) and np.size(value) == 1
 
 
-def _trials(path: str, matrices: list[np.ndarray], step: float) -> Iterator[Variable]:
-    """A cell of matrices is cases. Time runs along the axis that varies, or else the longer one."""
-    rows, columns = (set(sizes) for sizes in zip(*(one.shape for one in matrices), strict=True))
-    if len(rows) > 1 and len(columns) > 1:
-        for place, matrix in enumerate(matrices, 1):
-            yield from _variables(f"{path}/{place}", matrix, step)
-        return
-    down = len(rows) > 1 or (len(columns) == 1 and max(rows) > max(columns))
-    cases = [one.T if down else one for one in matrices]
-    shape = (len(cases), len(cases[0]), max(case.shape[1] for case in cases))
+def _trials(path: str, arrays: list[np.ndarray]) -> Variable | None:
+    """A cell of matrices is cases, and a cell of times their clocks."""
+    shapes = np.array([one.shape for one in arrays if one.ndim == arrays[0].ndim])
+    varies, longest = np.ptp(shapes, axis=0) > 0, shapes.max(axis=0).tolist()
+    timed = len(longest) == 1 and suggests_time(path.rpartition("/")[2])
+    if len(shapes) < len(arrays) or varies.sum() > 1 or not (timed or len(longest) == 2):
+        return None
+    # Time runs along the axis that varies. Without a clock or names, it is else the longer one.
+    if varies[0] or (not varies.any() and longest[0] > longest[-1]):
+        arrays, longest = [one.T for one in arrays], longest[::-1]
 
     def padded() -> np.ndarray:
-        values = np.full(shape, np.nan)
-        for row, case in zip(values, cases, strict=True):
-            row[:, : case.shape[1]] = case
+        values = np.full((len(arrays), *longest), np.nan)
+        for row, case in zip(values, arrays, strict=True):
+            row[..., : case.shape[-1]] = case
         return values
 
-    yield Variable(path, shape, padded, step=step, axes="case channel time")
+    axes = "" if timed else "case channel" if varies.any() else "case"
+    return Variable(path, (len(arrays), *longest), padded, axes=axes)

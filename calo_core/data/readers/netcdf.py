@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,15 +12,16 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
+from calo_core.data.clock import SECONDS, time_unit
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Table
-from calo_core.data.readers.stored import Variable, as_format, dates_since, text_of
+from calo_core.data.readers.stored import REAL_CALENDARS, Variable, as_format, dates_since, text_of
 from calo_core.data.readers.variables import read_variables
-from calo_core.data.wording import listed
+from calo_core.data.wording import counted, listed
 
 _MOST_STATIONS = 100
 """Up to this many places along one axis are read as channels without asking."""
@@ -31,58 +33,102 @@ def read_netcdf(file: File, options: Options, reading: Reading) -> Table | Datas
     content = file.read()
     # Given a path or a URL, the library would itself decide what to open.
     with as_format(file.name, "NetCDF"), netCDF4.Dataset("in memory", memory=content) as root:
-        variables = list(_variables(root, file.name, options, reading))
+        variables = list(_variables(root, {}, file.name, options, reading))
         if not variables:
             raise CaloError(f"{file.name} has no variable with a time axis.")
         return read_variables(variables, file.name, options, reading)
 
 
-def _variables(group: Any, name: str, options: Options, reading: Reading) -> Iterator[Variable]:
+def _variables(
+    group: Any, inherited: dict[str, Variable], name: str, options: Options, reading: Reading
+) -> Iterator[Variable]:
+    """`inherited` has the clocks of the groups above, by axis."""
+    axes = _time_axes(group)
+    clocks = {axis: one for axis, one in inherited.items() if axis not in group.dimensions}
+    clocks |= {
+        axis: _clock(own[0], reading) if own else _counter(group, axis)
+        for axis, own in axes.items()
+    }
     for inner in group.groups.values():
-        yield from _variables(inner, name, options, reading)
-    vectors = [one for one in group.variables.values() if one.ndim == 1 and one.size > 1]
-    clocks = [one for one in vectors if " since " in str(getattr(one, "units", ""))]
-    clock = next(iter(clocks or (v for v in vectors if names.suggests(v.name, names.TIME))), None)
-    axes = [title for title in group.dimensions if names.suggests(title, names.TIME)]
-    if (time := clock.dimensions[0] if clock is not None else next(iter(axes), None)) is None:
-        return
-    folder = f"{group.path}/".lstrip("/")
-    if clock is not None:
-        unit = "" if clocks else str(getattr(clock, "units", ""))
-        yield Variable(f"{folder}time", clock.shape, partial(_times, clock), unit=unit)
-    bounds = {getattr(one, "bounds", None) for one in vectors}
+        yield from _variables(inner, clocks, name, options, reading)
+    beside = {word for one in group.variables.values() for word in _said(one, "bounds").split()}
+    beside |= {one.name for own in axes.values() for one in own}
     for one in group.variables.values():
-        numeric = getattr(one.dtype, "kind", "U") in "iuf"
-        if time not in one.dimensions or one is clock or one.name in bounds or one in clocks:
+        time = next((axis for axis in clocks if axis in one.dimensions), None)
+        if time is None or one.name in beside or " since " in _said(one, "units"):
             continue
-        unit, length = str(getattr(one, "units", "")), len(group.dimensions.get(time, clock))
-        if one.size == length and (numeric or one.dtype is str):
-            yield Variable(folder + one.name, (length,), partial(_vector, one), numeric, unit)
-        elif numeric:
+        clock, numeric = clocks[time], getattr(one.dtype, "kind", "U") in "iuf"
+        path = f"{group.path}/{one.name}".lstrip("/")
+        found = Variable(path, clock.shape, partial(_vector, one, reading), numeric, clock=clock)
+        found.unit = _said(one, "units")
+        if numeric and one.size > clock.shape[0]:
             grid = _Grid(one, time, name, options, reading)
-            yield Variable(
-                folder + one.name,
-                grid.shape,
-                grid.read,
-                unit=unit,
-                names=grid.names,
-                axes="time channel",
-            )
+            yield replace(found, shape=grid.shape, read=grid.read, names=grid.names, axes="time")
+        elif numeric or one.ndim == 1 + (one.dtype is not str):
+            yield found
 
 
-def _vector(variable: Any) -> np.ndarray:
-    values = variable[:].reshape(-1)
-    return values if variable.dtype is str else _floats(values)
+def _said(variable: Any, attribute: str) -> str:
+    return str(getattr(variable, attribute, ""))
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
+def _time_axes(group: Any) -> dict[str, list]:
+    """By axis of time, its clocks with the best first. CF marks them by their attributes."""
+    found: dict[str, list] = {}
+    for one in group.variables.values():
+        marked = " since " in _said(one, "units") or _said(one, "axis") == "T"
+        own = one.dimensions == (one.name,) or one.dtype == "S1"
+        if marked or (own and names.suggests(one.name, names.TIME)):
+            axis = one.dimensions[0] if one.ndim == 1 + (one.dtype == "S1") else None
+            if axis and len(one) > 1:
+                found.setdefault(axis, []).append(one)
+    for own in (own for own in found.values() if len(own) > 1):
+        # A forecast's start is the same in every row, and only one of its axes is called time.
+        own.sort(key=lambda one: (-len(np.unique(one[:9999])), one.dimensions != (one.name,)))
+    named = (title for title in group.dimensions if names.suggests(title, names.TIME | {"t"}))
+    found = found or {title: [] for title in named}
+    return dict(sorted(found.items(), key=lambda item: not names.suggests(item[0], names.TIME)))
+
+
+def _clock(variable: Any, reading: Reading) -> Variable:
+    unit, calendar = _said(variable, "units"), _said(variable, "calendar") or "standard"
+    values = _vector(variable, reading)
+    clock = Variable("time", values.shape, lambda: values, unit=unit, axes="time")
+    if " since " not in unit:
+        return clock
+    # A model's days follow each other without a gap, whatever dates its calendar skips.
+    if (
+        calendar.lower() not in REAL_CALENDARS
+        and np.ptp(steps := np.diff(values)) < 1e-3 * steps[0]
+    ):
+        reading.decide(f"Dates are those of the file's calendar, {calendar}.")
+        seconds = steps.mean() * SECONDS.get(time_unit(unit.split()[0]) or "", 0)
+        clock.step = seconds if seconds < 28 * SECONDS["day"] else 0
+    return replace(clock, read=partial(dates_since, values, unit, calendar), unit="")
+
+
+def _counter(group: Any, axis: str) -> Variable:
+    """Stands for an axis without values, which still says what goes together."""
+    return Variable(axis, (len(group.dimensions[axis]),), list, numeric=False, axes="none")
+
+
+def _vector(variable: Any, reading: Reading) -> np.ndarray:
+    import netCDF4
+
+    if (values := variable[:]).dtype.kind in "iuf":
+        return _floats(variable, values, reading).reshape(-1)
+    return netCDF4.chartostring(values) if values.ndim > 1 else values
+
+
+def _floats(variable: Any, values: np.ndarray, reading: Reading) -> np.ndarray:
+    """The library masks what lies outside a stated range, just as it does the fill value."""
+    if np.ma.is_masked(values) and any(key.startswith("valid_") for key in variable.ncattrs()):
+        hidden = np.ma.getdata(values)[np.ma.getmaskarray(values)]
+        marks = np.r_[variable.get_fill_value() or np.nan, getattr(variable, "missing_value", [])]
+        if count := int(np.sum(~np.isin(hidden, marks) & ~np.isnan(hidden))):
+            cells = f"{counted(count, 'cell')} of {variable.name}"
+            reading.note(f"Read as missing, for lying outside the file's valid range: {cells}.")
     return np.ma.filled(values.astype(float, copy=False), np.nan)
-
-
-def _times(clock: Any) -> np.ndarray:
-    unit, values = str(getattr(clock, "units", "")), _vector(clock)
-    calendar = getattr(clock, "calendar", "standard")
-    return dates_since(values, unit, calendar) if " since " in unit else values
 
 
 class _Grid:
@@ -109,7 +155,8 @@ class _Grid:
         left = [axis for axis in self.wide if axis not in picked]
         axes = self.variable.dimensions
         cut = tuple(slice(picked[a], picked[a] + 1) if a in picked else slice(None) for a in axes)
-        values = np.moveaxis(_floats(self.variable[cut]), axes.index(self.time), 0)
+        values = _floats(self.variable, self.variable[cut], self.reading)
+        values = np.moveaxis(values, axes.index(self.time), 0)
         if self.choice == "mean":
             return self._mean(values)
         places = product(*(self._labels(axis) for axis in left))
@@ -125,17 +172,16 @@ class _Grid:
         self.names[:] = [self.variable.name]
         self.reading.decide(f"{self.variable.name} is the mean over its grid, weighted by area.")
         cells = np.ma.masked_invalid(values.reshape(len(values), -1))
-        return _floats(np.ma.average(cells, axis=1, weights=weights.ravel()))[:, None]
+        return np.ma.average(cells, axis=1, weights=weights.ravel()).filled(np.nan)[:, None]
 
     def _coordinates(self, axis: str) -> np.ndarray:
-        import netCDF4
-
-        for one in self.variable.group().variables.values():
-            if one.dimensions[:1] == (axis,) and getattr(one.dtype, "kind", "U") in "SU":
-                texts = one[:]
-                return netCDF4.chartostring(texts) if texts.ndim > 1 else texts
-        own = self.variable.group().variables.get(axis)
-        return np.arange(self.sizes[axis]) if own is None else _floats(own[:])
+        group = self.variable.group()
+        while axis not in group.dimensions:
+            group = group.parent
+        along = (one for one in group.variables.values() if one.dimensions[:1] == (axis,))
+        texts = (one for one in along if getattr(one.dtype, "kind", "U") in "SU")
+        own = next(texts, group.variables.get(axis))
+        return np.arange(self.sizes[axis]) if own is None else _vector(own, Reading())
 
     def _labels(self, axis: str) -> list[str]:
         values = self._coordinates(axis)

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
-from calo_core.data.arrays import from_array
+from calo_core.data.arrays import from_array, runs_down
+from calo_core.data.clock import even_times, natural_step
 from calo_core.data.dataset import Dataset
-from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.origins import split_of
 from calo_core.data.parsing.names import distinct, words
+from calo_core.data.parsing.preamble import step_among
 from calo_core.data.wording import listed
 
 _LABELS = {"y", "label", "labels", "target", "targets", "classes"}
@@ -60,7 +62,8 @@ def read_arrays(
         if array.ndim < 2 or (array.shape[1:] == (1,) and _LABELS & set(words(file.path.stem)))
     }
     series = {file: array for file, array in named.items() if file not in lists} or named
-    used = set(series)
+    step = step_among({file.path.stem: array for file, array in lists.items()})
+    used = {*series, *(file for file in lists if step_among({file.path.stem: lists[file]}))}
     parts = {}
     for file, array in series.items():
         data = from_array(_time_last(array, file.name, options, reading), file.name)
@@ -83,6 +86,10 @@ def read_arrays(
                 continue
             used.add(other)
         parts[file] = data
+        if step:
+            reading.clock = natural_step(step)
+            times = [even_times(case.shape[1], step, None) for case in data.cases]
+            parts[file] = replace(data, times=times, step=reading.clock)
     if unused := [file.path.stem for file in files if file not in used]:
         reading.note(f"Arrays that fit neither the cases nor the channels: {listed(unused)}.")
     return parts
@@ -93,24 +100,3 @@ def _time_last(array: np.ndarray, name: str, options: Options, reading: Reading)
     if array.ndim not in (2, 3):
         return array
     return array.swapaxes(-1, -2) if runs_down(array.shape, name, options, reading) else array
-
-
-def runs_down(shape: tuple[int, ...], name: str, options: Options, reading: Reading) -> bool:
-    """Whether time runs along the last axis but one."""
-    rows, columns = shape[-2:]
-    turn = options.transpose
-    if turn is None:
-        turn = rows >= 10 * columns and (len(shape) == 2 or columns < 8)
-        if len(shape) == 2 and not turn and rows > columns:
-            raise Ambiguous(
-                f"{name} has {rows:,} rows and {columns:,} columns. Which way does time run?",
-                "transpose",
-                {
-                    f"{columns:,} channels of {rows:,} steps": True,
-                    f"{rows:,} channels of {columns:,} steps": False,
-                },
-            )
-    reading.decide(
-        f"Time runs along the {'last but one' if turn else 'last'} axis.", transpose=turn
-    )
-    return turn

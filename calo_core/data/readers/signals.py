@@ -1,16 +1,18 @@
 """Channels that each have a rate of their own, on the clock of the fastest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from calo_core.data import limits
-from calo_core.data.clock import even_times, natural_step
+from calo_core.data.clock import even_times, natural_step, per_case, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.parsing.names import distinct
 from calo_core.data.readers.stored import Variable
-from calo_core.data.wording import listed
+from calo_core.data.wording import counted, listed
 
 
 def one_recording(signals: Sequence[Variable], name: str, reading: Reading) -> Dataset:
@@ -18,29 +20,46 @@ def one_recording(signals: Sequence[Variable], name: str, reading: Reading) -> D
     step = min(signal.step for signal in signals)
     starts = [signal.start for signal in signals if signal.start is not None]
     start = min(starts) if len(starts) == len(signals) else None
-    delays = [0.0 if start is None else (s.start - start) / np.timedelta64(1, "s") for s in signals]
-    ends = (delay + (s.shape[0] - 1) * s.step for delay, s in zip(delays, signals, strict=True))
-    length = int(np.ceil(max(ends) / step - 1e-6)) + 1
+    limits.check_shape(1, sum(signal.shape[0] for signal in signals), name)
+    alike = {(s.shape, s.step, s.start, *s.resumes.items()): s for s in signals}
+    places = {key: _places(signal, start, step) for key, signal in alike.items()}
+    paused = any(signal.resumes for signal in signals)
+    ticks = np.unique(np.concatenate(list(places.values()))) if paused else None
+    length = max(own[-1] for own in places.values()) + 1 if ticks is None else len(ticks)
     limits.check_shape(len(signals), length, name)
     values = np.empty((len(signals), length))
-    for row, delay, signal in zip(values, delays, signals, strict=True):
-        if signal.shape[0] == length:
-            row[:] = signal.read()
+    for row, s in zip(values, signals, strict=True):
+        if s.shape[0] == length:
+            row[:] = s.read()
         else:
-            places = (delay + np.arange(signal.shape[0]) * signal.step) / step
-            row[:] = np.nan
-            row[np.ceil(places - 1e-6).astype(np.int64)] = signal.read()
+            own, row[:] = places[s.shape, s.step, s.start, *s.resumes.items()], np.nan
+            row[own if ticks is None else ticks.searchsorted(own)] = s.read()
 
     channels = distinct([signal.title for signal in signals])
     reading.clock = natural_step(step)
     reading.decide(f"The file states that its readings are {reading.clock} apart.")
     if slower := [f"{s.title} ({natural_step(s.step)})" for s in signals if s.step > step * 1.001]:
         reading.note(f"Read less often, and so missing between their readings: {listed(slower)}.")
-    return Dataset(
+    data = Dataset(
         [values],
         channels,
         name=name,
-        times=[even_times(length, step, start)],
+        times=[even_times(length if ticks is None else ticks, step, start)],
         step=reading.clock,
         units={c: signal.unit for c, signal in zip(channels, signals, strict=True) if signal.unit},
     )
+    if ticks is None:
+        return data
+    clock = read_clock(ticks * step, first := np.zeros(1, int), "s")
+    reading.note(f"The recording pauses {counted(len(clock.breaks), 'time')}. None is closed up.")
+    return replace(data, step=clock.step, **per_case(clock, first))
+
+
+def _places(signal: Variable, start: np.datetime64 | None, step: float) -> np.ndarray:
+    """For each reading, the first tick of the common clock that is not before it."""
+    seconds = np.arange(signal.shape[0]) * signal.step
+    for row, end in pairwise([*signal.resumes, len(seconds)]):
+        seconds[row:end] += signal.resumes[row] - seconds[row]
+    if start is not None:
+        seconds += (signal.start - start) / np.timedelta64(1, "s")
+    return np.ceil(seconds / step - 1e-6).astype(np.int64)

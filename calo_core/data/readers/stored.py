@@ -1,17 +1,18 @@
 """What the formats of named arrays have in common: a variable, its clock, and their faults."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.clock import SECONDS, time_unit
-from calo_core.data.parsing.preamble import step_from
-from calo_core.data.schema.calendar import duration, month_starts
+from calo_core.data.clock import MONTHS, SECONDS, duration, month_starts, time_unit
+
+REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 
 
 @dataclass(eq=False)
@@ -21,17 +22,21 @@ class Variable:
     path: str
     """With a slash after each group or struct that it lies in."""
     shape: tuple[int, ...]
-    read: Callable[[], np.ndarray]
-    """Numbers, dates or text."""
+    read: Callable[[], Any]
+    """Numbers, dates or text; or a whole DataFrame."""
     numeric: bool = True
     unit: str = ""
     step: float = 0.0
     """The seconds between its readings; 0 where the file doesn't say."""
     start: np.datetime64 | None = None
+    resumes: dict[int, float] = field(default_factory=dict)
+    """By reading that follows a pause, the seconds since `start`."""
+    clock: "Variable | None" = None
+    """Its time axis, where the file says."""
     names: list[str] = field(default_factory=list)
     """Of its channels, where it has several and the file says."""
     axes: str = ""
-    """As in `Options.axes`, or "time channel", where the file says."""
+    """The first of its axes, as far as the file says, in the words of `Options.axes`."""
     name: str = ""
     """The end of `path`, where that may itself hold a slash."""
 
@@ -41,17 +46,12 @@ class Variable:
 
     @property
     def group(self) -> str:
-        return self.path.removesuffix(self.title).rstrip("/")
+        named = self.path.endswith(self.title)
+        return self.path.removesuffix(self.title)[:-1] if named else self.path.rpartition("/")[0]
 
-
-def stated_step(attributes: Mapping[str, Any]) -> float:
-    """From an entry such as fs, sampling_rate or dt; else 0."""
-    for name, value in attributes.items():
-        single = isinstance(value, int | float | np.number | np.ndarray) and np.size(value) == 1
-        real = single and np.asarray(value).dtype.kind in "iuf"
-        if real and (step := step_from(name, float(np.ravel(value)[0]))):
-            return step
-    return 0.0
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.read()
 
 
 def text_of(value: Any) -> str:
@@ -59,34 +59,30 @@ def text_of(value: Any) -> str:
 
 
 def dates_since(values: np.ndarray, unit: str, calendar: str = "standard") -> np.ndarray:
-    """Counts such as "hours since 1900-01-01", by the CF conventions, as dates.
+    """Counts such as "hours since 1900-01-01", by the CF conventions, as that calendar's dates.
 
-    A model's calendar has days that never were, so its daily steps go on from its first date.
+    A model's 29 and 30 February become the last seconds of its 28th, and so keep their order.
     """
     import cftime
 
     word, origin = re.split(r"\s+since\s+", unit.strip(), maxsplit=1)
-    first, counted = float(np.nanmin(values)), time_unit(word)
-    if counted in ("month", "year"):
-        zero = cftime.num2date(0, f"days since {origin}", calendar)
-        months = (
-            12 * (zero.year - 1970) + zero.month - 1 + values * (12 if counted == "year" else 1)
-        )
+    counted, since, calendar = time_unit(word) or "", f"seconds since {origin}", calendar.lower()
+    if counted in MONTHS:
+        zero = cftime.num2date(0, since, calendar)
+        months = 12 * (zero.year - 1970) + zero.month - 1 + values * MONTHS[counted]
         return month_starts(np.floor(months))
-    seconds = SECONDS[counted or ""]
-    monthly = len(values) > 1 and np.nanmedian(np.diff(values)) * seconds > 27 * SECONDS["day"]
-    counts = (values if monthly else np.array([first])) * seconds
-    dates = cftime.num2date(counts, f"seconds since {origin}", calendar)
-    begun = np.array([f"{date.year:04}-{date.month:02}" for date in dates], "M8[us]")
-    within = [
-        (date - date.replace(day=1, hour=0, minute=0, second=0, microsecond=0)) for date in dates
-    ]
-    exact = begun + np.array(within, "m8[us]")
-    if monthly:  # The 30th of a model's February stays in February.
-        return np.minimum(
-            exact, (begun.astype("M8[M]") + 1).astype("M8[us]") - np.timedelta64(1, "us")
-        )
-    return exact[0] + duration(values - first, seconds)
+    seconds = np.multiply(values, SECONDS[counted], dtype=float)
+    ends = cftime.num2date([np.nanmin(seconds), np.nanmax(seconds)], since, calendar)
+    first, last = (12 * end.year + end.month - 1 for end in ends)
+    months = np.arange(first, first + 1 if calendar in REAL_CALENDARS else last + 2)
+    firsts = [cftime.datetime(n // 12, n % 12 + 1, 1, calendar=calendar) for n in months.tolist()]
+    begins = np.array(cftime.date2num(firsts, since, calendar), float)
+    real = (months - 12 * 1970).astype("M8[M]").astype("M8[us]")
+    if calendar in REAL_CALENDARS:
+        return real[0] + duration(seconds - begins[0])
+    month = (np.searchsorted(begins, seconds, "right") - 1).clip(0, len(months) - 2)
+    latest = real[month + 1] - duration(begins[month + 1] - seconds, 1 / SECONDS["day"])
+    return np.minimum(real[month] + duration(seconds - begins[month]), latest)
 
 
 @contextmanager

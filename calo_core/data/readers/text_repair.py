@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-from calo_core.data.parsing.header import Row, find_body
+from calo_core.data.parsing.cells import Row
+from calo_core.data.parsing.header import find_body
 from calo_core.data.parsing.names import is_unit
 
 
@@ -18,6 +19,15 @@ def unwrapped(text: bytes) -> bytes:
     if last and all(re.fullmatch(whole, line) for line in last):
         text = re.sub(whole, lambda row: row[1].replace(b'""', b'"'), text)
     return text
+
+
+def flags_bracketed(text: bytes) -> bytes:
+    """+0065,5 is a code of fixed width and its flag, in a file whose decimal mark is no comma."""
+    top = text[:20_000]
+    pointed = re.search(rb"(?<![\d.])\d+\.\d+(?![\d.])", top)
+    if not re.search(rb'"[+-]0\d{3,},\w"' + rb"|[;\t][+-]0\d{3,},\w\b" * bool(pointed), top):
+        return text
+    return re.sub(rb'(?<=[";\t])([+-]?\d{4,}),(\w)(?=[";\t\r\n])', rb"\1[\2]", text)
 
 
 def mend_names(rows: list[Row], lines: list[str]) -> None:

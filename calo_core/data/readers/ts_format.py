@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import thread_map
 from calo_core.data.arrays import from_cases
-from calo_core.data.clock import per_case, read_clock
+from calo_core.data.clock import duration, per_case, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing.dates import read_stamps
-from calo_core.data.schema.calendar import duration
 
 _DATA_LINE = re.compile(rb"(?im)(?:^|\r)[ \t]*@data[ \t]*(?=[\r\n]|\Z)")
 _BATCH_BYTES = 1 << 20

@@ -12,8 +12,7 @@ from calo_core.data import limits
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
-from calo_core.data.parsing.cells import Kind, kind
-from calo_core.data.parsing.header import Row
+from calo_core.data.parsing.cells import Kind, Row, kind
 from calo_core.data.parsing.table import Table
 from calo_core.data.readers.grid import grid_table
 from calo_core.data.wording import absent, listed

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from calo_core.data.clock import duration, month_starts
 from calo_core.data.kinds import is_whole
 from calo_core.data.parsing import names
 from calo_core.data.parsing.dates import month_number
@@ -57,12 +58,6 @@ def _from_leading_parts(table: Table, columns: list[str]) -> tuple[list[str], np
     months = (filled_down(parts["year"]) - 1970) * 12 + parts["month"] - 1
     hours = 24 * (parts.get("day", 1) - 1) + parts.get("hour", 0) + parts.get("minute", 0) / 60
     return used, month_starts(months) + duration(np.asarray(hours), 3600)
-
-
-def month_starts(months: np.ndarray) -> np.ndarray:
-    """Months since January 1970 as dates. NaN, and numbers that are no such count, give NaT."""
-    known = np.where(np.abs(months) < 12_000, months, np.nan)
-    return (np.datetime64("1970-01") + known.astype("m8[M]")).astype("M8[us]")
 
 
 def is_year(table: Table, column: str) -> bool:
@@ -150,10 +145,6 @@ def is_part(word: str) -> bool:
     """Whether a word names a month, a weekday or a numbered period."""
     weekday = re.match(r"(?i)mon|tue|wed|thu|fri|sat|sun", word)
     return bool(weekday or month_number(word) or re.search(r"\d{4}|^Q\d$", word))
-
-
-def duration(amounts: np.ndarray, seconds_each: float = 1) -> np.ndarray:
-    return np.rint(amounts * (seconds_each * 1e6)).astype("m8[us]")
 
 
 def is_daily(times: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 import numpy as np
 import pyarrow as pa
 
+from calo_core.data.clock import duration, month_starts
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.kinds import is_whole
 from calo_core.data.options import Options
@@ -108,7 +109,7 @@ def _calendar_times(
     year = next((column for column in dated if calendar.is_year(table, column)), None)
     if year and len(block) in (4, 12):
         within = numbers - 1 if prefix == "month" else np.arange(0, 12, 12 // len(block))
-        starts = calendar.month_starts((table.numbers[year][:, None] - 1970) * 12 + within)
+        starts = month_starts((table.numbers[year][:, None] - 1970) * 12 + within)
         days = (c for c in others[:3] if c in table.unnamed or c.lower() in names.CALENDAR["day"])
         if (day := next((c for c in days if c != year and _is_day(table, c)), None)) is None:
             return None if calendar.from_parts(table, others) else ([year], block, starts)
@@ -121,13 +122,13 @@ def _calendar_times(
         return timing.columns, block, _in_month(starts, np.arange(31))
     if calendar.is_daily(timing.times) and (prefix == ":" or len(block) in (24, 48, 96)):
         minutes = numbers if prefix == ":" else np.arange(len(block)) * 24 * 60 / len(block)
-        return timing.columns, block, starts + calendar.duration(minutes, 60)
+        return timing.columns, block, starts + duration(minutes, 60)
     return None
 
 
 def _in_month(starts: np.ndarray, days: np.ndarray) -> np.ndarray:
     """NaT for the likes of 30 February."""
-    times = starts + calendar.duration(days, 86_400)
+    times = starts + duration(days, 86_400)
     return np.where(times.astype("M8[M]") == starts.astype("M8[M]"), times, np.datetime64("NaT"))
 
 

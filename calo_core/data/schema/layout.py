@@ -3,16 +3,16 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
-from calo_core.data.clock import even_times, natural_step, per_case, read_clock
+from calo_core.data.clock import Clock, even_times, natural_step, per_case, read_clock
 from calo_core.data.dataset import Dataset, Step
 from calo_core.data.decisions import Reading
 from calo_core.data.labels import unified
@@ -20,14 +20,17 @@ from calo_core.data.options import Options
 from calo_core.data.origins import Origins
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.parsing.table import Codes, Table
+from calo_core.data.schema.accounting import ask_if_many, count_numbers
 from calo_core.data.schema.change_log import held, is_change_log
 from calo_core.data.schema.codes import filled_down, is_constant_within
-from calo_core.data.schema.long_form import widen
+from calo_core.data.schema.long_form import value_columns, widen
 from calo_core.data.schema.roles import SPLITS, Roles, find_roles
-from calo_core.data.schema.rows import Rows, put_in_order
+from calo_core.data.schema.rows import Rows, put_in_order, time_all
 from calo_core.data.schema.sentinels import blank_sentinels
+from calo_core.data.schema.stated_clock import reconciled
 from calo_core.data.schema.states import as_states
 from calo_core.data.schema.subjects import with_subjects
+from calo_core.data.schema.timing import Timing
 from calo_core.data.wording import counted, listed, loosely
 
 
@@ -45,31 +48,40 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
         if role != "tag"
         for column in columns
     }
-    tag = next(iter(roles.keys.get("tag", [])), None)
+    tag = _one_tag(table, roles.keys.get("tag", []))
     if "label" in roles.keys or origins.labels:
         others = [column for column, role in reading.roles.items() if role in ("text", "id")]
         keys |= {column: filled_down(table.codes(column)) for column in others}
-    states = {}
-    for column in (c for c in roles.channels if c not in table.numbers and tag is None):
-        table.numbers[column], states[column] = as_states(table.codes(column))
-    spelled = () if tag is None else (tag, *roles.channels)
-    table.texts = {column: texts for column, texts in table.texts.items() if column in spelled}
-    table.numbers = {c: table.numbers[c] for c in (*roles.channels, tag) if c in table.numbers}
-    table.dates = {}
     rows = Rows(table, roles.timing.times, roles.groups, keys, files, numbers)
-    put_in_order(rows, roles, tag, reading)
+    time_all(rows, roles.timing.columns, options, reading)
+    columns, states = roles.channels, {}
+    if tag is not None:
+        columns = value_columns(table, columns, rows.series(tag))
+        if left := [column for column in roles.channels if column not in columns]:
+            reading.note(f"Left out, as they only describe the readings: {listed(left)}.")
+    for column in (c for c in columns if c not in table.numbers and tag is None):
+        table.numbers[column], states[column] = as_states(table.codes(column))
+    table.texts = {c: texts for c, texts in table.texts.items() if tag and c in (tag, *columns)}
+    table.numbers, table.dates = {c: table.numbers[c] for c in columns if c in table.numbers}, {}
+    length, before = table.length, list(table.numbers.values())
+    put_in_order(rows, roles.timing.counts_rows, tag, options, reading)
+    # Counting costs a pass, and a table that has kept all its rows has lost nothing.
+    total = count_numbers(before) if tag or table.length < length else 0
+    del before
 
-    words = {column: table.words.get(column, Counter()) for column in roles.channels}
+    words = {column: table.words.get(column, Counter()) for column in columns}
     spans = np.broadcast_to(rows.numbers, (2, table.length))
     if tag is None:
-        channels = {column: table.numbers.pop(column) for column in roles.channels}
+        channels = {column: table.numbers.pop(column) for column in columns}
     else:
-        wide = widen(table, tag, roles.channels, rows.times, rows.groups, reading)
-        channels, states, steps, times = wide
+        channels, states, steps, times = widen(rows, tag, columns, options, reading)
         spans = pd.Series(rows.numbers).groupby(steps).agg(["min", "max"]).to_numpy().T
         rows.keep(np.unique(steps, return_index=True)[1])
         rows.times = times
         words = {column: _without_states(lost, states) for column, lost in words.items()}
+    if total:
+        kept = count_numbers(v for name, v in channels.items() if not (tag and name in states))
+        ask_if_many(total - kept - rows.excused, total, table.name, options)
     limits.check_shape(len(channels), table.length, table.name)
     measured = {name: values for name, values in channels.items() if name not in states}
     _note_missing(words, blank_sentinels(measured, options, table), reading)
@@ -89,10 +101,7 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
         and "row_labels" not in keyed
         and is_change_log(channels.values(), clock, starts)
     )
-    if clock is None and table.step:
-        timed = _stated_clock(table, starts, rows.files, begins, reading)
-    else:
-        timed = _timed(rows.times, roles, starts, Reading() if logged else reading)
+    timed = _timed(rows, roles.timing, starts, begins, Reading() if logged else reading)
     data = Dataset(
         channels=list(channels),
         name=origins.name,
@@ -114,6 +123,17 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     }
     paths = [origins.paths[file] for file in rows.files[starts]] if origins.paths else []
     return with_subjects(data, traits, paths, reading)
+
+
+def _one_tag(table: Table, columns: list[str]) -> str | None:
+    """Where several columns name a channel between them, a new one with the whole name."""
+    columns = [column for column in columns if len(table.codes(column).texts) > 1] or columns[:1]
+    for column in columns:
+        table.texts[column] = _as_text(table, column)
+    if len(columns) > 1:
+        parts = (table.texts[column] for column in columns)
+        table.texts[" with ".join(columns)] = pc.binary_join_element_wise(*parts, " ")
+    return " with ".join(columns) or None
 
 
 def _without_states(words: Counter[str], states: dict[str, tuple[str, ...]]) -> Counter[str]:
@@ -141,7 +161,7 @@ def _stacked(tables: list[Table], name: str, reading: Reading) -> Table:
     length = sum(table.length for table in tables)
     limits.check_shape(1, len(shared) * length, name)
     whole = Table(name, shared, length, unnamed=first.unnamed, units=first.units)
-    whole.roles, whole.step = first.roles, first.step
+    whole.roles, whole.step, whole.gapless = first.roles, first.step, first.gapless
     if len({table.step for table in tables} - {None}) > 1:
         raise CaloError(
             f"The files of {name} state different rates, so they are no cases of a set."
@@ -202,39 +222,43 @@ def _matrix_behind(rows: list[np.ndarray]) -> np.ndarray | None:
 
 
 def _timed(
-    times: np.ndarray | None, roles: Roles, starts: np.ndarray, reading: Reading
+    rows: Rows, timing: Timing, starts: np.ndarray, begins: list, reading: Reading
 ) -> dict[str, Any]:
+    """`begins` has each file's stated start."""
+    times, table, column = rows.times, rows.table, listed(timing.columns)
+    if table.step and (times is None or timing.counts_rows or table.gapless):
+        reading.clock = step = natural_step(table.step)
+        reading.decide(f"The file states that its rows are {step} apart.")
+        if times is not None and table.gapless:
+            return {"times": np.split(times, starts[1:]), "step": step}
+        # A counter that never repeats shows the rows that were lost.
+        if times is None or (np.diff(times) == 0).any() or np.median(np.diff(times[:999])) != 1:
+            times, clock = np.arange(table.length, dtype=float), Clock()
+        else:
+            clock = read_clock(times, starts, None)
+        begins = begins if len(set(map(type, begins))) == 1 else [None] * len(begins)
+        clocks = [
+            even_times(own - own[0], table.step, begins[file])
+            for own, file in zip(np.split(times, starts[1:]), rows.files[starts], strict=True)
+        ]
+        return {"times": clocks, "step": step, **per_case(clock, starts)}
     if times is None:
         reading.decide("There is no time column, so the rows are taken as evenly spaced.")
         return {}
-    timing = roles.timing
     if timing.counts_rows and (np.diff(times) == 0).any():
-        reading.decide(f"{timing.columns[0]} counts the rows. It repeats, so all keep their order.")
+        reading.decide(f"{column} counts the rows. It repeats, so all keep their order.")
         return {}
     clock = read_clock(times, starts, timing.unit)
+    times, clock = reconciled(times, starts, clock, table.step, column, reading)
     if not timing.counts_rows:
         reading.clock = clock.step or Step(1, "time unit")
     pace = f", {'typically ' if clock.uneven else ''}{clock.step} apart" if clock.step else ""
-    reading.decide(f"Time comes from {listed(timing.columns)}{pace}.")
+    reading.decide(f"Time comes from {column}{pace}.")
     if len(clock.breaks):
         reading.note(f"The clock has {counted(len(clock.breaks), 'gap')}. None is closed up.")
     if clock.remark:
         reading.note(clock.remark)
     return {"times": np.split(times, starts[1:]), "step": clock.step, **per_case(clock, starts)}
-
-
-def _stated_clock(
-    table: Table, starts: np.ndarray, files: np.ndarray, begins: list, reading: Reading
-) -> dict[str, Any]:
-    assert table.step is not None
-    reading.clock = step = natural_step(table.step)
-    reading.decide(f"The file states that its rows are {step} apart.")
-    dated = all(begin is not None for begin in begins)
-    times = [
-        even_times(end - first, table.step, begins[files[first]] if dated else None)
-        for first, end in pairwise([*starts, table.length])
-    ]
-    return {"times": times, "step": step}
 
 
 def _keyed(

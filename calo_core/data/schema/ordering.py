@@ -42,6 +42,30 @@ def finest_run(times: np.ndarray, runs: np.ndarray) -> np.ndarray | None:
     return np.flatnonzero(runs == steps.argmin()) if second > 2.5 * shortest else None
 
 
+def timed_by_place(times: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """With stamps for the rows between two others that lie just as many steps apart."""
+    known = np.flatnonzero(~np.isnan(times))
+    if len(known) < 3:
+        return times
+    apart, spans = np.diff(known), np.diff(times[known])
+    paces = spans.astype(float) / apart
+    usual = np.median(paces)
+    fitting = (np.abs(paces - usual) < 0.1 * abs(usual)) & (np.diff(groups[known]) == 0)
+    holes = np.setdiff1d(np.arange(known[0], known[-1]), known)
+    before = known.searchsorted(holes) - 1
+    holes, before, filled = holes[fitting[before]], before[fitting[before]], times.copy()
+    filled[holes] = times[known[before]] + spans[before] * (holes - known[before]) / apart[before]
+    return filled
+
+
+def is_night_of_change(times: np.ndarray) -> np.ndarray:
+    """Clocks change in the small hours of a Sunday in spring or autumn."""
+    days = times.astype("M8[D]")
+    month = days.astype("M8[M]").astype(int) % 12 + 1
+    sunday_night = ((days.astype(int) + 3) % 7 == 6) & (times - days <= 4 * _HOUR)
+    return sunday_night & np.isin(month, (3, 4, 9, 10, 11))
+
+
 def without_summer_time(
     times: np.ndarray, series: np.ndarray, groups: np.ndarray, reading: Reading
 ) -> np.ndarray:
@@ -62,10 +86,7 @@ def without_summer_time(
     local = times[order]
     steps = np.diff(local)
     rows = np.flatnonzero((np.abs(np.abs(steps - usual) - _HOUR) <= usual / 10) & within) + 1
-    days = local[rows].astype("M8[D]")
-    month = days.astype("M8[M]").astype(int) % 12 + 1
-    sunday_night = ((days.astype(int) + 3) % 7 == 6) & (local[rows] - days <= 4 * _HOUR)
-    changing = sunday_night & np.isin(month, (3, 4, 9, 10, 11))
+    days, changing = local[rows].astype("M8[D]"), is_night_of_change(local[rows])
     # Where hours come twice on other days too, exports overlap.
     back = steps[rows - 1] < usual
     if np.sum(back & changing) < max(np.sum(back) / 4, 1):
@@ -126,7 +147,8 @@ def repeated_rows(
         coarse = np.count_nonzero(differing) > 0.1 * len(times)
         repeated = (differing == 0) & (not coarse)
     else:
-        apart = np.abs(later - order[places - 1]) > 1
+        in_group = np.argsort(np.argsort(groups, kind="stable"))
+        apart = np.abs(in_group[later] - in_group[order[places - 1]]) > 1
         intervals = np.diff(times[order]).astype(float)
         # A row that was stamped a little early leaves a gap beside it, and is a reading of its own.
         long = np.r_[0, np.cumsum(intervals > 1.5 * np.median(intervals))]

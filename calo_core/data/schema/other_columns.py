@@ -1,12 +1,18 @@
 """Columns that are neither the clock nor a key, and yet no channel."""
 
-import numpy as np
+import re
 
-from calo_core.data.kinds import is_whole
-from calo_core.data.parsing import names
+import numpy as np
+import pyarrow.compute as pc
+
+from calo_core.data.kinds import is_empty, is_whole, levels
+from calo_core.data.parsing import cells, names
+from calo_core.data.parsing.cells import Kind, kind
 from calo_core.data.parsing.table import Table
 from calo_core.data.schema import calendar
 from calo_core.data.schema.timing import Timing, follows, is_counter, is_epoch
+
+_DURATION = r"(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)"
 
 
 def other_role(table: Table, column: str, timing: Timing) -> str:
@@ -22,10 +28,11 @@ def other_role(table: Table, column: str, timing: Timing) -> str:
     idle = not names.REMARK.isdisjoint(words) or names.may_be_key(column) or words == ("x", "value")
     if (idle or names.suggests_time(column)) and np.isnan(values).all():
         return "blank"
-    if is_counter(table, column) and len(table.numbers) > 1:
+    part_of_frame = "sub" in words and names.suggests(column, names.FRAME) and len(words) > 1
+    if (part_of_frame or is_counter(table, column)) and len(table.numbers) > 1:
         return "counter"
     if timing.times is not None:
-        if calendar.restates(table, column, timing.times):
+        if _is_the_clock(values, timing.times) or calendar.restates(table, column, timing.times):
             return "part of the time"
         timelike = names.suggests_time(column) or is_epoch(values)
         if (timelike or _is_decimal_year(values, timing.times)) and follows(values, timing.times):
@@ -40,6 +47,32 @@ def other_role(table: Table, column: str, timing: Timing) -> str:
     if (words[-1:] == ("id",) or lone_key) and is_whole(values):
         return "id"
     return "channel"
+
+
+def as_durations(table: Table, column: str, timing: Timing) -> str | None:
+    """The role of text such as 5:23 or 0:26:52. Unless it keeps time, it gets its numbers."""
+    probe = [cell for cell in cells.probe(table.texts[column]) if kind(cell) is not Kind.MISSING]
+    if not probe or not all(re.fullmatch(_DURATION, cell) for cell in probe):
+        return None
+    parts = pc.extract_regex(table.texts[column], f"^{_DURATION}$").flatten()
+    hours, minutes, seconds = (cells.read_numbers(part.fill_null(""), ".").values for part in parts)
+    values = np.nan_to_num(hours) * 3600 + minutes * 60 + seconds
+    if (times := timing.times) is not None:
+        ticks = times.astype("M8[s]").astype(float) if times.dtype.kind == "M" else times
+        offsets = (levels((values * factor - ticks) % 86_400) for factor in (1, 60))
+        if follows(values, times) or min(map(len, offsets)) <= 2 < len(values):
+            return "another time"
+    # 5:23 may be minutes and seconds, or hours and minutes. Either way it is 5.38 of the first.
+    table.numbers[column] = values / 60 if is_empty(hours) else values
+    table.units |= {} if is_empty(hours) else {column: "s"}
+    return "channel"
+
+
+def _is_the_clock(values: np.ndarray, times: np.ndarray) -> bool:
+    """As a code for the year is, beside the year."""
+    top = times[:2000]
+    top = top.astype("M8[Y]").astype(float) + 1970 if top.dtype.kind == "M" else top
+    return np.array_equal(values[:2000], top) and np.ptp(top) > 0
 
 
 def _is_decimal_year(values: np.ndarray, times: np.ndarray) -> bool:

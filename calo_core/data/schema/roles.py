@@ -14,8 +14,9 @@ from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import calendar
+from calo_core.data.schema.accounting import FEW
 from calo_core.data.schema.codes import combined, filled_down, is_constant_within, pair_off
-from calo_core.data.schema.other_columns import other_role
+from calo_core.data.schema.other_columns import as_durations, other_role
 from calo_core.data.schema.states import is_yes_or_no, may_be_states
 from calo_core.data.schema.timing import Timing, find_timing, is_counter
 from calo_core.data.wording import absent, listed
@@ -86,7 +87,8 @@ def find_roles(table: Table, files: np.ndarray, options: Options, reading: Readi
     reading.roles = {column: role for column, role in by_column.items() if role != "blank"}
     reading.decide(time=timing.columns, case=roles.keys.get("case", []))
     for role in KEY_ROLES[1:]:
-        reading.settings[role] = next(iter(roles.keys.get(role, [])), False)
+        own = roles.keys.get(role, [])
+        reading.settings[role] = own if len(own) > 1 else next(iter(own), False)
     if aside := [
         f"{column} ({role})"
         for column, role in reading.roles.items()
@@ -111,7 +113,7 @@ def _as_before(table: Table, options: Options, reading: Reading) -> tuple[Option
         present = [column for column in like.columns(role) if column in known]
         lacking = [column for column in like.columns(role) if column not in table.order]
         if present and not (lacking and role == "time"):
-            named[role] = present if role in ("time", "case") else present[0]
+            named[role] = present if len(present) > 1 or role in ("time", "case") else present[0]
         if lacking and role in ("time", "case"):
             reading.note(
                 f"In training, the {role} came from {listed(lacking)}, which {table.name} lacks."
@@ -147,7 +149,7 @@ class _Finder:
         open_roles = {role for role in KEY_ROLES if role not in self.roles.keys}
         for role, fits in (
             ("split", self._is_split),
-            ("subject", lambda column: self._is_id(column, names.SUBJECT)),
+            ("subject", lambda c: self._is_id(c, names.SUBJECT) and not self._is_topic(c)),
             ("label", self._is_named_label),
             ("tag", self._is_named_tag),
         ):
@@ -160,7 +162,14 @@ class _Finder:
             for column in list(self.free):
                 if self._is_id(column, names.CASE) or self._is_likely_case(column):
                     self.assign("case", [column])
-        for _ in range(2):
+        for column in self.free if "tag" in open_roles and "tag" in self.roles.keys else ():
+            if self._is_text(column) and (
+                names.suggests(column, names.TAG) or self._is_topic(column)
+            ):
+                parted = combined(self.roles.groups, self.table.codes(column).rows)
+                if self._repeats(parted) < self._repeats(self.roles.groups) - FEW:
+                    self.assign("tag", [column])
+        for _ in range(3):
             if (column := self._column_behind_repeats()) is None:
                 break
             lone_value = len(self._measurements(without=column)) == 1
@@ -189,6 +198,8 @@ class _Finder:
             return role
         if "tag" in self.roles.keys:
             return "channel" if names.suggests(column, names.VALUE) else role
+        if found := as_durations(self.table, column, self.roles.timing):
+            return found
         if self._restates_time(column):
             return "part of the time"
         codes = self.table.codes(column)
@@ -251,6 +262,15 @@ class _Finder:
         others = (column for column in self.free if column != without)
         found = [c for c in others if other_role(self.table, c, self.roles.timing) == "channel"]
         return [*self.wanted, *found]
+
+    def _is_topic(self, column: str) -> bool:
+        """In a statistics office's long form, by the month or longer, a subject is no person."""
+        times, unit = self.roles.timing.times, self.roles.timing.unit
+        if names.words(column) != ("subject",) or times is None or not self._is_text(column):
+            return False
+        periods = times.dtype.kind == "M" and np.mean(times == times.astype("M8[M]")) > 0.9
+        valued = any(names.suggests(other, names.VALUE) for other in self.free)
+        return bool(valued and (periods or unit == "year"))
 
     def _is_split(self, column: str) -> bool:
         if not self._is_text(column) or self.table.texts[column][0].as_py().lower() not in SPLITS:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.decisions import Reading
+from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.options import Options
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import ordering
+from calo_core.data.schema.accounting import count_numbers, is_many
 from calo_core.data.schema.codes import combined
-from calo_core.data.schema.roles import Roles
 from calo_core.data.wording import counted, listed, moment
 
 
@@ -24,46 +25,79 @@ class Rows:
     files: np.ndarray
     numbers: np.ndarray
     """Each row's place among its file's rows of readings, counted from 1."""
+    excused: int = 0
+    """Numbers that were left out for a known reason, and so are not lost."""
 
     def keep(self, rows: np.ndarray) -> None:
         self.table.keep(rows)
         self.times = None if self.times is None else self.times[rows]
         self.groups, self.files = self.groups[rows], self.files[rows]
         self.numbers = self.numbers[rows]
-        self.keys = {
-            name: Codes(codes.rows[rows], codes.texts) for name, codes in self.keys.items()
-        }
+        self.keys = {name: Codes(own.rows[rows], own.texts) for name, own in self.keys.items()}
+
+    def drop(self, rows: np.ndarray) -> None:
+        self.keep(np.delete(np.arange(self.table.length), rows))
+
+    def series(self, tag: str | None) -> np.ndarray:
+        """Per row, a number for its case and, in long form, its channel."""
+        return self.groups if tag is None else combined(self.groups, self.table.codes(tag).rows)
 
 
-def put_in_order(rows: Rows, roles: Roles, tag: str | None, reading: Reading) -> None:
-    if rows.times is not None and (untimed := np.isnan(rows.times)).any():
-        if untimed.mean() > 0.5:
-            raise CaloError(
-                f"Most rows of {rows.table.name} have no readable time in "
-                f"{listed(roles.timing.columns)}. Choose another time column, or none."
-            )
+def time_all(rows: Rows, columns: list[str], options: Options, reading: Reading) -> None:
+    """A row without a stamp is timed by its place, where that is plain, or else left out."""
+    if rows.times is None or not (untimed := np.isnan(rows.times)).any():
+        return
+    times, name = ordering.timed_by_place(rows.times, rows.groups), rows.table.name
+    if placed := int(untimed.sum() - np.isnan(times).sum()):
+        reading.note(f"Timed by their place between two stamps: {counted(placed, 'row')}.")
+    rows.times, untimed = times, np.isnan(times)
+    if untimed.mean() > 0.5:
+        raise CaloError(
+            f"Most rows of {name} have no readable time in {listed(columns)}. Choose another time "
+            "column, or none."
+        )
+    # A row that is dated by its year alone sums up the finer ones.
+    typed = rows.table.codes(columns[0])
+    lost = untimed & (np.strings.str_len(typed.texts) != 4)[typed.rows]
+    measured = [values[lost] for c, values in rows.table.numbers.items() if c not in columns]
+    count = int((~np.isnan(measured)).any(axis=0).sum())
+    if is_many(count, len(times)) and options.time is None and options.like is None:
+        raise Ambiguous(
+            f"In {name}, {count:,} of the {len(times):,} rows have readings, but no readable time "
+            f"in {listed(columns)}. What is to be done?",
+            "time",
+            {"Leave those rows out": columns, "Keep all rows, without a clock": False},
+        )
+    if untimed.any():
         reading.note(f"Left out for lack of a readable time: {counted(int(untimed.sum()), 'row')}.")
-        rows.keep(np.flatnonzero(~untimed))
+        rows.drop(np.flatnonzero(untimed))
+
+
+def put_in_order(
+    rows: Rows, counts_rows: bool, tag: str | None, options: Options, reading: Reading
+) -> None:
     if rows.times is not None and tag is None:
         _drop_logged_events(rows, rows.times, reading)
-    times = rows.times
-    if times is not None and tag is not None:
-        series = combined(rows.groups, rows.table.codes(tag).rows)
-        rows.times = ordering.without_summer_time(times, series, rows.groups, reading)
-    elif times is not None:
-        same_case = rows.groups[1:] == rows.groups[:-1]
-        if (same_case & (times[1:] <= times[:-1])).any() or not same_case.all():
-            _mend_clock(rows, times, roles.timing.counts_rows, reading)
+    if (times := rows.times) is not None:
+        one_case = tag is None and not rows.groups.any()
+        if one_case and (times[1:] > times[:-1]).all():
+            return
+        _mend_clock(rows, counts_rows, tag, options, reading)
     order = ordering.sorted_rows(rows.times, rows.groups, Reading() if tag else reading)
     if order is not None:
         rows.keep(order)
 
 
-def _drop_logged_events(rows: Rows, times: np.ndarray, reading: Reading) -> None:
-    """A row without readings between two ticks, as for a pressed button, is no step."""
-    empty = np.arange(len(times))
+def _empty_rows(rows: Rows) -> np.ndarray:
+    empty = np.arange(rows.table.length if rows.table.numbers else 0)
     for values in rows.table.numbers.values():
         empty = empty[np.isnan(values if len(empty) == len(values) else values[empty])]
+    return empty
+
+
+def _drop_logged_events(rows: Rows, times: np.ndarray, reading: Reading) -> None:
+    """A row without readings between two ticks, as for a pressed button, is no step."""
+    empty = _empty_rows(rows)
     if times.dtype.kind != "M" or not 0 < len(empty) < len(times) / 2:
         return
     filled = np.delete(np.arange(len(times)), empty)
@@ -76,16 +110,24 @@ def _drop_logged_events(rows: Rows, times: np.ndarray, reading: Reading) -> None
         reading.note(
             f"Left out, without readings and between ticks: {counted(len(events), 'row')}."
         )
-        rows.keep(np.delete(np.arange(len(times)), events))
+        rows.drop(events)
 
 
-def _mend_clock(rows: Rows, times: np.ndarray, counts_rows: bool, reading: Reading) -> None:
+def _mend_clock(
+    rows: Rows, counts_rows: bool, tag: str | None, options: Options, reading: Reading
+) -> None:
     """Tell apart the reasons why a clock repeats itself or runs backwards."""
     if not counts_rows:
-        _merge_repeats(rows, times, reading, agreeing=True)
+        _merge_repeats(rows, tag, reading, agreeing=True)
     assert rows.times is not None
-    rows.times = times = ordering.without_summer_time(rows.times, rows.groups, rows.groups, reading)
-    runs = ordering.restarts(times, rows.groups)
+    steady = ordering.without_summer_time(rows.times, rows.series(tag), rows.groups, Reading())
+    if steady is not rows.times:
+        # Some exports keep an empty row for the hour that spring skips.
+        empty = _empty_rows(rows)
+        rows.drop(empty[ordering.is_night_of_change(rows.times[empty])])
+        steady = ordering.without_summer_time(rows.times, rows.series(tag), rows.groups, reading)
+    rows.times = times = steady
+    runs = None if tag else ordering.restarts(times, rows.groups)
     if runs is not None and counts_rows and _wraps_round(times):
         rows.times = None
     elif runs is not None and (finest := ordering.finest_run(times, runs)) is not None:
@@ -93,20 +135,26 @@ def _mend_clock(rows: Rows, times: np.ndarray, counts_rows: bool, reading: Readi
             f"The same period is given at several rates. Only the finest was kept, and "
             f"{counted(len(times) - len(finest), 'row')} left out."
         )
+        rows.excused += count_numbers(np.delete(v, finest) for v in rows.table.numbers.values())
         rows.keep(finest)
     elif runs is not None:
         rows.groups = runs
         reading.note("A new case begins wherever the clock starts again.")
-    elif not counts_rows:
-        _merge_repeats(rows, times, reading, agreeing=False)
+    elif not counts_rows and options.repeats != "all":
+        _merge_repeats(rows, tag, reading, agreeing=False)
 
 
-def _merge_repeats(rows: Rows, times: np.ndarray, reading: Reading, agreeing: bool) -> None:
+def _merge_repeats(rows: Rows, tag: str | None, reading: Reading, agreeing: bool) -> None:
     """One row for each time that was exported twice. The later value holds, as a revision would."""
-    columns = rows.table.numbers
-    later, earlier = ordering.repeated_rows(times, rows.groups, list(columns.values()), agreeing)
+    columns, times = rows.table.numbers, rows.times
+    if times is None or not columns:
+        return
+    later, earlier = ordering.repeated_rows(times, rows.series(tag), [*columns.values()], agreeing)
     if not len(later):
         return
+    # Rows that agree in some channel are one reading, revised. Others may well be two.
+    same = np.any([values[later] == values[earlier] for values in columns.values()], axis=0)
+    rows.excused += count_numbers(values[later[same]] for values in columns.values())
     conflicts = {}
     for column, values in columns.items():
         if (differ := np.abs(values[later] - values[earlier]) > 0).any():
@@ -122,7 +170,7 @@ def _merge_repeats(rows: Rows, times: np.ndarray, reading: Reading, agreeing: bo
         )
     else:
         reading.note(f"Left out as copies of earlier ones: {counted(len(later), 'row')}.")
-    rows.keep(np.delete(np.arange(len(times)), later))
+    rows.drop(later)
 
 
 def _wraps_round(counter: np.ndarray) -> bool:

@@ -62,11 +62,20 @@ def blank_sentinels(
         if known == {word for words in found.values() for word in words}:
             break
     known = {word for words in found.values() for word in words}
+    # Among a channel's real readings, another's marker shows by its rows or by how often it comes.
+    for word in known if given is None else ():
+        for name, values in channels.items():
+            if len(rows := np.flatnonzero(values == float(word))):
+                owners = (channels[other][rows] for other in found if word in found[other])
+                together = np.any([np.isnan(own) for own in owners], axis=0).mean() > 0.9
+                usual = np.median(np.unique(values[~np.isnan(values)], return_counts=True)[1])
+                if together or (float(word) <= -999 and len(rows) > 5 * usual):
+                    blank(name, float(word))
     for word, name in unsure.items():
         if word not in known:
-            rows = counted(int(np.sum(channels[name] == float(word))), "row")
+            count = counted(int(np.sum(channels[name] == float(word))), "row")
             raise Ambiguous(
-                f"In {table.name}, {name} is {word} in {rows}, well above its other readings. "
+                f"In {table.name}, {name} is {word} in {count}, well above its other readings. "
                 "What does that number mean?",
                 "missing",
                 {"A reading": sorted(known), "A missing cell": sorted({*known, word})},

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
-from calo_core.data.clock import SECONDS, read_clock, time_unit, usual_interval
+from calo_core.data.clock import SECONDS, duration, read_clock, time_unit, usual_interval
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.kinds import is_empty, is_whole
 from calo_core.data.options import DATE_ORDERS, Options
@@ -16,6 +18,7 @@ from calo_core.data.parsing import cells, dates, names
 from calo_core.data.parsing.cells import Kind, kind
 from calo_core.data.parsing.table import Table
 from calo_core.data.schema import calendar
+from calo_core.data.schema.accounting import is_many
 from calo_core.data.wording import listed, moment
 
 _DAY = 86_400
@@ -39,12 +42,17 @@ def find_timing(table: Table, free: list[str], options: Options, reading: Readin
     """`free` are the columns that the user has given no other role."""
     given = options.columns("time")
     columns = free if given is None else given
-    timing = (
-        _from_weeks(table, columns)
-        or _from_stamps(table, columns, options, reading)
-        or _from_calendar(table, columns)
-        or _from_numbers(table, columns, forced=given is not None)
+    finders = (
+        partial(_from_weeks, table, columns),
+        partial(_from_stamps, table, columns, options, reading),
+        partial(_from_calendar, table, columns),
+        partial(_from_numbers, table, columns, forced=given is not None),
     )
+    found = filter(None, (find() for find in finders))
+    timing = next(found, None)
+    if timing and is_many(_holes(timing.times), table.length):
+        others = (other for other in found if not other.counts_rows)
+        timing = max([timing, *others], key=lambda one: _merit(one.times))
     if given and timing is None:
         sample = table.codes(given[0]).texts[0]
         raise CaloError(
@@ -64,7 +72,7 @@ def is_counter(table: Table, column: str) -> bool:
     named = named and not "".join(words).isdigit()
     headed = len(table.unnamed) < len(table.order)
     leading = column in table.unnamed and (headed or column in table.order[:2])
-    if not (named or leading or (column == table.order[0] and len(column) > 1)):
+    if not (named or leading or (column == table.order[0] and (len(column) > 1 or table.step))):
         return False
     steps = np.diff(values)
     either_way = named or calendar.is_year(table, column)
@@ -161,15 +169,20 @@ def _from_stamps(
         elif stamps.seconds is not None:
             of_day[column] = stamps.seconds
 
-    clock = max(of_day, key=lambda column: _variety(of_day[column]), default=None)
+    clock = max(of_day, key=lambda column: _merit(of_day[column]), default=None)
     if not dated:
         if clock is None:
             return None
         if parts := calendar.from_parts(table, columns):
-            return Timing([*parts[0], clock], parts[1] + calendar.duration(of_day[clock]))
-        return Timing([clock], _past_midnight(of_day[clock]), "s")
+            return Timing([*parts[0], clock], parts[1] + duration(of_day[clock]))
+        timed = options.time or advances(of_day[clock], steadily=False)
+        return Timing([clock], _past_midnight(of_day[clock]), "s") if timed else None
 
-    first = max(dated, key=lambda column: _stamp_variety(dated[column]))
+    first = (
+        max(dated, key=lambda column: _stamp_merit(dated[column]))
+        if len(dated) > 1
+        else next(iter(dated))
+    )
     stamps, used = dated[first], [first]
     days, seconds = stamps.days, stamps.seconds
     sample = next(iter(days.values()))
@@ -181,10 +194,10 @@ def _from_stamps(
         if len(used) > 1:  # People write the date once, on the first row of each day.
             days = {order: calendar.filled_down(values) for order, values in days.items()}
     if seconds is not None:
-        since_midnight = calendar.duration(seconds if len(used) > 1 else np.nan_to_num(seconds))
+        since_midnight = duration(seconds if len(used) > 1 else np.nan_to_num(seconds))
         days = {order: values + since_midnight for order, values in days.items()}
     times = _one_order(days, table, first, options, reading)
-    if _variety(times) <= 1 and options.time is None and table.length > 1:
+    if not _merit(times[:20_000])[0] and options.time is None and table.length > 1:
         return None  # The date of the recording, on every row.
     zones = stamps.zones
     for column, probe in probes.items():
@@ -196,17 +209,22 @@ def _from_stamps(
     return Timing(used, _one_zone(times, zones, reading))
 
 
-def _variety(values: np.ndarray) -> float:
-    """How well a column tells rows apart, roughly, so that a near tie goes to the first."""
-    top = values[:20_000]
-    return float(np.ceil(np.log2(max(len(np.unique(top[~np.isnan(top)])), 1)) + 1))
+def _holes(times: Any) -> int:
+    return int(np.count_nonzero(np.isnan(times)))
 
 
-def _stamp_variety(stamps: dates.Stamps) -> float:
-    days = next(iter(stamps.days.values()))[:20_000]
-    if stamps.seconds is None:
-        return _variety(days)
-    return _variety(days + calendar.duration(np.nan_to_num(stamps.seconds[:20_000])))
+def _merit(times: Any) -> tuple[float, int]:
+    """How well a clock tells rows apart, and how few it would lose. Near ties go to the first."""
+    top = times[:20_000]
+    variety = np.ceil(np.log2(max(len(np.unique(top[~np.isnan(top)])), 1)))
+    return float(variety), -_holes(times) * is_many(_holes(times), len(times))
+
+
+def _stamp_merit(stamps: dates.Stamps) -> tuple[float, int]:
+    days = next(iter(stamps.days.values()))
+    return _merit(
+        days if stamps.seconds is None else days + duration(np.nan_to_num(stamps.seconds))
+    )
 
 
 def _spelled_dates(table: Table, column: str, options: Options) -> pa.Array | None:
@@ -295,7 +313,7 @@ def _one_zone(times: np.ndarray, zones: np.ndarray | None, reading: Reading) -> 
         return times
     zone = zones[known][np.argmin(times[known])]
     reading.note(f"The time zone changes, so all times are given in UTC{zone / 3600:+g}.")
-    return times + calendar.duration(zone - zones)
+    return times + duration(zone - zones)
 
 
 def _past_midnight(seconds: np.ndarray) -> np.ndarray:
@@ -319,13 +337,14 @@ def _from_calendar(table: Table, columns: list[str]) -> Timing | None:
     if len(used) >= 2 and (
         rest := calendar.time_of_day(table, [c for c in columns if c not in used], times)
     ):
-        return Timing(used + rest[0], times + calendar.duration(rest[1]))
+        return Timing(used + rest[0], times + duration(rest[1]))
     return Timing(used, times)
 
 
 def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | None:
     numeric = [c for c in columns if c in table.numbers and not is_empty(table.numbers[c])]
-    if not forced and len(numeric) + len(set(table.numbers) - set(columns)) < 2:
+    worded = [c for c in table.texts if c not in table.numbers and names.suggests(c, names.VALUE)]
+    if not forced and len({*numeric, *worded} | (set(table.numbers) - set(columns))) < 2:
         return None
     found = [c for c in numeric if _is_named_clock(table, c)]
     found = found or [column for column in numeric if is_epoch(table.numbers[column])]
@@ -340,8 +359,13 @@ def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | No
         return Timing(counters[:1], table.numbers[counters[0]], counts_rows=True)
     if not (found := found or (numeric if forced else [])):
         return None
-    column = max(found, key=lambda column: _variety(table.numbers[column]))
-    return _with_unit(column, table.numbers[column], table.units.get(column, ""))
+    if len(found) > 1:  # Of a frame's number and its time, the time.
+        found.sort(key=lambda column: names.suggests(column, names.FRAME))
+        found = [max(found, key=lambda column: _merit(table.numbers[column]))]
+    column, values = found[0], table.numbers[found[0]]
+    if table.step and names.suggests(column, names.FRAME) and is_whole(values):
+        return Timing([column], values, counts_rows=True)
+    return _with_unit(column, values, table.units.get(column, ""))
 
 
 def _is_named_clock(table: Table, column: str) -> bool:
@@ -374,17 +398,17 @@ def _with_unit(column: str, values: np.ndarray, stated: str) -> Timing:
     for since_1970 in _EPOCH_UNITS:
         scale = SECONDS[since_1970]
         if 3e8 < low * scale <= high * scale < 4e9 and unit in (None, since_1970):
-            return Timing([column], np.datetime64(0, "us") + calendar.duration(values, scale))
+            return Timing([column], np.datetime64(0, "us") + duration(values, scale))
     dated = not {"date", "datetime", "datum"}.isdisjoint(words)
     if unit is None and (10_000 if dated else 30_000) < low <= high < 60_000:
         steps = np.abs(np.diff(values))
         if names.suggests_time(column) and (dated or np.nanmedian(steps) <= 31):
             seconds = np.round(values * _DAY, 0 if np.nanmedian(steps) * _DAY >= 1 else 3)
-            return Timing([column], _EXCEL_EPOCH + calendar.duration(seconds))
+            return Timing([column], _EXCEL_EPOCH + duration(seconds))
     if unit is None and 657_000 < low < high < 767_000:
         seconds = np.round((values - _MATLAB_1970) * _DAY, 3)
         if "datenum" in words or np.median(np.diff(seconds[:99])).round(1) in _LOGGED_SECONDS:
-            return Timing([column], np.datetime64(0, "us") + calendar.duration(seconds))
+            return Timing([column], np.datetime64(0, "us") + duration(seconds))
     if unit is None and 1700 <= low <= high <= 2100 and is_whole(values):
         unit = "year"
     return Timing([column], values, unit)

@@ -22,6 +22,7 @@ _NAMES = {
     "unfold": "numbered columns read as steps",
     "skip_rows": "rows left out at the start",
     "ignore": "channels left out",
+    "repeats": "readings kept of each step",
     "trim": "only the period that most channels share",
     "files": "files read as",
     "events": "trials cut around",

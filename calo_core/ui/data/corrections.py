@@ -24,6 +24,7 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "unfold": ("Numbered columns", {True: "steps in time", False: "channels"}),
     "files": ("The files are", {"cases": "separate cases", "channels": "one recording"}),
     "axes": ("Order of the axes", {" ".join(o): ", ".join(o) for o in permutations(AXES)}),
+    "repeats": ("Readings in one step", {"last": "the last", "all": "all"}),
     "trim": ("Period", {True: "the one that most channels share", False: "all of it"}),
     "skip_rows": ("First row", {0: "a reading", 1: "left out"}),
 }

@@ -197,8 +197,8 @@ class TestNetcdf:
             file.createVariable("name", str, "station")[:] = np.array(NAMES, object)
             for name in ("level", "rain"):
                 file.createVariable(name, "f8", ("station", "time"))[:] = VALUES
-        assert question(tmp_path / "s.nc")[1] == [["level", "rain"], ["level"], ["rain"]]
-        data = load(tmp_path / "s.nc", variable=["level", "rain"])
+        assert load(tmp_path / "s.nc", variable="rain").channels == NAMES
+        data = load(tmp_path / "s.nc")
         assert data.channels == ["level pump", "level flow", "rain pump", "rain flow"]
         np.testing.assert_array_equal(data.cases[0][2:], VALUES)
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from calo_core.data.health import check_health
 from calo_core.data.loading import load
 from tests.data.schema.readings import HOURS, TABLE, A, B, answers, assert_ab, csv, rows
 
@@ -29,9 +31,17 @@ class TestQuestions:
         values = RNG.normal(size=(120, 10)).round(2)
         values[:80, 1:], values[:110, 9] = np.nan, np.nan
         table = pd.DataFrame(values, HOURS, list("abcdefghij"))
-        shared, whole = answers(read, table.to_csv(), "trim")
+        shared, whole = read(table.to_csv()), read(table.to_csv(), trim=False)
+        assert "only a period was kept" in check_health(shared).findings[0]
         np.testing.assert_array_equal(shared.cases, [values[80:].T])
         assert whole.cases[0].shape == (10, 120)
+
+    @pytest.mark.parametrize("spelling", ["{}", "YR{}"])
+    @pytest.mark.parametrize("order", [1, -1])
+    def test_a_code_beside_the_year_raises_none(self, read, spelling, order):
+        years = range(1900, 2020)
+        keys = [("Year Code", list(map(spelling.format, years))), ("Year", years)][::order]
+        assert_ab(read(csv(pd.DataFrame(dict(keys) | {"a": A, "b": B}))), "1 year")
 
     def test_a_channel_that_rises_like_a_clock(self, read):
         table = TABLE.assign(x=np.arange(120) * 0.5 + 7)
