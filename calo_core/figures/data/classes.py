@@ -9,12 +9,19 @@ import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
 from calo_core.data.dataset import Dataset
-from calo_core.figures.data.series import class_color, peak_points, stacked_layout
+from calo_core.figures.data.series import (
+    add_marks,
+    class_color,
+    peak_points,
+    stacked_layout,
+    times_from_event,
+)
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, faded, named_axis, plain
 
 _BUCKETS = 300
 _CASES_A_CLASS = 5
+_STEP = "Step"
 
 
 def balance_figure(name: str, counts: dict[str, int], noun: str) -> Figure:
@@ -50,12 +57,11 @@ def class_profile(data: Dataset, label: str, channel: str) -> tuple[np.ndarray, 
 
 def means_figure(data: Dataset, classes: Sequence[str], channels: Sequence[str]) -> Figure:
     """Each class's mean, in a band of one standard deviation."""
-    bands, lines, tables = [], [], []
+    bands, lines, tables, (x, title) = [], [], [], _axis(data)
     for row, channel in enumerate(channels):
         for label, name in zip(classes, short_names(classes, 24), strict=True):
             mean, spread = class_profile(data, label, channel)
-            steps = np.arange(len(mean))
-            keys = {"class": label, "channel": channel, "step": steps}
+            keys = {"class": label, "channel": channel, **_places(data, len(mean))}
             tables.append(pd.DataFrame({**keys, "mean": mean, "sd": spread}))
             color = class_color(classes, label)
             shared = {"yaxis": f"y{row + 1}", "legendgroup": str(classes.index(label))}
@@ -66,7 +72,7 @@ def means_figure(data: Dataset, classes: Sequence[str], channels: Sequence[str])
             bands.append(
                 {
                     "type": "scatter",
-                    "x": np.r_[upper, lower[::-1]],
+                    "x": x[np.r_[upper, lower[::-1]]],
                     "y": np.r_[(mean + spread)[upper], (mean - spread)[lower[::-1]]],
                     "mode": "none",
                     "fill": "toself",
@@ -76,18 +82,20 @@ def means_figure(data: Dataset, classes: Sequence[str], channels: Sequence[str])
                     **shared,
                 }
             )
-            line = _line(mean, color, 1.8) | {"name": plain(name), "showlegend": row == 0}
+            line = _line(x, mean, color, 1.8) | {"name": plain(name), "showlegend": row == 0}
             lines.append(line | shared | {"hovertemplate": "%{y:.4g}"})
     layout = stacked_layout(data, channels, bands, least_row=80)
     layout["hoversubplots"] = "single"
-    layout["xaxis"]["title"] = {"text": "Step"}
+    layout["xaxis"]["title"] = {"text": title}
+    if title != _STEP:
+        add_marks(layout, np.zeros(1), np.array(["event"]))
     plot = go.Figure([*bands, *lines], layout)
     return Figure(f"Class means of {data.name}", plot, lambda: pd.concat(tables))
 
 
 def side_by_side_figure(data: Dataset, classes: Sequence[str], channels: Sequence[str]) -> Figure:
     """A column for each class with a few of its cases. The panels of a row share their scale."""
-    traces, tables = [], []
+    traces, tables, (x, title) = [], [], _axis(data)
     for column, label in enumerate(classes):
         members = _members(data, label)
         shown = members[np.unique(np.linspace(0, len(members) - 1, _CASES_A_CLASS).astype(int))]
@@ -98,7 +106,7 @@ def side_by_side_figure(data: Dataset, classes: Sequence[str], channels: Sequenc
                 keys = {"class": label, "case": name, "channel": channel}
                 tables.append((keys, values))
                 traces.append(
-                    _line(values, faded(class_color(classes, label), 0.6), 1.1)
+                    _line(x, values, faded(class_color(classes, label), 0.6), 1.1)
                     | {"xaxis": f"x{column + 1}", "yaxis": f"y{row + 1}", "showlegend": False}
                     | {"hovertemplate": f"Case {plain(name)}: %{{y:.4g}}<extra></extra>"}
                 )
@@ -110,16 +118,18 @@ def side_by_side_figure(data: Dataset, classes: Sequence[str], channels: Sequenc
         left, right = column / len(classes), (column + 0.94) / len(classes)
         layout[f"xaxis{column + 1}" if column else "xaxis"] = axis | {
             "domain": [left, right],
-            "title": {"text": "Step"},
+            "title": {"text": title},
             "matches": "x" if column else None,
         }
+        if title != _STEP:
+            add_marks(layout, np.zeros(1), np.array(["event"]), f"x{column + 1}" if column else "x")
         place = {"xref": "paper", "yref": "paper", "x": (left + right) / 2, "y": 1}
         anchors = {"xanchor": "center", "yanchor": "bottom", "showarrow": False}
         layout["annotations"].append({"text": plain(name), **place, **anchors})
 
     def table() -> pd.DataFrame:
         return pd.concat(
-            pd.DataFrame({**keys, "step": np.arange(len(values)), "value": values})
+            pd.DataFrame({**keys, **_places(data, len(values)), "value": values})
             for keys, values in tables
         )
 
@@ -131,7 +141,18 @@ def _members(data: Dataset, label: str) -> np.ndarray:
     return np.flatnonzero(data.labels.astype(str) == label)
 
 
-def _line(values: np.ndarray, color: str, width: float) -> dict[str, Any]:
+def _axis(data: Dataset) -> tuple[np.ndarray, str]:
+    length = max(case.shape[1] for case in data.cases)
+    return times_from_event(data, length) or (np.arange(length), _STEP)
+
+
+def _places(data: Dataset, length: int) -> dict[str, np.ndarray]:
+    """The columns of an export that say where each value stands."""
+    found = times_from_event(data, length)
+    return {"step": np.arange(length)} | ({found[1].lower(): found[0]} if found else {})
+
+
+def _line(x: np.ndarray, values: np.ndarray, color: str, width: float) -> dict[str, Any]:
     points = peak_points(values, _BUCKETS)
     line = {"color": color, "width": width}
-    return {"type": "scatter", "x": points, "y": values[points], "mode": "lines", "line": line}
+    return {"type": "scatter", "x": x[points], "y": values[points], "mode": "lines", "line": line}

@@ -9,17 +9,19 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.data.dataset import Dataset
+from calo_core.data.clock import SECONDS
+from calo_core.data.dataset import Dataset, Step
 from calo_core.data.health import class_counts
 from calo_core.data.kinds import OFF_AND_ON
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.preparation import clock_of
+from calo_core.data.trials import event_step
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, PALETTE, faded, plain
+from calo_core.figures.theme import BLUE, GREY, PALETTE, faded, plain
 
 BUCKETS = 1_500
 """About the width of a screen in pixels. Each keeps its lowest and its highest point."""
-_MOST_BANDS = 200
+_MOST_BANDS, _MOST_NAMED_MARKS = 200, 24
 _FILL = 0.84
 """The share of a row that its channel takes. The rest is the space below it."""
 
@@ -44,7 +46,8 @@ def case_figure(
 ) -> Figure:
     """`span` is the first and the end of the time points to show. The export has every one."""
     part = slice(*span or (0, data.cases[case].shape[1]))
-    times = clock_of(data, case)[part]
+    from_event = times_from_event(data, data.cases[case].shape[1])
+    times = shown_times(data, case)[part]
     series = [data.cases[case][data.channels.index(name), part] for name in channels]
     breaks = np.empty(0, int) if data.breaks is None else data.breaks[case] - part.start
     breaks = breaks[(breaks > 0) & (breaks < len(times))]
@@ -76,13 +79,20 @@ def case_figure(
         )
     layout = stacked_layout(data, channels, traces, least_row=50)
     layout["xaxis"] |= {"type": "date"} if times.dtype.kind == "M" else {}
-    layout["xaxis"] |= {"title": {"text": _clock_title(data)}, "range": positions[[0, -1]].tolist()}
+    title = _clock_title(data) if from_event is None else from_event[1]
+    layout["xaxis"] |= {"title": {"text": title}, "range": positions[[0, -1]].tolist()}
     if len(channels) > 8:  # Its foot is below the first screen, so the clock goes on top.
         layout["xaxis"] |= {"anchor": "y", "side": "top"}
         layout["legend"] |= {"y": 0, "yanchor": "top"}
     if data.row_labels is not None:
         bands = _label_bands(data, data.row_labels[case][part], positions)
         layout["shapes"] = [band | {"y0": (1 - _FILL) / len(channels)} for band in bands]
+    if from_event is not None:
+        add_marks(layout, np.zeros(1), np.array(["event"]))
+    elif data.events is not None:
+        events = data.events[case]
+        events = events[(events["time"] >= times[0]) & (events["time"] <= times[-1])]
+        add_marks(layout, _positions(events["time"]), events["kind"])
 
     def table() -> pd.DataFrame:
         frame = pd.DataFrame(dict(enumerate([times, *series])))
@@ -90,6 +100,40 @@ def case_figure(
 
     title = data.name if len(data.cases) == 1 else f"{data.name}, case {case_title(data, case)}"
     return Figure(title, go.Figure(traces, layout), table)
+
+
+def shown_times(data: Dataset, case: int) -> np.ndarray:
+    """Where the figure of a case puts each of its steps."""
+    from_event = times_from_event(data, data.cases[case].shape[1])
+    return clock_of(data, case) if from_event is None else from_event[0]
+
+
+def times_from_event(data: Dataset, length: int) -> tuple[np.ndarray, str] | None:
+    """Of trials, each step's time from the event, and a title for that axis. Else None."""
+    if (onset := event_step(data)) is None:
+        # Trials that a file has cut already count from before their event.
+        firsts = {times[0] for times in data.times or () if times.dtype.kind == "f"}
+        if not data.times or len(data.cases) < 2 or len(firsts) != 1 or min(firsts) >= 0:
+            return None
+        longest = max(data.times, key=len)
+        if longest[-1] < 0:
+            return None
+        onset = -longest[0] / np.median(np.diff(longest))
+    step = data.step or Step(1, "step")
+    unit = step.unit if step.unit in SECONDS else f"{step.unit}s"
+    return (np.arange(length) - onset) * step.size, f"Time from the event ({unit})"
+
+
+def add_marks(layout: dict[str, Any], places: np.ndarray, kinds: np.ndarray, x: str = "x") -> None:
+    """A dotted line for each event, named where there is room. Of very many, an even choice."""
+    every = len(places) // _MOST_BANDS + 1
+    for place, kind in zip(places[::every].tolist(), kinds[::every].tolist(), strict=True):
+        line = {"type": "line", "xref": x, "x0": place, "x1": place, "yref": "paper", "y0": 0}
+        line |= {"y1": 1, "line": {"color": GREY, "width": 1, "dash": "dot"}}
+        if len(places) <= _MOST_NAMED_MARKS:
+            text = {"text": plain(kind, 20), "textangle": 0, "font": {"size": 11}}
+            line["label"] = text | {"textposition": "end", "xanchor": "left", "yanchor": "top"}
+        layout.setdefault("shapes", []).append(line)
 
 
 def case_title(data: Dataset, case: int) -> str:

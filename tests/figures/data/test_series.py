@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calo_core.data.loading import load
+from calo_core.data.trials import with_events
 from calo_core.figures.data.classes import means_figure, side_by_side_figure
 from calo_core.figures.data.series import BUCKETS, case_figure, peak_points
 
@@ -71,3 +75,28 @@ def test_states_are_named_on_their_axis():
     data = load(pd.DataFrame({"door": ["open", "shut"] * 10, "x": np.arange(20.0) % 3}))
     axis = case_figure(data, 0, data.channels).plot.layout.yaxis
     assert (axis.tickvals, axis.ticktext) == ((0, 1), ("shut", "open"))
+
+
+def recording():
+    cue = np.zeros(300)
+    cue[[50, 120, 200, 260]] = 1, 2, 1, 2
+    return pd.DataFrame({"time (s)": np.arange(300) / 100, "x": cue * 2.5 + 0.1, "cue": cue})
+
+
+@pytest.mark.parametrize("cut_here", [True, False])
+def test_trials_are_drawn_from_their_event(cut_here):
+    data = load(recording(), events="cue", before="100 ms", after="300 ms")
+    if not cut_here:
+        data = replace(data, preparation={}, times=[np.arange(-10, 30) / 100] * 4)
+    figures = [draw(data, ["1", "2"], ["x"]) for draw in (means_figure, side_by_side_figure)]
+    for figure in (case_figure(data, 2, ["x"]), *figures):
+        line, layout = figure.plot.data[-1], figure.plot.layout
+        assert [line.x[0], line.x[np.argmax(line.y)]] == pytest.approx([-100, 0])
+        assert layout.xaxis.title.text == "Time from the event (ms)"
+        assert {(shape.x0, shape.label.text) for shape in layout.shapes} == {(0, "event")}
+
+
+def test_a_recordings_annotations_are_marked_within_the_span():
+    data = with_events(load(recording()), "cue")
+    shapes = case_figure(data, 0, ["x"], (100, 250)).plot.layout.shapes
+    assert [(shape.x0, shape.label.text) for shape in shapes] == [(1.2, "2"), (2.0, "1")]
