@@ -58,7 +58,7 @@ def test_the_readme_says_what_the_first_start_needs_before_its_picture():
     assert [need for need in needs if need not in top] == []
 
 
-DOCUMENTED = ("base", "calonet", "entropy", "evaluate", "explain", "runs")
+DOCUMENTED = ("base", "calonet", "data", "entropy", "evaluate", "explain", "runs")
 DOCUMENTED += tuple(
     f"questions.{name}" for name in ("effects", "forecast", "impact", "root_causes")
 )

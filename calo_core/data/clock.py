@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.dataset import Step
 from calo_core.data.wording import counted
 
 SECONDS = {
@@ -41,6 +40,30 @@ ROUND_STEPS = np.r_[
 ]
 """In seconds, the steps that people would choose."""
 _LONGEST_HOLIDAY = 7
+_COUNTED_UNITS = ("step", "time unit", "day", "trading day", "week", "month", "quarter", "year")
+_NEXT_UNIT = {"ns": "µs", "µs": "ms", "ms": "s", "s": "min", "min": "h"}
+_FEWEST_DAYS, _MOST_DAYS_WITH_HOURS = 4, 100
+
+
+@dataclass(frozen=True)
+class Step:
+    """The time from one row to the next, such as 10 min."""
+
+    size: float
+    unit: str
+
+    def __str__(self) -> str:
+        """A long one moves to a larger unit: "24 h" for 1,440 min, and "7 days 2 h" for 170 h."""
+        amount, unit = self.size, self.unit
+        while amount >= 1000 and (larger := _NEXT_UNIT.get(unit)):
+            amount, unit = amount / round(SECONDS[larger] / SECONDS[unit]), larger
+        if unit == "h" and amount >= 24 * _FEWEST_DAYS:
+            days, hours = divmod(round(amount, 2), 24)
+            if hours and days < _MOST_DAYS_WITH_HOURS:
+                return f"{days:.0f} days {hours:.4g} h"
+            amount, unit = amount / 24, "day"
+        number = f"{amount:,.0f}" if amount >= 1000 else f"{amount:.4g}"
+        return f"{number} {unit}{'s' if unit in _COUNTED_UNITS and number != '1' else ''}".strip()
 
 
 @dataclass(frozen=True)

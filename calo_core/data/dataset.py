@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from calo_core.data.clock import Step
+from calo_core.data.decisions import Reading
 from calo_core.data.kinds import ChannelKind, kind_of
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.wording import absent, loosely
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from calo_core.data.decisions import Reading
 
 LONGEST_FILLED_GAP = 24
 """In steps. Beyond this, a break costs fewer samples than empty rows would take up."""
@@ -24,45 +24,11 @@ _PER_CASE = (
     *("cases", "labels", "case_ids", "subjects", "splits"),
     *("times", "breaks", "skipped", "row_labels", "origins"),
 )
-_COUNTED_UNITS = ("step", "time unit", "day", "trading day", "week", "month", "quarter", "year")
-_NEXT_UNIT = {
-    "ns": (1000, "µs"),
-    "µs": (1000, "ms"),
-    "ms": (1000, "s"),
-    "s": (60, "min"),
-    "min": (60, "h"),
-}
-_FEWEST_DAYS = 4
-_MOST_DAYS_WITH_HOURS = 100
-
-
-@dataclass(frozen=True)
-class Step:
-    """The time from one row to the next, such as 10 min."""
-
-    size: float
-    unit: str
-
-    def __str__(self) -> str:
-        return lag_text(1, self)
 
 
 def lag_text(steps: float, step: Step | None) -> str:
-    """A lag in the data's own time unit where there is one: "3 h", else "3 steps".
-
-    A long one moves to a larger unit: "24 h" for 1,440 min, and "7 days 2 h" for 170 h.
-    """
-    amount, unit = (steps, "step") if step is None else (steps * step.size, step.unit)
-    while amount >= 1000 and unit in _NEXT_UNIT:
-        factor, unit = _NEXT_UNIT[unit]
-        amount /= factor
-    if unit == "h" and amount >= 24 * _FEWEST_DAYS:
-        days, hours = divmod(round(amount, 2), 24)
-        if hours and days < _MOST_DAYS_WITH_HOURS:
-            return f"{days:.0f} days {hours:.4g} h"
-        amount, unit = amount / 24, "day"
-    number = f"{amount:,.0f}" if amount >= 1000 else f"{amount:.4g}"
-    return f"{number} {unit}{'s' if unit in _COUNTED_UNITS and number != '1' else ''}".strip()
+    """So many `steps` in the data's own time unit where it has a `step`: "3 h", else "3 steps"."""
+    return str(Step(steps, "step") if step is None else Step(steps * step.size, step.unit))
 
 
 def events_at(times: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -101,7 +67,7 @@ class Dataset:
     """By channel, where the source gives one."""
     truth: "pd.DataFrame | None" = None
     """The true links of a simulated system: source, target and lag (steps)."""
-    reading: "Reading | None" = None
+    reading: Reading | None = None
     """How a table was read, decision by decision."""
     preparation: dict[str, Any] = field(default_factory=dict)
     """The keywords of `load` that chose channels or a period, resampled or cut windows."""
@@ -130,7 +96,7 @@ class Dataset:
         return {name: kind_of(row, self.states.get(name, ())) for name, row in pairs}
 
     def case_name(self, case: int) -> str:
-        """Its id as typed in the file, else its number counted from 1."""
+        """Of `case`, counted from 0: its id as typed in the file, else its number from 1."""
         return str(case + 1 if self.case_ids is None else self.case_ids[case])
 
     def stretches(self) -> Iterator[tuple[int, int, np.ndarray]]:
@@ -143,7 +109,12 @@ class Dataset:
     def select(
         self, *, channels: Sequence[str] | None = None, cases: Sequence[int] | None = None
     ) -> "Dataset":
-        """The named channels of the numbered cases, in the order given."""
+        """A part of the data, in the order given.
+
+        Args:
+            channels: Their names; all if None.
+            cases: Their places, counted from 0; all if None.
+        """
         chosen = self
         if cases is not None:
             per_case = {}
@@ -171,7 +142,7 @@ class Dataset:
         return chosen
 
     def with_states(self, states: Mapping[str, Sequence[str]]) -> "Dataset":
-        """The same data in another data set's codes. Words that it lacks get the next codes."""
+        """The same data in the codes of another one's `states`. New words get the next codes."""
         cases, merged = [case.copy() for case in self.cases], dict(self.states)
         for name in set(states) & set(self.states):
             known = [loosely(word) for word in states[name]]

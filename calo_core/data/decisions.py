@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.dataset import Step
+from calo_core.data.clock import Step
 from calo_core.data.precedent import DIALECT, KEYS, TRIALS, Precedent
 
 

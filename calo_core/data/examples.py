@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import Step
+from calo_core.data.dataset import Dataset
 from calo_core.data.reactor import REACTOR, reactor_with_fault
 
 RIVER = "River catchment"

@@ -10,7 +10,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -39,6 +39,7 @@ class File:
     path: PurePosixPath
     """From the folder or zip that was given, so that no message shows more of the disk."""
     open: Callable[[], IO[bytes]]
+    size: int
 
     @property
     def name(self) -> str:
@@ -118,84 +119,65 @@ def gather(paths: Sequence[Path], families: Mapping[str, str], reading: Reading)
 
     `families` says by suffix which files hold data, and which can be read together.
     """
-    budget = _Budget(paths[0].name, families)
-    files = []
+    files, size = [], 0
     for path in paths:
         with _explained(path.name):
             if path.is_dir():
-                inside = {PurePosixPath(p.relative_to(path).as_posix()): p for p in path.rglob("*")}
-                sizes = {name: p.stat().st_size for name, p in inside.items() if p.is_file()}
-                members = {n: inside[n] for n in _data_files(sizes, path.name, families, reading)}
+                inside = [on_disk(one, path) for one in path.rglob("*") if one.is_file()]
+                members = _data_files(inside, path.name, families, reading)
             else:
-                members = {PurePosixPath(path.name): path}
-            for name, member in members.items():
-                file = File(name, partial(_open_binary, member))
-                files += _unpacked(file, member.stat().st_size, budget, reading)
+                members = [on_disk(path, path.parent)]
+        for file in (file for one in members for file in _unpacked(one, families, reading)):
+            files.append(file)
+            limits.check_bytes(size := size + file.size, paths[0].name)
+            limits.check_files(len(files), paths[0].name)
     return files
 
 
-def _open_binary(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def on_disk(path: Path, folder: Path) -> File:
+    with _explained(path.name):
+        name = PurePosixPath(path.relative_to(folder).as_posix())
+        return File(name, lambda: path.open("rb"), path.stat().st_size)
 
 
-@dataclass
-class _Budget:
-    name: str
-    families: Mapping[str, str]
-    size: int = 0
-    files: int = 0
-
-    def spend(self, size: int, files: int = 0) -> None:
-        self.size += size
-        self.files += files
-        limits.check_bytes(self.size, self.name)
-        limits.check_files(self.files, self.name)
-
-
-def _unpacked(file: File, size: int, budget: _Budget, reading: Reading, depth: int = 0) -> list:
+def _unpacked(
+    file: File, families: Mapping[str, str], reading: Reading, depth: int = 0
+) -> Iterator[File]:
     if file.suffix not in PACKED:
-        budget.spend(size, files=1)
-        return [file]
+        yield file
+        return
     if depth == _DEEPEST:
-        raise CaloError(f"{budget.name} is packed too many times over. Unpack it first.")
-    limits.check_bytes(size, file.name)
-    if file.suffix in _COMPRESSED:
-        content = _decompressed(file, budget)
-        inner = File(file.path.with_suffix(""), partial(io.BytesIO, content))
-        return _unpacked(inner, len(content), budget, reading, depth + 1)
+        raise CaloError(f"{file.path.parts[0]} is packed too many times over. Unpack it first.")
+    limits.check_bytes(file.size, file.name)
+    inner = file.path.with_suffix("")
     with _explained(file.name):
-        archive = zipfile.ZipFile(io.BytesIO(file.read()))
-    # zipfile never yields more than the size that a member declares.
-    entries = {
-        PurePosixPath(entry.filename.replace("\\", "/").lstrip("/")): entry
-        for entry in archive.infolist()
-        if not entry.is_dir()
-    }
-    folder = file.path.with_suffix("")
-    files = []
-    sizes = {name: entry.file_size for name, entry in entries.items()}
-    for name in _data_files(sizes, file.name, budget.families, reading):
-        member = File(folder / name, partial(archive.open, entries[name]))
-        files += _unpacked(member, entries[name].file_size, budget, reading, depth + 1)
-    return files
-
-
-def _decompressed(file: File, budget: _Budget) -> bytes:
-    content = io.BytesIO()
-    with _explained(file.name), file.open() as packed, _COMPRESSED[file.suffix](packed) as stream:
-        while content.write(stream.read(_BLOCK)):
-            limits.check_bytes(budget.size + content.tell(), budget.name)
-    return content.getvalue()
+        if file.suffix in _COMPRESSED:
+            content = io.BytesIO()
+            with file.open() as packed, _COMPRESSED[file.suffix](packed) as stream:
+                while content.write(stream.read(_BLOCK)):
+                    limits.check_bytes(content.tell(), file.name)
+            members = [File(inner, partial(io.BytesIO, content.getvalue()), content.tell())]
+        else:
+            archive, entries = zipfile.ZipFile(io.BytesIO(file.read())), []
+            for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
+                path = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/"))
+                # zipfile never yields more than the size that a member declares.
+                entries.append(File(path, partial(archive.open, entry), entry.file_size))
+            chosen = _data_files(entries, file.name, families, reading)
+            members = [replace(member, path=inner / member.path) for member in chosen]
+    for member in members:
+        yield from _unpacked(member, families, reading, depth + 1)
 
 
 def _data_files(
-    names: Mapping[PurePosixPath, int], owner: str, families: Mapping[str, str], reading: Reading
-) -> list[PurePosixPath]:
+    files: list[File], owner: str, families: Mapping[str, str], reading: Reading
+) -> list[File]:
     """Those worth reading, in the order that a person would number them.
 
-    `names` gives their sizes. Beside the family with the most bytes, the others only describe it.
+    Beside the family with the most bytes, the others only describe it.
     """
-    limits.check_files(len(names), owner)
+    limits.check_files(len(files), owner)
+    names = {file.path: file for file in files}
     shown = [n for n in names if not any(p.startswith((".", "~$", "__MACOSX")) for p in n.parts)]
     chosen = [
         name
@@ -204,7 +186,7 @@ def _data_files(
     ]
     sizes: Counter[str] = Counter()
     for name in chosen:
-        sizes[families.get(name.suffix.lower(), "")] += names[name]
+        sizes[families.get(name.suffix.lower(), "")] += names[name].size
     largest = max(set(sizes) - {""}, key=lambda family: (sizes[family], family), default="")
     most = [name for name in chosen if families.get(name.suffix.lower(), largest) == largest]
     # The archives ship a set in several formats, and in equal-length and filled-in versions.
@@ -214,7 +196,8 @@ def _data_files(
         raise CaloError(f"{owner} holds no data file. Add a CSV, xlsx, Parquet, .ts or .npy file.")
     elif left := set(shown) - set(chosen := most):
         reading.note(f"Not read from {owner}: {listed(sorted(name.name for name in left))}.")
-    return sorted(chosen, key=lambda n: ([word.zfill(20) for word in words(str(n))], n))
+    chosen.sort(key=lambda name: ([word.zfill(20) for word in words(str(name))], name))
+    return [names[name] for name in chosen]
 
 
 @contextmanager

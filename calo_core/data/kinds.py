@@ -48,10 +48,17 @@ def is_on_off(values: np.ndarray) -> bool:
 
 def two_levels(values: np.ndarray) -> dict[float, str]:
     """The word for each of just two values; else nothing."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    low, high = ends(values)
     if not low < high or np.any((low < values) & (values < high)):
         return {}
     return OFF_AND_ON if (low, high) == (0, 1) else {low: "low", high: "high"}
+
+
+def ends(values: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest number; NaN if there is none."""
+    return float(np.fmin.reduce(values, initial=np.nan)), float(
+        np.fmax.reduce(values, initial=np.nan)
+    )
 
 
 def levels(values: np.ndarray) -> np.ndarray:
@@ -114,3 +121,10 @@ def _regular(moves: np.ndarray) -> Readings | None:
         if multiple > 1:
             steps[place : place + multiple * period : period] = True
     return Readings(steps, period)
+
+
+def roughness(values: np.ndarray) -> tuple[float, float]:
+    """Of (column, row), the mean difference between cells side by side, and above each other."""
+    steps = (np.abs(np.diff(values, axis=axis)) for axis in (0, 1))
+    across, down = (np.nansum(step) / max(np.sum(step >= 0), 1) for step in steps)
+    return across, down

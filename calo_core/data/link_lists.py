@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError
-from calo_core.data.dataset import Step
+from calo_core.data.clock import MONTHS, SECONDS, Step, time_unit
 from calo_core.data.spreadsheets import numbers_in
 from calo_core.data.wording import absent, loosely
 
@@ -20,23 +20,6 @@ _HEADINGS = {
 ADVICE = "Give a row for each link, under the headings source, target and, if known, lag."
 _AMOUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+(?:[.,]\d+)?)\s*([^\W\d_]+(?: [^\W\d_]+)?)\s*")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
-_UNITS = {
-    word: Step(size, base)
-    for words, size, base in [
-        (("ns",), 1e-9, "s"),
-        (("μs", "us"), 1e-6, "s"),
-        (("ms",), 1e-3, "s"),
-        (("s", "sec", "second"), 1, "s"),
-        (("min", "minute"), 60, "s"),
-        (("h", "hr", "hour"), 3600, "s"),
-        (("d", "day", "trading day"), 86_400, "s"),
-        (("week",), 604_800, "s"),
-        (("month",), 1, "month"),
-        (("quarter",), 3, "month"),
-        (("year",), 12, "month"),
-    ]
-    for word in words
-}
 
 
 def lags_in_steps(truth: pd.DataFrame, step: Step | None) -> pd.DataFrame:
@@ -63,10 +46,11 @@ def lags_in_steps(truth: pd.DataFrame, step: Step | None) -> pd.DataFrame:
 
 
 def _in_base_unit(amount: float, unit: str) -> Step:
-    word = loosely(unit)
-    word = word if word in _UNITS else word.removesuffix("s")
-    base = _UNITS.get(word, Step(1, word))
-    return Step(amount * base.size, base.unit)
+    word = loosely(unit).removeprefix("trading ")
+    known = time_unit(word)
+    if known in MONTHS:
+        return Step(amount * MONTHS[known], "month")
+    return Step(amount * SECONDS[known], "s") if known else Step(amount, word.removesuffix("s"))
 
 
 def links_in(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -36,15 +36,19 @@ def load(
 ) -> Dataset:
     """Read a data set. Its `notes` say what was decided, and keywords override each decision.
 
-    `source` is a path (a file, a zip or a folder), a list of paths, a DataFrame with a row per
-    time step or a list of them, an array (n_cases, n_channels, n_timepoints), a Dataset, or a
-    name from the catalogue. A set of the UEA archive is fetched only with `download=True`.
-    `labels` gives a class for each case. The name "Simulation" runs the recipe in `simulation`.
+    Args:
+        source: A path (a file, a zip or a folder), a list of paths, a DataFrame with a row per
+            time step or a list of them, an array (n_cases, n_channels, n_timepoints), a Dataset,
+            or a name from the catalogue.
+        labels: A class for each case.
+        name: In place of the file's.
+        download: Whether a set of the UEA archive may be fetched.
+        simulation: The keywords of `simulate_system`, for the source "Simulation".
+        progress: Called with the share done and the current step.
+        keywords: For reading and preparing: the fields of `calo_core.data.options.Options`.
 
-    `calo_core.data.options.Options` has the keywords for reading and for preparing. `like` repeats
-    an earlier file's reading, as `run.read` does.
-
-    Raises `Ambiguous`, a CaloError, where only the user can tell how to read a file.
+    Raises:
+        Ambiguous: A CaloError, where only the user can tell how to read a file.
     """
     known = [field.name for field in fields(Options)]
     if unknown := [keyword for keyword in keywords if keyword not in known]:

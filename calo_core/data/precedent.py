@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from calo_core.data.dataset import Step
+from calo_core.data.clock import Step
 
 DIALECT = (
     *("sheet", "encoding", "separator", "decimal", "header", "transpose", "date_order"),

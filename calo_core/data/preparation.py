@@ -14,13 +14,14 @@ from calo_core.data import limits
 from calo_core.data.clock import (
     MONTHS,
     SECONDS,
+    Step,
     exact_seconds,
     natural_step,
     parse_step,
     read_clock,
     seconds_of,
 )
-from calo_core.data.dataset import Dataset, Step, events_at, lag_text
+from calo_core.data.dataset import Dataset, events_at, lag_text
 from calo_core.data.options import Options
 from calo_core.data.precedent import TRIALS
 from calo_core.data.trials import trial_spans, with_events

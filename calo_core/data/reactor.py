@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import Step
+from calo_core.data.dataset import Dataset
 
 REACTOR = "Reactor with a fault"
 

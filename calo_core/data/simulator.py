@@ -81,9 +81,8 @@ class System:
         time = np.linspace(0, 1, self.steps)
         if self.delays == "drifting":
             speed, phase = rng.uniform([0.5, 0], [1.5, 2], (shape[0], 1, 2)).transpose(2, 0, 1)
-            return 1 + np.rint(np.abs((speed * time + phase) % 2 - 1) * (self.max_lag - 1)).astype(
-                int
-            )
+            swing = np.abs((speed * time + phase) % 2 - 1)
+            return 1 + np.rint(swing * (self.max_lag - 1)).astype(int)
         if self.delays == "switching":
             return (first - 1 + (time > 0.5) * (self.max_lag // 2)) % self.max_lag + 1
         return first + rng.integers(0, 1 + self.jitter * (self.delays == "random"), shape)
@@ -143,15 +142,19 @@ class System:
                 first = slope(state)
                 second = slope(state + step / 2 * first)
                 third = slope(state + step / 2 * second)
-                state = state + step / 6 * (
-                    first + 2 * (second + third) + slope(state + step * third)
-                )
+                fourth = slope(state + step * third)
+                state = state + step / 6 * (first + 2 * (second + third) + fourth)
             column[:] = state
         return values[:, _WARM_UP:]
 
 
 def simulate_system(kind: str = "linear", **recipe: Any) -> Dataset:
-    """A data set whose `.truth` lists its links. The keywords are the fields of `System`."""
+    """A data set whose `.truth` lists its links.
+
+    Args:
+        kind: "linear", "nonlinear" or "lorenz96".
+        recipe: The other fields of `System`, such as variables, steps, max_lag, delays and seed.
+    """
     for name in recipe:
         require_choice("Each keyword of a simulation", name, System.__dataclass_fields__)
     return System(kind, **recipe).run()

@@ -5,7 +5,7 @@ import io
 import re
 from functools import partial
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,7 @@ from calo_core.base.bounded import bounded, size_on_disk
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
 from calo_core.data.decisions import Reading
-from calo_core.data.files import File
+from calo_core.data.files import on_disk
 
 _LARGEST_FILE = 50_000_000
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -30,7 +30,7 @@ def read_cells(path: str | PathLike[str], advice: str) -> pd.DataFrame:
 
 
 def _cells(path: Path, advice: str, progress: Progress) -> pd.DataFrame:
-    file = File(PurePosixPath(path.name), lambda: path.open("rb"))
+    file = on_disk(path, path.parent)
     text = file.text(None, Reading()).decode()
     top = text.lstrip().partition("\n")[0]
     separator = max("\t;,", key=top.count) if {*"\t;,"} & {*top} else " "

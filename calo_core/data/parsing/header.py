@@ -102,15 +102,14 @@ def find_header(
         block, chosen = dict(enumerate(rows[first:start], first)), first
     typed = [] if chosen is None else _full_names(block, chosen)
     # Names with a number under them and no readings are settings, such as a scope's increment.
-    under = rows[start - 1] if chosen is not None and chosen < start - 1 else []
+    below = [cells for row, cells in block.items() if chosen is not None and row > chosen]
     read = max(map(_used, rows[start:]))
-    if {kind(cell) for cell in under[read:] if cell} == {Kind.NUMBER}:
+    if {kind(cell) for cells in below for cell in cells[read:] if cell} == {Kind.NUMBER}:
         typed = typed[:read]
     width = max(width, _used(typed))
     typed = [names.tidy(cell) for cell in [*typed, *[""] * width][:width]]
     numbered = "column " if any(map(str.isdigit, typed)) else ""
     columns = names.distinct([cell or f"{numbered}{index}" for index, cell in enumerate(typed)])
-    below = [cells for row, cells in block.items() if chosen is not None and row > chosen]
     units = next((cells for cells in below if _unit_share(cells) >= 0.4), [])
 
     reading.first_rows = reading.first_rows or rows[: max(_SHOWN_ROWS, start + 4)]
@@ -147,7 +146,7 @@ def _fits(row: Row, kinds: dict[int, Kind], width: int) -> bool:
     seen = {column: kind(row[column]) for column in kinds if column < len(row)}
     clock = [seen.get(column) for column, wanted in kinds.items() if wanted is Kind.STAMP]
     counts = Counter(seen.values())
-    if row[0].startswith(("#", "%", "//")) and kind(row[0]) is not Kind.MISSING:
+    if re.match(r"#|%|//|.*=$", row[0]) and kind(row[0]) is not Kind.MISSING:
         return False
     if clock:
         return Kind.STAMP in clock and (len(row) > 1 or width == 1)

@@ -16,7 +16,7 @@ from calo_core.data.parsing.dates import read_stamps
 from calo_core.data.parsing.table import Table
 
 _RATE = re.compile(
-    r".*((sampl(e|es|ing)|scan|frame|data|acquisition|recording|measurement)(rate|freq(uency)?)|"
+    r".*((sampl(e|es|ing)|scan|frame|data|acquisition|recording|measurement|update)(rate|freq(uency)?)|"
     r"(samples|frames)persec(ond)?)|fs|fps|srate|sfreq|fsample"
 )
 _INTERVAL = re.compile(
@@ -55,6 +55,7 @@ def take_stated(table: Table, rows: list[Row]) -> None:
     said = [*lines, *stacked]
     rates = (m for m in map(_RECORDED_AT.search, lines) if m and not _FILTER.search(m[0]))
     said += [f"rate {rate[1]} {rate[2]}" for rate in rates]
+    said += [f"interval {line}" for line in lines if re.fullmatch(r"[\d.]+ \w+/sample", line)]
     if names.words(table.order[0]) == ("frame",):  # Motion capture gives the bare frame rate.
         said += [f"fps {line}" for line in lines if kind(line) is Kind.NUMBER]
     table.step = next(filter(None, map(_step_in, said)), None)

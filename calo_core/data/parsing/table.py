@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import thread_map
 from calo_core.data.decisions import Ambiguous, Reading
+from calo_core.data.kinds import ends
 from calo_core.data.options import KEY_ROLES, Options
 from calo_core.data.parsing import cells, names
 from calo_core.data.parsing.cells import Kind, Row, kind
@@ -57,6 +58,8 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     words: dict[str, Counter[str]] = field(default_factory=dict)
     """By column of numbers, what stood in the cells that are now missing."""
+    ends: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By column, the least and the greatest number, where a pass has already found them."""
     roles: dict[str, str] = field(default_factory=dict)
     """By role, the column that the file itself declares."""
     step: float | None = None
@@ -78,7 +81,7 @@ class Table:
 
     def keep(self, rows: np.ndarray) -> None:
         """Keep the rows with these numbers, in this order."""
-        self.length = len(rows)
+        self.length, self.ends = len(rows), {}
         for columns in (self.numbers, self.dates):
             for column, values in columns.items():
                 columns[column] = values[rows]
@@ -152,8 +155,9 @@ def typed_table(
         if numbers.unit:
             table.units.setdefault(column, numbers.unit)
     for column, values in table.numbers.items():
-        if not np.isfinite(np.vdot(values, values)) and (infinite := np.isinf(values)).any():
-            values[infinite] = np.nan
+        if np.isinf(table.ends.setdefault(column, ends(values))).any():
+            values[infinite := np.isinf(values)] = np.nan
+            del table.ends[column]
             table.words.setdefault(column, Counter())["inf"] += int(infinite.sum())
     if reading.settings.get("header") is not None:
         _drop_other_rows(table, reading)

@@ -181,8 +181,13 @@ def _table(
     clock = [first.clock] if first.clock and len(first.clock.shape) == 1 else []
     clock = [one for one in clock if one.axes != "none"]
     found: list[tuple[str, str, Column]] = []
+    # Read into one matrix, which the data set can then take over without a copy.
+    vectors = [one for one in taken if one.numeric and one.shape == (length,)]
+    rows = dict(zip(vectors, np.empty((len(vectors), length)), strict=True))
     for one in dict.fromkeys([*clock, *taken, *keyed.values()]):
         if (values := _column(one, name)).ndim == 1:
+            if one in rows and values.dtype == float:
+                rows[one][:], values = values, rows[one]
             texts = values.dtype.kind in "OSUT"
             cells = pa.chunked_array([list(map(text_of, values))], pa.string()) if texts else values
             found.append((one.title, one.unit, cells))

@@ -8,7 +8,7 @@ import numpy as np
 from calo_core.data.arrays import from_cases
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
-from calo_core.data.kinds import is_whole
+from calo_core.data.kinds import is_whole, roughness
 from calo_core.data.origins import split_of
 from calo_core.data.parsing.table import Table
 from calo_core.data.precedent import Precedent
@@ -33,7 +33,7 @@ def cases_in_rows(table: Table, like: Precedent | None, reading: Reading) -> Dat
         if not is_whole(table.numbers[column]) or not 1 < len(labels.texts) <= table.length / 2:
             continue
         top = np.array([table.numbers[other][:500] for other in table.order if other != column])
-        across, down = (np.nansum(np.abs(np.diff(top, axis=axis))) for axis in (0, 1))
+        across, down = roughness(top)
         if across < down:
             return _cases(table, column, reading)
     return None

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from calo_core.data import limits
-from calo_core.data.clock import ROUND_STEPS, read_clock, step_of
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import ROUND_STEPS, Step, read_clock, step_of
+from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.kinds import levels
 

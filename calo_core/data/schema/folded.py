@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from calo_core.data.clock import duration, month_starts
 from calo_core.data.decisions import Ambiguous, Reading
-from calo_core.data.kinds import is_whole
+from calo_core.data.kinds import is_whole, roughness
 from calo_core.data.options import Options
 from calo_core.data.origins import split_of
 from calo_core.data.parsing import names
@@ -52,13 +52,6 @@ def unfolded(table: Table, options: Options, reading: Reading) -> Table:
     if len(block) < _FEWEST_COLUMNS:
         return table
     return _steps_unfolded(table, prefix, block, numbers, options, reading)
-
-
-def _roughness(values: np.ndarray) -> tuple[float, float]:
-    """Of (column, row), the mean difference between cells side by side, and above each other."""
-    steps = (np.abs(np.diff(values[:, :_PROBED_ROWS], axis=axis)) for axis in (0, 1))
-    across, down = (np.nansum(step) / max(np.sum(step >= 0), 1) for step in steps)
-    return across, down
 
 
 def _numbered_run(table: Table) -> tuple[str, list[str], np.ndarray]:
@@ -161,7 +154,7 @@ def _steps_unfolded(
         if block[end] == label or (numbered and 1 < len(np.unique(own)) <= len(own) / 2):
             label, numbers = block.pop(end), np.delete(numbers, end)
     top = np.array([table.numbers[column][:_PROBED_ROWS] for column in block])
-    across, down = _roughness(top)
+    across, down = roughness(top)
     long = len(block) > 2 * table.length
     named = prefix in _STEP_NAMES and (long or not block[0].startswith("T"))
     archived = split_of(PurePosixPath(table.name)) is not None and label is not None

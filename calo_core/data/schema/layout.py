@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
-from calo_core.data.clock import Clock, even_times, natural_step, per_case, read_clock
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import Clock, Step, even_times, natural_step, per_case, read_clock
+from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.labels import unified
 from calo_core.data.options import Options

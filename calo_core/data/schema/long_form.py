@@ -33,15 +33,13 @@ def value_columns(table: Table, columns: list[str], series: np.ndarray) -> list[
     """Those that hold readings, with the likeliest first. Others only describe their channel."""
 
     def varies(column: str) -> bool:
-        values = table.numbers.get(column)
-        if values is None:
-            return True
+        values = table.numbers[column] if column in table.numbers else table.codes(column).rows
         each = pd.Series(values).groupby(series)
-        graded = is_whole(values) and names.suggests(column, names.GRADE)
+        graded = is_whole(values) and any(word in column.lower() for word in names.GRADE)
         return bool((each.min() < each.max()).any()) and not graded
 
     named = [column for column in columns if names.suggests(column, names.VALUE)]
-    named.sort(key=lambda column: -count_numbers([table.numbers.get(column, np.zeros(1))]))
+    named.sort(key=lambda c: (not varies(c), -count_numbers([table.numbers.get(c, np.zeros(1))])))
     others = [column for column in columns if column not in named[:1] and varies(column)]
     return [*named[:1], *others] or columns
 

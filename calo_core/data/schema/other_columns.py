@@ -28,8 +28,7 @@ def other_role(table: Table, column: str, timing: Timing) -> str:
     idle = not names.REMARK.isdisjoint(words) or names.may_be_key(column) or words == ("x", "value")
     if (idle or names.suggests_time(column)) and np.isnan(values).all():
         return "blank"
-    part_of_frame = "sub" in words and names.suggests(column, names.FRAME) and len(words) > 1
-    if (part_of_frame or is_counter(table, column)) and len(table.numbers) > 1:
+    if is_counter(table, column) and len(table.numbers) > 1:
         return "counter"
     if timing.times is not None:
         if _is_the_clock(values, timing.times) or calendar.restates(table, column, timing.times):
@@ -60,7 +59,8 @@ def as_durations(table: Table, column: str, timing: Timing) -> str | None:
     if (times := timing.times) is not None:
         ticks = times.astype("M8[s]").astype(float) if times.dtype.kind == "M" else times
         offsets = (levels((values * factor - ticks) % 86_400) for factor in (1, 60))
-        if follows(values, times) or min(map(len, offsets)) <= 2 < len(values):
+        timelike = names.suggests_time(column) and follows(values, times)
+        if timelike or min(map(len, offsets)) <= 2 < len(values):
             return "another time"
     # 5:23 may be minutes and seconds, or hours and minutes. Either way it is 5.38 of the first.
     table.numbers[column] = values / 60 if is_empty(hours) else values

@@ -162,13 +162,9 @@ class _Finder:
             for column in list(self.free):
                 if self._is_id(column, names.CASE) or self._is_likely_case(column):
                     self.assign("case", [column])
-        for column in self.free if "tag" in open_roles and "tag" in self.roles.keys else ():
-            if self._is_text(column) and (
-                names.suggests(column, names.TAG) or self._is_topic(column)
-            ):
-                parted = combined(self.roles.groups, self.table.codes(column).rows)
-                if self._repeats(parted) < self._repeats(self.roles.groups) - FEW:
-                    self.assign("tag", [column])
+        tags = self.roles.keys.get("tag", []) if "tag" in open_roles else []
+        if tags and (self.table.codes(tags[0]).runs == 1 or any(map(self._is_topic, self.free))):
+            self._find_more_tags()
         for _ in range(3):
             if (column := self._column_behind_repeats()) is None:
                 break
@@ -177,6 +173,8 @@ class _Finder:
                 self.assign("tag", [column])
             elif "case" in open_roles:
                 self.assign("case", [column])
+        if tags:
+            self._find_more_tags()
         self._prefer_long_form(open_roles)
         if "label" in open_roles and "label" not in self.roles.keys:
             cases = self.roles.keys.get("case", []) if "case" in open_roles else []
@@ -188,6 +186,14 @@ class _Finder:
         unnamed = "subject" in open_roles and "subject" not in self.roles.keys
         if unnamed and (column := next(filter(self._is_subject_of_stream, self.free), None)):
             self.assign("subject", [column])
+
+    def _find_more_tags(self) -> None:
+        """Columns such as a measure, without which two channels would share a name."""
+        for column in filter(self._is_text, self.free):
+            if names.suggests(column, names.TAG) or self._is_topic(column):
+                parted = combined(self.roles.groups, self.table.codes(column).rows)
+                if self._repeats(parted) < self._repeats(self.roles.groups) - FEW:
+                    self.assign("tag", [column])
 
     def role_of(self, column: str) -> str:
         """Of a column that is no key."""

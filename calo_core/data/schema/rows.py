@@ -128,7 +128,7 @@ def _mend_clock(
         steady = ordering.without_summer_time(rows.times, rows.series(tag), rows.groups, reading)
     rows.times = times = steady
     runs = None if tag else ordering.restarts(times, rows.groups)
-    if runs is not None and counts_rows and _wraps_round(times):
+    if counts_rows and (runs is not None or not rows.groups.any()) and _wraps_round(rows, times):
         rows.times = None
     elif runs is not None and (finest := ordering.finest_run(times, runs)) is not None:
         reading.doubt(
@@ -173,6 +173,7 @@ def _merge_repeats(rows: Rows, tag: str | None, reading: Reading, agreeing: bool
     rows.drop(later)
 
 
-def _wraps_round(counter: np.ndarray) -> bool:
+def _wraps_round(rows: Rows, counter: np.ndarray) -> bool:
     """A device's packet counter overflows at a power of two, within one recording."""
-    return counter.min() == 0 and counter.max() in (255, 65_535)
+    ends = (255, 65_535, *(15,) * bool(rows.table.step))
+    return counter.min() == 0 and counter.max() in ends

@@ -7,6 +7,7 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.data.decisions import Ambiguous
+from calo_core.data.kinds import ends
 from calo_core.data.options import Options
 from calo_core.data.parsing.cells import Kind, kind, number
 from calo_core.data.parsing.table import Table
@@ -47,16 +48,20 @@ def blank_sentinels(
         for read in filter(None, (number(str(word), ".") for word in marks)):
             blank(name, read[0])
     # A second round finds a second sentinel, and trusts those that other channels have shown.
-    ends = {name: _ends(values) for name, values in channels.items() if given is None}
+    outer = {
+        c: (not found[c] and table.ends.get(c)) or ends(channels[c])
+        for c in channels
+        if given is None
+    }
     unsure: dict[str, str] = {}
     for _ in range(3):
         known = {word for words in found.values() for word in words}
-        for name in ends:
-            for value in ends[name]:
+        for name in outer:
+            for value in outer[name]:
                 verdict = _is_sentinel(value, channels[name], known)
                 if verdict:
                     blank(name, value)
-                    ends[name] = _ends(channels[name])
+                    outer[name] = ends(channels[name])
                 elif verdict is None and not options.like:
                     unsure[f"{value:.10g}"] = name
         if known == {word for words in found.values() for word in words}:
@@ -83,10 +88,6 @@ def blank_sentinels(
     return found
 
 
-def _ends(values: np.ndarray) -> tuple[float, float]:
-    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-
-
 def _is_sentinel(value: float, values: np.ndarray, others: set[str]) -> bool | None:
     """A suspicious number at one end of a channel, and well apart from its real readings.
 
@@ -101,7 +102,7 @@ def _is_sentinel(value: float, values: np.ndarray, others: set[str]) -> bool | N
     notorious = nines and value <= -999
     if not len(rest):
         return notorious or known
-    low, high = _ends(rest)
+    low, high = ends(rest)
     if abs(value) >= _HUGE:
         return abs(value) > 1e9 * np.median(np.abs(rest))
     gap = min(abs(value - low), abs(value - high))

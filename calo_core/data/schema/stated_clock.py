@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from calo_core.data.clock import SECONDS, Clock, even_times, natural_step, seconds_of
+from calo_core.data.clock import MONTHS, SECONDS, Clock, even_times, natural_step, seconds_of
 from calo_core.data.decisions import Reading
 
 _AGREEING, _ROUGHLY = 0.02, 0.1
@@ -32,7 +32,9 @@ def reconciled(
     within = ~np.isin(np.arange(1, len(times)), starts)
     ragged = clock.uneven or (ticks[within] == 0).any() or len(clock.breaks) > len(times) / 50
     if abs(own / stated - 1) < _AGREEING and not (clock.uneven or (ticks[within] == 0).any()):
-        return times, replace(clock, step=step)
+        return times, clock if clock.step and clock.step.unit in MONTHS else replace(
+            clock, step=step
+        )
     for unit in [1.0] if times.dtype.kind == "M" else units if ragged else []:
         pauses = within & (ticks * unit > max(_LONGEST_BURST * stated, 1.5))
         going = ticks[within & ~pauses] * unit

@@ -104,9 +104,9 @@ def advances(values: np.ndarray, steadily: bool) -> bool:
 
 
 def follows(values: np.ndarray, times: np.ndarray) -> bool:
-    """Whether numbers move with the clock, as a second one does, if perhaps more coarsely."""
+    """Whether numbers move with the clock, as a second one does, if more or less finely."""
     own, clock = np.diff(values[:20_000]), np.diff(times[:20_000]).astype(float)
-    moved = np.abs(own) > 0
+    moved = np.abs(own * clock) > 0
     return bool(moved.any() and np.mean(np.sign(own[moved]) == np.sign(clock[moved])) >= 0.9)
 
 
@@ -187,7 +187,9 @@ def _from_stamps(
     days, seconds = stamps.days, stamps.seconds
     sample = next(iter(days.values()))
     if not np.nan_to_num(seconds if seconds is not None else 0).any() and calendar.is_daily(sample):
-        if clock is not None:
+        # With a row a day, a time under another name is a reading, such as the sunrise.
+        daily = len(np.unique(sample)) == len(sample) and options.time is None
+        if clock and (not daily or clock in table.unnamed or names.suggests_time(clock)):
             seconds, used = of_day[clock], [first, clock]
         elif parts := calendar.time_of_day(table, columns, sample):
             seconds, used = parts[1], [first, *parts[0]]
@@ -364,7 +366,8 @@ def _from_numbers(table: Table, columns: list[str], forced: bool) -> Timing | No
         found = [max(found, key=lambda column: _merit(table.numbers[column]))]
     column, values = found[0], table.numbers[found[0]]
     if table.step and names.suggests(column, names.FRAME) and is_whole(values):
-        return Timing([column], values, counts_rows=True)
+        frames = [other for other in numeric if names.suggests(other, names.FRAME)]
+        return Timing(frames, values, counts_rows=True)
     return _with_unit(column, values, table.units.get(column, ""))
 
 
@@ -375,7 +378,10 @@ def _is_named_clock(table: Table, column: str) -> bool:
     words = names.bare_words(column)
     if words[-1:] == ("at",):  # As in created_at.
         return advances(values, steadily=False) and bool(np.nanmin(values) > 6e8)
-    in_seconds = column == table.order[0] and table.units.get(column) in ("s", "ms", "µs", "min")
+    paced = table.step and len(values) > 1 and np.isclose(values[1] - values[0], table.step)
+    in_seconds = column == table.order[0] and (
+        paced or table.units.get(column) in ("s", "ms", "µs", "min")
+    )
     if in_seconds or words == ("x", "value"):  # As LabVIEW calls it.
         return advances(values, steadily=True)
     if not words or words[0] not in names.STEADY_TIME:

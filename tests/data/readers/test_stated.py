@@ -55,6 +55,7 @@ class TestAboveATable:
     def test_a_bare_rate_above_frames(self, read):
         top = ["Trajectories,,,", "50,,,", "Frame,Sub Frame,a,b", ",,mm,mm"]
         assert_ab(read(table(top, STEPS + 1, 0 * STEPS, A, B)), "20 ms")
+        assert_ab(read(table(top, STEPS // 10 + 1, STEPS % 10, A, B)), "20 ms")
         assert read(table(["120", "a,b"], A, B)).step is None
 
     @pytest.mark.parametrize(("epoch", "step"), [("00:00:00", "25 ms"), ("00:01:00", "1 min")])
@@ -68,6 +69,14 @@ class TestAboveATable:
     @pytest.mark.parametrize("line", ["Recorded with a notch at 50 Hz", "Cutoff frequency: 40 Hz"])
     def test_other_frequencies_are_no_rate(self, read, line):
         assert_ab(read(table([line, "a,b"], A, B)), None)
+
+    def test_a_counter_that_overflows_midway_keeps_the_order(self, read):
+        top = ["// Update Rate: 100.0Hz", "PacketCounter,a,b"]
+        assert_ab(read(table(top, (STEPS + 65_500) % 65_536, A, B)), "10 ms")
+
+    def test_settings_that_end_in_an_equals_sign(self, read):
+        top = ["Interval=,0.001 s", "ChannelTitle=,a,b", "Range=,2.000 V,10.000 V"]
+        assert_ab(read(table(top, STEPS / 1000, A, B)), "1 ms")
 
     def test_a_level_of_names_that_tells_nothing_apart(self, read):
         levels = [["net_with_a_long_name"], ["Nose", "Tail"], ["x", "y"]]

@@ -18,9 +18,10 @@ def said(data):
 
 
 class TestLongForm:
-    def test_an_empty_column_named_like_the_values(self, read):
+    @pytest.mark.parametrize("result", ["", "_result"])
+    def test_an_idle_column_named_like_the_values(self, read, result):
         top = "#group,false,false,false,false,true,true\n#default,_result,,,,,\n"
-        columns = {"": "", "result": "", "table": (LONG.tag == "b") * 1, "_time": LONG.time}
+        columns = {"": "", "result": result, "table": (LONG.tag == "b") * 1, "_time": LONG.time}
         columns |= {"_value": LONG.value, "_field": LONG.tag, "_measurement": "barn"}
         assert_ab(read(top + csv(pd.DataFrame(columns))))
 
@@ -116,6 +117,14 @@ class TestClocks:
 
 
 class TestCells:
+    def test_a_time_of_day_beside_daily_dates_is_a_reading(self, read):
+        days, minutes = pd.date_range("2024", periods=120), 16 * 60 + np.arange(120) ** 2 // 99
+        data = read(
+            csv(TABLE.assign(time=days, sunset=[f"{n // 60}:{n % 60:02}" for n in minutes]))
+        )
+        np.testing.assert_allclose(data.cases, [[A, B, minutes / 60]])
+        np.testing.assert_array_equal(data.times[0], days)
+
     def test_durations_are_numbers_and_a_second_clock_is_not(self, read):
         seconds = np.random.default_rng(0).integers(200, 5000, 120)
         paces = [f"{n // 60}:{n % 60:02}" for n in seconds]
