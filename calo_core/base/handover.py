@@ -1,6 +1,6 @@
 """A worker process, and its messages to its parent, with large arrays in them.
 
-A pipe moves 100 MB in 50 ms. Through a few megabytes of shared memory, which stay in the CPU's
+A pipe moves 100 MB in 50 ms. Through 16 MB of shared memory, which stay in the CPU's
 cache, it takes 6 ms. Sharing a whole array would be as slow as the pipe, for its fresh pages.
 """
 
@@ -17,7 +17,7 @@ from typing import Any
 
 from calo_core.base.parallel import importing, start_worker
 
-_SLOTS, _SLOT_BYTES = 4, 1 << 20
+_SLOTS, _SLOT_BYTES = 4, 1 << 22
 
 
 def launch(
@@ -46,6 +46,7 @@ def connect() -> "Line":
         for module in imports:
             import_module(module)
     return line
+_LARGE_BYTES = 1 << 17
 
 
 def new_window() -> list[int]:
@@ -97,7 +98,7 @@ class Line:
 
     def _routes(self, arrays: list[memoryview]) -> tuple[list[memoryview], list[memoryview]]:
         """The arrays for the pipe, and the pieces of the others."""
-        least = _SLOT_BYTES // 8 if self.slots else float("inf")
+        least = _LARGE_BYTES if self.slots else float("inf")
         return [a for a in arrays if len(a) < least], _pieces(a for a in arrays if len(a) >= least)
 
     def _signal(self) -> None:
@@ -118,7 +119,7 @@ class _Pickler(pickle.Pickler):
         """NumPy would copy dates, and rows that repeat one row, into the pickle itself."""
         import numpy as np
 
-        if type(value) is np.ndarray and value.nbytes > _SLOT_BYTES:
+        if type(value) is np.ndarray and value.nbytes > _LARGE_BYTES:
             if value.dtype.kind == "M":
                 return np.ndarray.view, (value.view(np.int64), value.dtype)
             if value.ndim > 1 and not value.strides[0]:

@@ -128,7 +128,7 @@ def test_forked_processes_each_get_their_own_file(saved):
 @pytest.mark.parametrize("shared_memory", [True, False])
 def test_arrays_of_any_size_and_layout_arrive_as_they_were(monkeypatch, shared_memory):
     def arrays(progress=None):
-        numbers = np.arange(1_400_001.0)
+        numbers = np.arange(2_800_001.0)
         dates, rows = numbers.astype("M8[us]"), np.broadcast_to(numbers, (2, len(numbers)))
         return [numbers, numbers[:9], dates, dates[::2], rows, numbers[1:].reshape(-1, 7).T + 1]
 
