@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
@@ -29,7 +29,14 @@ _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open
 PACKED = (*_ZIPS, *_COMPRESSED)
 
 _NOT_DATA = {"readme", "license", "licence", "changelog", "citation", "description", "truth"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "cp1252"]
+"""In turn. Detectors that score a text as prose garble a table with one € or Ω in it."""
+_NAMES = {
+    "utf-8": "utf_8",
+    "utf-16le": "utf_16",
+    "utf-16be": "utf_16",
+    **{e: e for e in _ENCODINGS},
+}
 _DEEPEST = 3
 _BLOCK = 1 << 24
 
@@ -54,51 +61,38 @@ class File:
             return stream.read(size)
 
     def text(self, encoding: str | None, reading: Reading) -> bytes:
-        """The content as UTF-8."""
+        """The content as UTF-8. Without `encoding`, a byte-order mark or `_ENCODINGS` tells it."""
         raw = self.read()
         if not raw or raw.isspace():
             raise CaloError(f"{self.name} is empty. Export it again.")
         if encoding is not None:
-            reading.decide(
-                f"The text's encoding is {ENCODINGS.get(encoding, encoding)}.", encoding=encoding
-            )
+            words = ENCODINGS.get(encoding, encoding)
+            reading.decide(f"The text's encoding is {words}.", encoding=encoding)
             try:
                 return raw.decode(encoding).removeprefix("\ufeff").encode()
             except (LookupError, ValueError):
-                words = ENCODINGS.get(encoding, encoding)
                 raise CaloError(
                     f"{self.name} is not text in {words}. Choose another encoding."
                 ) from None
-        # Its scores are for prose. Given one character to score, it takes the first that decodes.
-        match = charset_normalizer.from_bytes(
-            raw,
-            steps=1,
-            chunk_size=1,
-            threshold=10,
-            cp_isolation=_ENCODINGS,
-            preemptive_behaviour=False,
-        ).best()
-        if match is None or "\x00" in str(match)[:8]:
-            raise self._unknown_encoding(raw)
-        reading.decide(encoding=match.encoding)
-        if match.encoding == "cp1252" and not reading.spellings:
-            reading.spellings = spellings(raw)
-            reading.note(
-                f"{self.name} doesn't say how its text is encoded. {ENCODINGS['cp1252']} is "
-                f"assumed, so that it reads {reading.spellings['cp1252']!r}. If that is garbled, "
-                "choose another encoding."
-            )
-        return raw if match.encoding == "utf_8" and not match.bom else match.output()
-
-    def _unknown_encoding(self, raw: bytes) -> CaloError:
-        if b"\x00" in raw[:512]:
-            return CaloError(
+        decoded = UnicodeDammit(raw, user_encodings=_ENCODINGS)
+        text, found = decoded.unicode_markup or "", _NAMES.get(decoded.original_encoding or "")
+        if "\x00" in text[:8] or (not found and b"\x00" in raw[:512]):
+            raise CaloError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, or "
                 "save it as CSV (UTF-8), xlsx or Parquet."
             )
-        choices = {f"{ENCODINGS[key]}: {text}": key for key, text in spellings(raw).items()}
-        question = f"{self.name} doesn't say how its text is encoded. Which of these reads right?"
-        return Ambiguous(question, "encoding", choices)
+        unsaid = f"{self.name} doesn't say how its text is encoded."
+        if not found or decoded.contains_replacement_characters:
+            choices = {f"{ENCODINGS[key]}: {line}": key for key, line in spellings(raw).items()}
+            raise Ambiguous(f"{unsaid} Which of these reads right?", "encoding", choices)
+        reading.decide(encoding=found)
+        if found == "cp1252" and not reading.spellings:
+            reading.spellings = spellings(raw)
+            reading.note(
+                f"{unsaid} {ENCODINGS[found]} is assumed, so that it reads "
+                f"{reading.spellings[found]!r}. If that is garbled, choose another encoding."
+            )
+        return text.encode()
 
 
 def spellings(raw: bytes) -> dict[str, str]:

@@ -11,7 +11,6 @@ from calo_core.base.errors import CaloError
 from calo_core.data.loading import load
 from tests.data.schema.readings import HOURS, A, B
 
-pytest.importorskip("tables", reason="pandas writes HDF5 through PyTables.")
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*pickle")
 PLAIN = pd.DataFrame({"Größe": A, "count": (B * 9).astype(int), "b": B}, HOURS)
 DOORS = np.resize(["open", "shut", "shut"], 120)

@@ -47,6 +47,14 @@ class TestCells:
 
 
 class TestEncodings:
+    @pytest.mark.parametrize("sign", ["€", "Ω", "°"])
+    @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    def test_a_lone_sign_at_either_end(self, read, sign, encoding):
+        sign = "µ" if (sign, encoding) == ("Ω", "cp1252") else sign
+        named = read(csv(TABLE.rename(columns={"b": sign})).encode(encoding))
+        late = read(csv(TABLE.assign(label=[*"x" * 119, sign])).encode(encoding))
+        assert named.channels[1] == late.row_labels[0][-1] == sign
+
     def test_an_assumed_one_is_said_to_be_so(self, read):
         content = csv(TABLE.rename(columns={"a": "気温", "b": "湿度"})).encode("cp932")
         data = read(content)
