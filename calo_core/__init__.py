@@ -17,6 +17,7 @@ _HOMES = {
     "read_truth": "evaluate.truth",
     "effects": "questions.effects.responses",
     "held_out_forecasts": "questions.effects.forecasts",
+    "forecast": "questions.forecast.outlook",
     "impact": "questions.impact.changes",
     "variance_shares": "questions.effects.forecasts",
     "spectral_links": "questions.spectra.links",
