@@ -153,7 +153,7 @@ def formats(repeats):
     print("\n| File | MB | calo, s | Library, s | Ratio of CPU time |\n|---|---|---|---|---|")
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
-        for name, write in WRITERS.items():
+        for name, write in (WRITERS | {"new, packed.mat": WRITERS["new.mat"]}).items():
             steps = {"ts": 10_000, "arff": 10_000, "json": 100_000, "jsonl": 100_000}
             shape = CHANNELS, steps.get(name.partition(".")[2], 800_000)
             write(path := Path(folder) / name, rng.normal(size=shape).round(4))

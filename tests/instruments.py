@@ -60,7 +60,8 @@ def write_new_mat(path, content):
             parts = np.rec.fromarrays([value.T.real, value.T.imag], names=["real", "imag"])
             node, kind = group.create_dataset(name, data=parts), "double"
         else:
-            node, kind = group.create_dataset(name, data=np.atleast_2d(value).T * 1.0), "double"
+            numbers, packing = np.atleast_2d(value).T * 1.0, 3 if "packed" in path.name else None
+            node, kind = group.create_dataset(name, data=numbers, compression=packing), "double"
         node.attrs["MATLAB_class"] = np.bytes_(kind)
         return node
 

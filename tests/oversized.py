@@ -34,7 +34,7 @@ def structs_that_double(path):
 def a_billion_names(path):
     with h5py.File(path, "w") as file:
         file.create_group("df").attrs["pandas_type"] = np.bytes_("frame")
-        file["df/block0_values"] = np.ones((50, 2))
+        file["df/axis1"], file["df/block0_values"] = np.arange(50), np.ones((50, 2))
         file.create_dataset("df/block0_items", (10**9,), "S8", chunks=(10**5,))
 
 

@@ -1,7 +1,7 @@
 """A worker process, and its messages to its parent, with large arrays in them.
 
-A pipe moves 100 MB in 50 ms. Through 16 MB of shared memory, which stay in the CPU's
-cache, it takes 6 ms. Sharing a whole array would be as slow as the pipe, for its fresh pages.
+A pipe moves 100 MB in 50 ms. Through 16 MB of shared memory, which stay in the CPU's cache, it
+takes 6 ms. Sharing a whole array would be as slow as the pipe, for its fresh pages.
 """
 
 import io
@@ -18,6 +18,7 @@ from typing import Any
 from calo_core.base.parallel import importing, start_worker
 
 _SLOTS, _SLOT_BYTES = 4, 1 << 22
+_LARGE_BYTES = 1 << 17
 
 
 def launch(
@@ -46,7 +47,6 @@ def connect() -> "Line":
         for module in imports:
             import_module(module)
     return line
-_LARGE_BYTES = 1 << 17
 
 
 def new_window() -> list[int]:

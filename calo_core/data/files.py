@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import re
 import zipfile
 import zlib
@@ -59,6 +60,16 @@ class File:
     def read(self, size: int = -1) -> bytes:
         with _explained(self.name), self.open() as stream:
             return stream.read(size)
+
+    def mapped(self) -> bytes | mmap.mmap:
+        """The content. A file on the disk is not copied, and only what is used of it is read."""
+        with _explained(self.name), self.open() as stream:
+            on_the_disk = self.size and isinstance(stream, io.BufferedReader)
+            return (
+                mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                if on_the_disk
+                else stream.read()
+            )
 
     def text(self, encoding: str | None, reading: Reading) -> bytes:
         """The content as UTF-8. Without `encoding`, a byte-order mark or `_ENCODINGS` tells it."""

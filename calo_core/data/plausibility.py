@@ -36,7 +36,8 @@ def checked(data: Dataset, options: Options, reading: Reading, from_file: bool) 
     if options.unfold and "unfold" not in reading.settings:
         data = _rows_joined(data, reading)
     if options.ignore:
-        data.select(channels=options.ignore)  # Names the one that isn't there.
+        # Names the one that isn't there. A column that is no channel anyway is left out already.
+        data.select(channels=[name for name in options.ignore if name not in reading.roles])
         if not (kept := [name for name in data.channels if name not in options.ignore]):
             raise CaloError(f"No channel of {data.name} is left. Leave out fewer.")
         data = data.select(channels=kept)

@@ -46,9 +46,7 @@ def _from_memory(source: Any, options: Options, reading: Reading) -> Dataset:
     several = list(source) if isinstance(source, list | tuple) else [source]
     if several and all(isinstance(one, pd.DataFrame | pd.Series) for one in several):
         tables = [frame_table(pd.DataFrame(one), "The table", options, reading) for one in several]
-        tables = [
-            unfolded(table, options, reading) if options.unfold else table for table in tables
-        ]
+        tables = [unfolded(one, options, reading) if options.unfold else one for one in tables]
         return lay_out(tables, Origins("data"), options, reading)
     if not hasattr(source, "__array__") and not isinstance(source, list | tuple):
         raise CaloError(

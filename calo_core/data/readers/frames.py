@@ -11,16 +11,15 @@ from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Table, keeps_spelling, typed_table
+from calo_core.data.readers.stored import as_format
 
 
 def read_parquet(file: File, options: Options, reading: Reading) -> Table:
     import pyarrow.parquet
 
-    try:
+    with as_format(file.name, "Parquet"):
         parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(file.read()))
         frame = parquet.read().to_pandas(date_as_object=False)
-    except (pa.ArrowException, OSError) as error:
-        raise CaloError(f"{file.name} is damaged or is not Parquet ({error}).") from None
     return frame_table(frame, file.name, options, reading)
 
 

@@ -46,7 +46,9 @@ def _within(group: Any, step: float, seen: set, reading: Reading) -> Iterator[Va
     nodes = {title: node for title, node in group.items() if node is not None}
     arrays = {t: node for t, node in nodes.items() if isinstance(node, h5py.Dataset) and node.size}
     if "pandas_type" in group.attrs:
-        shape = max((array.shape for array in arrays.values()), default=(0,))[0], len(arrays)
+        blocks = [one for title, one in arrays.items() if title.endswith(("values", "table"))]
+        rows = max((len(block) for block in blocks), default=1)
+        shape = rows, sum(max(block.size // rows, 1) for block in blocks)
         yield Variable(path, shape, partial(stored_frame, group, reading), axes="frame")
         return
     scalars = {title: array for title, array in arrays.items() if array.size == 1}
@@ -91,6 +93,9 @@ def _variables(path: str, array: Any, stated: dict[str, Any]) -> Iterator[Variab
         found = Variable(
             path, shape, read, numeric, "" if " since " in unit else unit, names=titles
         )
+        coded = " since " in unit or {"_fillvalue", "scale_factor", "add_offset"} & set(said)
+        if array.ndim == 1 and array.dtype.kind in "iuf" and not coded:
+            found.read_into = array.read_direct
         if len(shape) == 2 and titles:
             found.axes = "time" if len(titles) == shape[1] else "channel"
         yield found

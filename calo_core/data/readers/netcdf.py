@@ -30,7 +30,7 @@ _MOST_STATIONS = 100
 def read_netcdf(file: File, options: Options, reading: Reading) -> Table | Dataset:
     import netCDF4
 
-    content = file.read()
+    content = file.mapped()
     # Given a path or a URL, the library would itself decide what to open.
     with as_format(file.name, "NetCDF"), netCDF4.Dataset("in memory", memory=content) as root:
         variables = list(_variables(root, {}, file.name, options, reading))

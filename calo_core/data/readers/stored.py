@@ -33,6 +33,8 @@ class Variable:
     """By reading that follows a pause, the seconds since `start`."""
     clock: "Variable | None" = None
     """Its time axis, where the file says."""
+    read_into: Callable[[np.ndarray], None] | None = None
+    """Where the library can fill a given array of floats, which saves a copy."""
     names: list[str] = field(default_factory=list)
     """Of its channels, where it has several and the file says."""
     axes: str = ""

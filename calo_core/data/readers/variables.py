@@ -30,6 +30,8 @@ _FEWEST_STEPS = 4
 _MINOR = 0.02
 """An array with less than this share of the largest one's cells is taken for its settings."""
 _MOST_CHOICES = 12
+_MOST_FELLOWS = 500
+"""Beyond this many channels, few would want all that share a clock, so the user is asked."""
 _CLOCKS = names.TIME - {"data"} | {"t", "tout"}
 
 
@@ -46,6 +48,10 @@ def read_variables(
     shapes = {t: f"{t} ({' × '.join(f'{n:,}' for n in own[0].shape)})" for t, own in offers.items()}
     largest = offers[max(sizes, key=sizes.__getitem__)][0]
     fellows = [title for title, own in offers.items() if _are_simultaneous(own[0], largest)]
+    if sum(sizes[title] for title in fellows) > min(
+        _MOST_FELLOWS * _steps(largest), limits.MAX_CELLS
+    ):
+        fellows = []
     firsts = [own[0] for own in offers.values()]
     rated = all(one.step and len(one.shape) == 1 for one in firsts)
     lengths = {_steps(one) for one in firsts}
@@ -185,6 +191,10 @@ def _table(
     vectors = [one for one in taken if one.numeric and one.shape == (length,)]
     rows = dict(zip(vectors, np.empty((len(vectors), length)), strict=True))
     for one in dict.fromkeys([*clock, *taken, *keyed.values()]):
+        if one in rows and one.read_into:
+            one.read_into(rows[one])
+            found.append((one.title, one.unit, rows[one]))
+            continue
         if (values := _column(one, name)).ndim == 1:
             if one in rows and values.dtype == float:
                 rows[one][:], values = values, rows[one]
@@ -195,7 +205,8 @@ def _table(
         values = values.T if _time_runs_down(one, others, options, reading) else values
         own = one.names or _texts(one, others, len(values), names.ARRAY_NAMES)
         prefix = f"{one.title} " if (len(taken) > 1 or one.name) and own != [one.title] else ""
-        prefix = prefix if not own or sum(len(other.shape) > 1 for other in taken) > 1 else ""
+        if own and not one.names and sum(len(other.shape) > 1 for other in taken) == 1:
+            prefix = ""
         titles = [f"{prefix}{part}" for part in own or range(len(values))]
         units = _texts(one, others, len(values), names.ARRAY_UNITS) or [one.unit] * len(values)
         found += zip(titles, units, np.ascontiguousarray(values), strict=True)

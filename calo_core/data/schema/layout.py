@@ -74,10 +74,7 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     if tag is None:
         channels = {column: table.numbers.pop(column) for column in columns}
     else:
-        channels, states, steps, times = widen(rows, tag, columns, options, reading)
-        spans = pd.Series(rows.numbers).groupby(steps).agg(["min", "max"]).to_numpy().T
-        rows.keep(np.unique(steps, return_index=True)[1])
-        rows.times = times
+        channels, states, spans = widen(rows, tag, columns, options, reading)
         words = {column: _without_states(lost, states) for column, lost in words.items()}
     if total:
         kept = count_numbers(v for name, v in channels.items() if not (tag and name in states))

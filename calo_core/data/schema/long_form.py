@@ -1,7 +1,5 @@
 """Long form: a row for each reading, with its time, its channel's name and its value."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
@@ -21,14 +19,6 @@ from calo_core.data.schema.states import MOST_STATES, as_states
 from calo_core.data.wording import counted, listed
 
 
-class Wide(NamedTuple):
-    channels: dict[str, np.ndarray]
-    states: dict[str, tuple[str, ...]]
-    steps: np.ndarray
-    """Per row of the table, the step that it went to."""
-    times: np.ndarray | None
-
-
 def value_columns(table: Table, columns: list[str], series: np.ndarray) -> list[str]:
     """Those that hold readings, with the likeliest first. Others only describe their channel."""
 
@@ -44,8 +34,10 @@ def value_columns(table: Table, columns: list[str], series: np.ndarray) -> list[
     return [*named[:1], *others] or columns
 
 
-def widen(rows: Rows, tag: str, columns: list[str], options: Options, reading: Reading) -> Wide:
-    """The rows are sorted by case and time."""
+def widen(
+    rows: Rows, tag: str, columns: list[str], options: Options, reading: Reading
+) -> tuple[dict[str, np.ndarray], dict[str, tuple[str, ...]], np.ndarray]:
+    """The channels, their states and each step's rows. `rows`, sorted, is left with one a step."""
     table, times, tags, series = rows.table, rows.times, rows.table.codes(tag), rows.series(tag)
     readings = {column: _readings(table, column, tags) for column in columns}
     moments = np.zeros(table.length, np.int64)
@@ -80,7 +72,10 @@ def widen(rows: Rows, tag: str, columns: list[str], options: Options, reading: R
         reading.note(
             f"Replaced by a later one of the same channel and step: {counted(extra, 'reading')}."
         )
-    return Wide(channels, states, steps, None if times is None else times[firsts])
+    spans = pd.Series(rows.numbers).groupby(steps).agg(["min", "max"]).to_numpy().T
+    rows.times = times
+    rows.keep(firsts)
+    return channels, states, spans
 
 
 def _readings(table: Table, column: str, tags: Codes) -> tuple[np.ndarray, dict[int, tuple]]:

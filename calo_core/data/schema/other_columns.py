@@ -31,10 +31,10 @@ def other_role(table: Table, column: str, timing: Timing) -> str:
     if is_counter(table, column) and len(table.numbers) > 1:
         return "counter"
     if timing.times is not None:
-        if _is_the_clock(values, timing.times) or calendar.restates(table, column, timing.times):
+        if calendar.restates(table, column, timing.times):
             return "part of the time"
         timelike = names.suggests_time(column) or is_epoch(values)
-        if (timelike or _is_decimal_year(values, timing.times)) and follows(values, timing.times):
+        if (timelike and follows(values, timing.times)) or _repeats_the_clock(values, timing.times):
             return "another time"
     grades_another = column[:2].upper() == "Q_" and column[2:] in table.numbers
     if (grades_another or not names.DIAGNOSTIC.isdisjoint(words)) and is_whole(values):
@@ -68,15 +68,12 @@ def as_durations(table: Table, column: str, timing: Timing) -> str | None:
     return "channel"
 
 
-def _is_the_clock(values: np.ndarray, times: np.ndarray) -> bool:
-    """As a code for the year is, beside the year."""
-    top = times[:2000]
-    top = top.astype("M8[Y]").astype(float) + 1970 if top.dtype.kind == "M" else top
-    return np.array_equal(values[:2000], top) and np.ptp(top) > 0
-
-
-def _is_decimal_year(values: np.ndarray, times: np.ndarray) -> bool:
-    if times.dtype.kind != "M" or not 1500 < values[0] < 2200:
-        return False
-    years = 1970 + times[:2000].astype("M8[D]").astype(float) / 365.2425
-    return bool(np.mean(np.abs(values[:2000] - years) < 0.15) > 0.95)
+def _repeats_the_clock(values: np.ndarray, times: np.ndarray) -> bool:
+    """As a code for the year does beside the year, or a decimal year beside the date."""
+    own, top = values[:2000], times[:2000]
+    if top.dtype.kind != "M":
+        return np.array_equal(own, top)
+    years = 1970 + top.astype("M8[D]").astype(float) / 365.2425
+    return bool(
+        np.mean((own < years + 0.15) & (own > years - 1.01)) > 0.95 and follows(values, times)
+    )

@@ -175,7 +175,13 @@ def _from_stamps(
             return None
         if parts := calendar.from_parts(table, columns):
             return Timing([*parts[0], clock], parts[1] + duration(of_day[clock]))
-        timed = options.time or advances(of_day[clock], steadily=False)
+        known = of_day[clock][~np.isnan(of_day[clock])]
+        # Rows may be a little out of order, as when several sensors write to one log.
+        timed = (
+            options.time
+            or advances(known, False)
+            or (len(known) > 160 and advances(known[::8], False))
+        )
         return Timing([clock], _past_midnight(of_day[clock]), "s") if timed else None
 
     first = (

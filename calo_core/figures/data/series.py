@@ -127,8 +127,9 @@ def times_from_event(data: Dataset, length: int) -> tuple[np.ndarray, str] | Non
 def add_marks(layout: dict[str, Any], places: np.ndarray, kinds: np.ndarray, x: str = "x") -> None:
     """A dotted line for each event, named where there is room. Of very many, an even choice."""
     every = len(places) // _MOST_BANDS + 1
+    foot = min(axis["domain"][0] for name, axis in layout.items() if name.startswith("yaxis"))
     for place, kind in zip(places[::every].tolist(), kinds[::every].tolist(), strict=True):
-        line = {"type": "line", "xref": x, "x0": place, "x1": place, "yref": "paper", "y0": 0}
+        line = {"type": "line", "xref": x, "x0": place, "x1": place, "yref": "paper", "y0": foot}
         line |= {"y1": 1, "line": {"color": GREY, "width": 1, "dash": "dot"}}
         if len(places) <= _MOST_NAMED_MARKS:
             text = {"text": plain(kind, 20), "textangle": 0, "font": {"size": 11}}

@@ -112,6 +112,11 @@ class TestNetcdf:
         path = netcdf(tmp_path / "t.nc", {"time": self.HOURS, **grids}, time=120, lat=2, lon=2)
         assert_ab(load(path, grid="mean"), channels="tu")
 
+    def test_very_many_channels_on_one_clock_are_asked_about(self, tmp_path):
+        profiles = {name: (("time", "depth"), np.ones((120, 90)), {}) for name in "abcdef"}
+        with pytest.raises(CaloError, match="Which is to be read"):
+            load(netcdf(tmp_path / "t.nc", {"time": self.HOURS, **profiles}, time=120, depth=90))
+
     def test_a_forecasts_start_is_not_its_clock(self, tmp_path):
         begun = ("time", 0 * STEPS, self.HOURS[2])
         variables = {"reference_time": begun, "time": self.HOURS, "a": ("time", A, {})}
@@ -196,6 +201,7 @@ def test_a_rate_among_numpys_arrays(tmp_path):
     np.savez(tmp_path / "one.npz", data=[A, B], fs=50)
     np.savez(tmp_path / "two.npz", a=A, b=B, fs=50)
     assert_ab(load(tmp_path / "one.npz"), "20 ms", "01")
+    assert load(tmp_path / "one.npz").labels is None
     assert_ab(load(tmp_path / "two.npz"), "20 ms")
 
 

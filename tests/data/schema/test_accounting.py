@@ -115,6 +115,14 @@ class TestClocks:
         data = read(csv(TABLE.assign(time=laps)))
         np.testing.assert_array_equal(data.cases, [[seconds, A, B]])
 
+    def test_times_of_day_a_little_out_of_order_are_one(self, read):
+        order = np.arange(240).reshape(-1, 3)[:, [0, 2, 1]].ravel()
+        table = pd.DataFrame(
+            {"time": [f"9:{n // 60:02}:{n % 60:02}" for n in order], "x": np.r_[A, B]}
+        )
+        data = read(csv(table.drop(index=range(0, 240, 7))))
+        assert (data.channels, str(data.step)) == (["x"], "1 s")
+
 
 class TestCells:
     def test_a_time_of_day_beside_daily_dates_is_a_reading(self, read):

@@ -41,7 +41,9 @@ class TestQuestions:
     def test_a_code_beside_the_year_raises_none(self, read, spelling, order):
         years = range(1900, 2020)
         keys = [("Year Code", list(map(spelling.format, years))), ("Year", years)][::order]
-        assert_ab(read(csv(pd.DataFrame(dict(keys) | {"a": A, "b": B}))), "1 year")
+        text = csv(pd.DataFrame(dict(keys) | {"a": A, "b": B}))
+        assert_ab(read(text), "1 year")
+        assert_ab(read(text, ignore=["Year Code"]), "1 year")  # As it was once answered.
 
     def test_a_channel_that_rises_like_a_clock(self, read):
         table = TABLE.assign(x=np.arange(120) * 0.5 + 7)
