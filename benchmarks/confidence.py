@@ -97,7 +97,8 @@ def pairs_of(group, family, data, true, unknown):
     method = TransferEntropy()
     series = series_for(data, method)
     with one_blas_thread():
-        q, cues = weigh(gather_evidence(series, method, max_lag_for(series, method), silent))
+        evidence = gather_evidence(series, method, max_lag_for(series, method), silent)
+        _, q, cues, _ = weigh(evidence, method)
     channels = [signal.channel for signal in series.signals]
     scored = ~marked(unknown, channels) & ~series.siblings
     ends = np.argwhere(np.triu(scored | scored.T))

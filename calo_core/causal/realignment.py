@@ -14,7 +14,7 @@ from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.causal.regression.basis import LINE, SOURCE, terms_of
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, refit
-from calo_core.causal.structure.evidence import Evidence, clear_links
+from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.views import View
 from calo_core.sat.temporal_attention import (
     BOTH_SIDES,
@@ -38,7 +38,7 @@ Heads = dict[int, dict[int, Head]]
 class Search:
     """For the links whose delay moves. Each head is trained and tested given the others."""
 
-    start: Evidence
+    start: View
     max_lag: int
     nonlinear: bool
     device: torch.device
@@ -48,7 +48,7 @@ class Search:
         series, residuals = self.start.series, self.start.lagged.residuals.copy()
         # On/off targets have a test of their own.
         allowed = self.start.allowed & np.outer(~series.hidden, ~series.on_off) & (self.max_lag > 1)
-        clear = clear_links(self.start.tests, allowed)
+        clear = self.start.tests.clear & allowed
         targets = np.flatnonzero(allowed.any(axis=0)).tolist()
         probes = np.vstack([source.features[1:] for source in self._sources])
         # Among more sources, chance reaches higher.
@@ -115,13 +115,14 @@ class Search:
         return [source_of(series, row, self.nonlinear) for row in range(len(series.signals))]
 
 
-def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.ndarray]]:
+def realigned(evidence: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.ndarray]]:
     """The evidence, and the other terms, once each moving source is re-timed to its usual lag.
 
     That strengthens the true links, and explains away the channels that stood in for them.
     """
     if not heads:
-        return start, {}
+        return evidence, {}
+    start = evidence.full
     series, lagged = start.series, start.lagged
     fits: dict[int, Fit] = {}
     residuals, robust = lagged.residuals.copy(), {}
@@ -146,24 +147,19 @@ def realigned(start: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.nda
     tests.profile[moves] = tests.statistic[moves, None] * shares[moves]
     tests.sign[moves] = signs[moves]
     # The start's Bayes factors are of the sources as they were.
-    stale = moves | (clear_links(start.tests, start.allowed) & moves.any(axis=0))
+    stale = moves | (start.tests.clear & start.allowed & moves.any(axis=0))
     support = robust_statistic(tests.statistic, tests.samples, tests.ratio) / 2 + tests.log_weight
     tests.log_factor[stale] = (support - OCCAM * tests.terms)[stale]
 
     # Two targets of one moving source seem linked within a step until it is aligned.
-    skeleton = find_skeleton(residuals, start.skeleton.adjacent, series.independent_share)
-    view, seen = View.of(series, tests, skeleton, start.allowed), start.seen
-    # On/off targets keep their own test.
-    past = start.fine.past.where(moves.any(axis=0)[seen[1]] | moves[seen], view.past)
-    fine = View(1, past, start.fine.present.where(start.skeleton.adjacent[seen], view.present))
-    plain = start.plain._replace(past=start.plain.past.where(moves[seen], past))
-    # As in the start, a pair must also pass given the present of its target's neighbours.
-    given = skeleton.adjacent.any(axis=0) & ~moves
+    skeleton = find_skeleton(residuals, start.skeleton.partial > 0, series.independent_share)
+    full = replace(start, tests=tests, skeleton=skeleton)
+    moves = moves[full.seen]
     evidence = replace(
-        start,
-        plain=plain if series.hidden.any() else fine,
-        fine=fine,
-        tests=tests.where(given & (start.tests.log_p() > tests.log_p()), start.tests),
-        skeleton=start.skeleton._replace(adjacent=skeleton.adjacent),
+        evidence,
+        plain=full if start is evidence.plain else evidence.plain,
+        full=full,
+        own=evidence.own.where(moves, full.past),
+        has_own=evidence.has_own | moves,
     )
     return evidence, {row: without(fit.chosen, list(heads[row])) for row, fit in fits.items()}

@@ -64,15 +64,15 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
     # The recursions run on the CPU, and the rest is too small to gain from a GPU.
     with _device("cpu" if method.device == "auto" else method.device) as device:
         start = gather_evidence(series, method, max_lag, within(progress, 0, 0.45))
-        search = Search(start, max_lag, "nonlinear" not in method.skip, device)
+        search = Search(start.full, max_lag, "nonlinear" not in method.skip, device)
         heads = search.run(within(progress, 0.45, 0.9))
     progress(0.9, "Testing each link at its own delays")
     evidence, terms = realigned(start, heads)
     links = draw_links(evidence, method)
-    start_terms = {target: fit.chosen for target, fit in start.lagged.sparse.fits.items()}
+    start_terms = {target: fit.chosen for target, fit in start.full.lagged.sparse.fits.items()}
     found = Trained(
         start.series, np.flatnonzero(series.rows(1)), heads, start_terms | terms, start_terms,
-        start.tests.log_factor, evidence.tests.log_p(),
+        start.full.tests.log_factor, evidence.full.tests.log_p,
     )  # fmt: skip
     return replace(links, notes=[*notes, *links.notes], attention=found)
 

@@ -31,13 +31,18 @@ class Bivariate(NamedTuple):
     """What chance gives."""
 
 
+def correlation_of(information: np.ndarray) -> np.ndarray:
+    """The partial correlation that carries so many nats."""
+    return np.sqrt(-np.expm1(-2 * information))
+
+
 def bivariate(series: Series, pairs: np.ndarray) -> Bivariate:
     """For the pairs of a (D, D) mask. A Cholesky factor holds what each regressor adds in turn."""
     order = min(ORDER, max(1, series.typical_length() // 8))
     found, used = np.zeros((4, *pairs.shape)), pairs.any(axis=0) | pairs.any(axis=1)
     rows, signals = max(np.count_nonzero(series.rows(order)), 1), np.flatnonzero(used)
     if not len(signals):
-        return Bivariate(*found[:4], order / 2 / rows)
+        return Bivariate(found[0], found[1], found[2], found[3], order / 2 / rows)
     gram, past = lagged_gram(series.without(~used), order), len(signals) * np.arange(1, order + 1)
     every = np.argwhere(pairs[np.ix_(used, used)])
     for first in range(0, len(every), _PAIRS_AT_ONCE):
@@ -52,4 +57,4 @@ def bivariate(series: Series, pairs: np.ndarray) -> Bivariate:
         ratios = rss[:, order] / rss[:, -2], rss[:, 0] / rss[:, order], level / rss[:, -1], least
         gains = (np.log(ratios) - np.c_[[1, 1, 2, 2]] * order / rows) / 2
         found[:, signals[source[:, 0]], signals[target[:, 0]]] = np.maximum(gains, 0)
-    return Bivariate(*found[:4], order / 2 / rows)
+    return Bivariate(found[0], found[1], found[2], found[3], order / 2 / rows)

@@ -52,16 +52,10 @@ class Lagged:
         return extended(sparse.series, sparse.fits, forced, offered, sparse.priors.common)
 
     def given(self, present: np.ndarray) -> PairTests:
-        """The tests with the present of some sources taken in.
-
-        A pair keeps the weaker of its two tests: conditioning on a wrong parent can then hide a
-        link, but cannot make one up.
-        """
-        if not (fits := self.with_present(present)):
-            return self.tests
+        """The tests with the present of some sources taken in."""
+        fits = self.with_present(present)
         robust = _robust(self.sparse.series, fits, self.returns)
-        tests = refitted_tests(self.tests, self.sparse, fits, robust)
-        return self.tests.where(tests.log_p() > self.tests.log_p(), tests)
+        return refitted_tests(self.tests, self.sparse, fits, robust)
 
 
 def _robust(

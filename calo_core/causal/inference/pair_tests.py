@@ -7,6 +7,7 @@ mean p-value (Wilson 2019).
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -59,7 +60,7 @@ class PairTests:
     def copy(self) -> "PairTests":
         return PairTests(*(getattr(self, field.name).copy() for field in fields(self)))
 
-    @property
+    @cached_property
     def lag(self) -> np.ndarray:
         return self.profile.argmax(axis=2) + 1
 
@@ -70,10 +71,16 @@ class PairTests:
             getattr(mixed, field.name)[pairs] = getattr(other, field.name)[pairs]
         return mixed
 
+    @cached_property
     def log_p(self) -> np.ndarray:
         """Of the hypothesis that the source's past adds nothing."""
         statistic = robust_statistic(self.statistic, self.samples, self.ratio)
         return np.minimum(log_p_value(statistic, self.terms) - self.log_weight, 0)
+
+    @property
+    def clear(self) -> np.ndarray:
+        """The pairs that would pass at 5% with one link a target. Others are judged beside them."""
+        return self.log_p < np.log(0.05 / len(self.sign))
 
 
 def linear_tests(sparse: SparseFits, ratios: np.ndarray) -> PairTests:

@@ -12,6 +12,8 @@ from calo_core.causal.regression.stepwise import EXACT
 
 PARTS = 5
 """The record is cut into this many, to see whether a link shows throughout."""
+SHOWN = 1.645
+"""The z-score from which a link counts as seen in a part: a one-sided test at 5%."""
 BATCHES, SHORTEST_BATCH, _LONGEST_BATCH = 50, 10, 512
 """Enough batches for their variance to be steady, each long enough to hold a misfit."""
 MOST_LASTING = 4

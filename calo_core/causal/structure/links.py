@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_values
+from calo_core.causal.inference.robust_variance import SHOWN
 from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
@@ -20,8 +21,9 @@ from calo_core.causal.regression.basis import (
 )  # fmt: skip
 from calo_core.causal.structure.confidence import Beliefs, beliefs_of
 from calo_core.causal.structure.cues import Cues, cues_of
-from calo_core.causal.structure.evidence import Evidence, clear_links
+from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.hidden import moved_by
+from calo_core.causal.structure.orientation import orient
 from calo_core.causal.structure.verdicts import (
     LIKELY,
     Verdicts,
@@ -29,48 +31,65 @@ from calo_core.causal.structure.verdicts import (
     why_a_line,
     why_set_aside,
 )
-from calo_core.causal.structure.views import SHOWN, Tested
+from calo_core.causal.structure.views import Tested
 
 NATS_A_BIT = np.log(2)
 COARSE_SHARE = 0.05
 """The share of a pair's error rate that goes to each coarser view. Most links are quick."""
+HOPELESS = 0.3
+"""The q-value beyond which a pair is spared the cues that cost time. They could not save it."""
 _CERTAIN = 30.0
 """As log odds."""
 
 
 class Weighed(NamedTuple):
-    """Of the measured signals' pairs."""
-
+    evidence: Evidence
+    """Given each target's parents within one step."""
     q_values: np.ndarray
     cues: Cues
+    beliefs: Beliefs
 
 
 def pair_p_values(evidence: Evidence, present: np.ndarray | bool = True) -> np.ndarray:
     """That a source tells nothing of a target: not at any scale, nor at once where `present`."""
-    series, plain = evidence.series, evidence.plain
+    plain = evidence.plain
     # The timing of switches reaches far already, and their means are too few to be normal.
-    averaged = ~np.outer(series.on_off, series.on_off)[evidence.seen]
-    tests = [plain.past.log_p, plain.present.log_p * present]
+    averaged = ~np.outer(plain.series.on_off, plain.series.on_off)
+    tests = [evidence.plain_past.log_p, plain.present.log_p * present]
     tests += [view.past.log_p * averaged for view in evidence.coarse]
     shares = [COARSE_SHARE] * len(evidence.coarse)
     p_values = harmonic_mean_p(tests, [1 - SHARE - sum(shares), SHARE, *shares])
-    return np.where(evidence.allowed[evidence.seen], p_values, np.nan)
+    return np.where(plain.allowed, p_values, np.nan)
 
 
-def weigh(evidence: Evidence) -> Weighed:
-    q = np.nan_to_num(q_values(pair_p_values(evidence)), nan=1)
-    return Weighed(q, cues_of(evidence, q))
+def weigh(first: Evidence, method: AdjustingMethod) -> Weighed:
+    """Twice: the first beliefs say whose present to take in, as in PCMCI+ (Runge 2020)."""
+    required = method.required(first.plain.series)
+    possible = first.plain.allowed & ~(required.T & ~required)
+
+    def q_of(evidence: Evidence) -> np.ndarray:
+        return np.nan_to_num(q_values(pair_p_values(evidence)), nan=1)
+
+    def weighed(evidence: Evidence, q: np.ndarray) -> Weighed:
+        cues = cues_of(evidence, orientation, q)
+        return Weighed(evidence, q, cues, _knowing(beliefs_of(cues.by_name, cues.trust), possible))
+
+    q = q_of(first)
+    orientation = orient(first, np.minimum(q, q.T) < HOPELESS)
+    found = weighed(first, q)
+    arrows = decide(found.beliefs, q <= method.alpha).arrows
+    stepwise = np.minimum(first.past.log_p, first.present.log_p) < np.log(method.alpha / len(q))
+    second = first.given(arrows & ~arrows.T & stepwise)
+    return found if second is first else weighed(second, q_of(second))
 
 
 def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
-    series, seen = evidence.series, evidence.seen
-    q, cues = weigh(evidence)
+    evidence, q, cues, beliefs = weigh(evidence, method)
+    series, seen = evidence.series, evidence.full.seen
     required, passes = method.required(series)[seen], q <= method.alpha
-    possible = evidence.allowed[seen] & ~(required.T & ~required)
-    beliefs = _knowing(beliefs_of(cues.by_name, cues.trust), possible)
     keeps_echoes = "echoes" in method.skip
     arrows, lines = decide(beliefs, passes, 0 if keeps_echoes else LIKELY)
-    adjacent = evidence.skeleton.adjacent[seen]
+    adjacent = evidence.full.skeleton.adjacent[seen]
     arrows, lines = _without_cycles(
         Verdicts(arrows, lines), adjacent, beliefs, series.siblings[seen]
     )
@@ -82,7 +101,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         arrows |= passes & ~lines
     speaking, at_once = _speaking(evidence, present, method.alpha)
     model = _model(evidence, speaking.lag, (arrows & passes) | required, lines)
-    tests, views = evidence.tests, (evidence.fine, *evidence.coarse)
+    tests, views = evidence.full.tests, {1: evidence} | {view.scale: view for view in evidence.coarse}
     usable = series.rows(tests.profile.shape[2]) & series.observed[: len(q)].any(axis=0)
     set_aside = map(tuple, np.argwhere(passes & ~arrows & ~lines & ~required).tolist())
     log_confidence = beliefs.log_confidence
@@ -101,8 +120,8 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         detectable=_detectable(evidence, method.alpha),
         parts=np.count_nonzero(speaking.parts > SHOWN, axis=2),
         scales={
-            view.scale: np.minimum(view.past.log_p, view.present.log_p) < np.log(0.01)
-            for view in views
+            scale: np.minimum(view.past.log_p, view.present.log_p) < np.log(0.01)
+            for scale, view in views.items()
         },
         unoriented={
             (i, j): why_a_line(
@@ -151,13 +170,8 @@ def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Te
     That is the finest view in which the pair is clear. There the surer of past and present speaks
     or, if both are sure, the stronger. The information is that of both together.
     """
-    (_, past, now), seen, tests = evidence.fine, evidence.seen, evidence.tests
-    timed = np.outer(evidence.series.on_off, evidence.series.on_off)[seen]
-    # A source's past, which informs its own present, must not be counted a second time.
-    given = np.minimum(past.information, tests.information[seen].clip(0))
-    lagged = np.where(
-        (present | ~evidence.skeleton.adjacent[seen]) & ~timed, given, past.information
-    )
+    past, now, lagged = evidence.past, evidence.present, evidence.past.information
+    timed = np.outer(evidence.plain.series.on_off, evidence.plain.series.on_off)
     clear, at_once = np.log(alpha / len(present)), now.information * present
     by_present = np.where(present, now.log_p - np.log(SHARE), 0)
     both = np.maximum(past.log_p, by_present) < clear
@@ -181,12 +195,12 @@ def _signs(model: Model, speaking: Tested) -> np.ndarray:
 
 def _profiles(evidence: Evidence, speaking: Tested, drawn: np.ndarray) -> np.ndarray:
     """In bits at lags 1, 2, ... A link that switches or means showed stands at its own lag."""
-    tests, seen, series = evidence.tests, evidence.seen, evidence.series
+    tests, seen, series = evidence.full.tests, evidence.full.seen, evidence.series
     profiles = tests.profile[seen] / (2 * tests.samples[seen][..., None])
     timed = np.outer(series.on_off, series.on_off)[seen]
     profiles[timed] = 0
     own = np.nonzero(
-        (timed | (speaking.lag != evidence.fine.past.lag)) & drawn & (speaking.lag > 0)
+        (timed | (speaking.lag != evidence.past.lag)) & drawn & (speaking.lag > 0)
     )
     longer = speaking.lag[own].max(initial=0) + 1 - profiles.shape[2]
     if longer > 1:
@@ -197,20 +211,20 @@ def _profiles(evidence: Evidence, speaking: Tested, drawn: np.ndarray) -> np.nda
 
 def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
     """In bits: (z of the threshold + z of 80% power)^2 / 2n, for a lone linear link at lag 1."""
-    weight = np.exp(evidence.lagged.sparse.fixed.log_weights(terms_of(0, LINE, 0, 1)))
-    z = ndtri(0.8) - ndtri(alpha * weight / max(evidence.allowed.sum(), 1) / 2)
-    return (z**2 * evidence.tests.ratio / (2 * NATS_A_BIT * evidence.tests.samples))[evidence.seen]
+    weight = np.exp(evidence.full.lagged.sparse.fixed.log_weights(terms_of(0, LINE, 0, 1)))
+    z = ndtri(0.8) - ndtri(alpha * weight / max(evidence.full.allowed.sum(), 1) / 2)
+    return (z**2 * evidence.full.tests.ratio / (2 * NATS_A_BIT * evidence.full.tests.samples))[evidence.full.seen]
 
 
 def _model(evidence: Evidence, lags: np.ndarray, arrows: np.ndarray, lines: np.ndarray) -> Model:
     """Each signal's own past, the hidden drivers, and the terms of the links that were drawn."""
-    series, seen, first = evidence.series, evidence.seen, evidence.lagged.sparse.fits
-    kept = series.hidden[:, None] & clear_links(evidence.tests, evidence.allowed)
+    series, seen, first = evidence.series, evidence.full.seen, evidence.full.lagged.sparse.fits
+    kept = series.hidden[:, None] & evidence.full.tests.clear & evidence.full.allowed
     kept |= series.siblings
     kept[seen] |= arrows | lines
     present = np.zeros_like(kept)
-    present[seen] = evidence.skeleton.adjacent[seen] & arrows & ~arrows.T & ~lines
-    fits = first | evidence.lagged.with_present(present)
+    present[seen] = evidence.full.skeleton.adjacent[seen] & arrows & ~arrows.T & ~lines
+    fits = first | evidence.full.lagged.with_present(present)
     terms = np.vstack([fit.chosen for fit in fits.values()])
     sources = owners(terms)
     terms = terms[((sources < 0) | kept[sources, terms[:, TARGET, None]]).all(axis=1)]

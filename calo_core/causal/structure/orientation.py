@@ -1,33 +1,83 @@
-"""Cues for the direction of a link within one step. Each is positive for source -> target."""
+"""Cues for a link's direction that look at the pair alone. Each is positive for source -> target."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import solve
+from scipy.special import ndtri
 
+from calo_core.causal.inference.bivariate import bivariate, correlation_of
 from calo_core.causal.inference.lagged import Lagged
-from calo_core.causal.inference.skeleton import Skeleton, bounded_scores
+from calo_core.causal.inference.skeleton import BOUND, Skeleton, bounded_scores
+from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LAG, LINE, TARGET, distinct, terms_of
 from calo_core.causal.regression.least_squares import centred_gram, usable_rows
 from calo_core.causal.regression.penalties import BARRED, FORCED
 from calo_core.causal.regression.sparse import SparseFits
 from calo_core.causal.regression.stepwise import Candidates, select
+from calo_core.causal.structure.evidence import Evidence
 
 MISFIT = 0.06
 """The dependence of a residual on its cause, as a correlation, at which a cue keeps 1 / e of its
 weight. The cues assume none, and on measured pairs with more they are wrong as often as right."""
+STATIC = 0.25
+"""The share of two signals' memory that may remain in their difference, before they stop looking
+like sensors of one quantity. Chance leaves about half of that in 500 steps."""
+FAINT = 0.01
+"""Added below a ratio of sizes, so that two that are next to nothing give no cue."""
 _MOST_STEPS = 20_000
 
 
 class Orientation(NamedTuple):
-    """All are (D, D), and 0 for a pair that is not adjacent."""
+    """All are (D, D), over the measured signals."""
 
-    shape: np.ndarray
-    sparsity: np.ndarray
-    collider: np.ndarray
+    cues: dict[str, np.ndarray]
+    noisy: np.ndarray
+    """From 0 to 1: how well the two fit as noisy sensors of one quantity."""
 
 
-def orientation_cues(skeleton: Skeleton, lagged: Lagged) -> Orientation:
+def orient(evidence: Evidence, pairs: np.ndarray) -> Orientation:
+    """For the pairs of a symmetric (D, D) mask."""
+    view, series = evidence.full, evidence.series.without(evidence.series.hidden)
+    alone = coarser = bivariate(series, pairs)
+    if evidence.coarse:
+        coarse = evidence.coarse[0].series
+        coarser = bivariate(coarse.without(coarse.hidden), pairs)
+    both = alone.transfer + alone.transfer.T + 5 * alone.chance
+    cues = {
+        "lead": (alone.transfer - alone.transfer.T) / both,
+        "coarse lead": np.sqrt(correlation_of(coarser.transfer)),
+        "inertia": correlation_of(coarser.dynamics),
+        "roughness": pairs * np.log(1.001 - series.unadjusted().autocorrelation)[:, None] / 4,
+        "setting": pairs * -_variety(series)[:, None],
+    }
+    cues |= {name: cue[view.seen] for name, cue in _at_once(view.skeleton, view.lagged).items()}
+    return Orientation(cues, _one_quantity(series, view.skeleton.adjacent[view.seen]))
+
+
+def _one_quantity(series: Series, adjacent: np.ndarray) -> np.ndarray:
+    """The cleaner of two sensors of one lasting quantity predicts the other, whichever is the cause.
+
+    Ranks allow for curved sensors, such as a turbine's power of the wind.
+    """
+    if not adjacent.any():
+        return np.zeros(adjacent.shape)
+    sample = series.sample(4000)
+    ranks = sample.values.argsort(axis=1).argsort(axis=1)
+    found = bivariate(sample.with_values(ndtri((ranks + 0.5) / ranks.shape[1])), adjacent)
+    memory = correlation_of(np.minimum(found.memory, found.memory.T))
+    remaining = correlation_of(found.least) / (memory + FAINT)
+    return np.tanh(4 * memory) * np.exp(-((remaining / STATIC) ** 2))
+
+
+def _variety(series: Series, many: int = 200) -> np.ndarray:
+    """(D,) from 0 to 1: how many values each signal takes. What someone sets takes few."""
+    sample = np.sort(series.raw[:, :: len(series.age) // (20 * many) + 1], axis=1)
+    count = 1 + np.count_nonzero(sample[:, 1:] > sample[:, :-1], axis=1)
+    return np.log(np.minimum(count, many)) / np.log(many)
+
+
+def _at_once(skeleton: Skeleton, lagged: Lagged) -> dict[str, np.ndarray]:
     """Each is compressed by asinh: on long recordings any flaw of a cue's model makes it large."""
     shape, sparsity, collider = np.zeros((3, *skeleton.adjacent.shape))
     residuals = lagged.residuals
@@ -46,7 +96,7 @@ def orientation_cues(skeleton: Skeleton, lagged: Lagged) -> Orientation:
     through = (skeleton.samples * skeleton.correlation**2 > 9) & ~skeleton.adjacent
     np.fill_diagonal(through, False)
     onward = np.minimum(collider.T @ through, collider.max(axis=0)[:, None]) * skeleton.adjacent
-    return Orientation(shape, sparsity, np.maximum(collider, onward))
+    return {"shape": shape, "sparsity": sparsity, "collider": np.maximum(collider, onward)}
 
 
 def dependence(x: np.ndarray, y: np.ndarray) -> float:
@@ -56,7 +106,7 @@ def dependence(x: np.ndarray, y: np.ndarray) -> float:
     The statistic is the root of n times Pillai's trace between (u, u^2) of the bounded x and of
     the bounded residual, so it sees their levels and their sizes move together.
     """
-    scores = bounded_scores(np.array([x, y - x @ y / (x @ x + 1e-300) * x]), 1.5)
+    scores = bounded_scores(np.array([x, y - x @ y / (x @ x + 1e-300) * x]), BOUND / 2)
     scores *= np.sqrt(len(x))
     covariance = np.cov(scores, scores**2) + 1e-5 * np.eye(4)
     cause, rest = slice(0, 4, 2), slice(1, 4, 2)
@@ -94,7 +144,8 @@ def sparsity_cue(sparse: SparseFits, i: int, j: int) -> float:
     for side, given in np.ndindex(2, 2):
         penalties = np.where(terms[:, LAG] > 0, penalty, BARRED)
         penalties[1 - side] = FORCED if given else BARRED
-        found = select(candidates, side, penalties, nobody, 0, samples)
+        # Two lags may help only together, so the search begins with all of them.
+        found = select(candidates, side, penalties, nobody, 0, samples, start=len(terms))
         fit = samples * np.log(max(found.rss, 1e-12 * samples))
         loss[side, given] = fit + penalties[found.chosen].clip(0).sum()
     return float(loss[1, 0] + loss[0, 1] - loss[0, 0] - loss[1, 1]) / 5

@@ -4,6 +4,8 @@ Their errors are nearly independent, so they can outvote each other, as in stabi
 (Meinshausen and Bühlmann 2010).
 """
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +14,16 @@ from calo_core.base.progress import Progress, silent
 from calo_core.causal.inference.lagged import Lagged
 from calo_core.causal.inference.pair_tests import PairTests
 from calo_core.causal.inference.skeleton import Skeleton, find_skeleton
-from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series
 
 SCALES = (4, 16, 64)
 """Steps that are averaged into one. Threes in place of fours score the same, and take longer."""
 COARSE_LAGS = 6
 """With these, each scale begins within the reach of the one before."""
-SHOWN = 1.645
-"""The z-score from which a link counts as seen in a part: a one-sided test at 5%."""
-_FEWEST_MEANS = 50
 
 
 class Tested(NamedTuple):
-    """What one kind of test says of every pair. All are (D, D), indexed [source, target]."""
+    """What one kind of test says of the measured signals. All are (D, D), [source, target]."""
 
     log_p: np.ndarray
     information: np.ndarray
@@ -39,61 +38,73 @@ class Tested(NamedTuple):
         """These, but with the `other`'s for the pairs of a (D, D) mask."""
         return Tested(*(np.where(pairs.T, b.T, a.T).T for a, b in zip(self, other, strict=True)))
 
+    def weaker(self, other: "Tested") -> "Tested":
+        return self.where(other.log_p > self.log_p, other)
 
-class View(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One analysis. Any hidden drivers come after the measured signals."""
+
     scale: int
-    past: Tested
-    present: Tested
-    """Symmetric."""
+    allowed: np.ndarray
+    lagged: Lagged
+    tests: PairTests
+    skeleton: Skeleton
 
     @classmethod
     def of(
         cls,
         series: Series,
-        tests: PairTests,
-        skeleton: Skeleton,
         allowed: np.ndarray,
+        max_lag: int,
+        skip: tuple[str, ...],
         scale: int = 1,
+        progress: Progress = silent,
     ) -> "View":
-        """Of the measured signals. A pair that is not allowed shows nothing."""
-        past = tests.log_p(), np.maximum(tests.information, 0), scale * tests.lag, tests.sign
-        now = skeleton.log_p(), skeleton.information, 0 * tests.lag, np.sign(skeleton.correlation)
-        seen = (slice(np.count_nonzero(~series.hidden)),) * 2
-        return cls(
-            scale,
-            Tested(*((each * allowed)[seen] for each in past), tests.parts[seen]),
-            Tested(*((each * allowed)[seen] for each in now), skeleton.parts[seen]),
-        )
+        """Test each pair's past, and then what the past leaves."""
+        lagged = Lagged.fit(series, allowed, max_lag, "nonlinear" not in skip, progress)
+        # A driver's present is its lag 1, and two on/off signals have a test of their own.
+        either = (allowed | allowed.T) & ("same_step" not in skip)
+        either &= np.outer(~series.hidden, ~series.hidden) & ~np.outer(series.on_off, series.on_off)
+        skeleton = find_skeleton(lagged.residuals, either, series.independent_share)
+        return cls(scale, allowed, lagged, lagged.tests, skeleton)
 
-    def weaker(self, other: "View") -> "View":
-        """Each pair with the less clear of its two tests."""
-        past, present = (
-            a.where(b.log_p > a.log_p, b) for a, b in zip(self[1:], other[1:], strict=True)
-        )
-        return View(self.scale, past, present)
+    @property
+    def series(self) -> Series:
+        return self.lagged.sparse.series
 
+    @cached_property
+    def seen(self) -> tuple[slice, ...]:
+        """The pairs of measured signals."""
+        return (slice(np.count_nonzero(~self.series.hidden)),) * 2
 
-def look(
-    series: Series,
-    allowed: np.ndarray,
-    max_lag: int,
-    skip: tuple[str, ...],
-    progress: Progress = silent,
-) -> tuple[Lagged, Skeleton]:
-    """Test each pair's past, and then what the past leaves."""
-    lagged = Lagged.fit(series, allowed, max_lag, "nonlinear" not in skip, progress)
-    # A driver's present is its lag 1, and two on/off signals have a test of their own.
-    either = (allowed | allowed.T) & ("same_step" not in skip)
-    either &= np.outer(~series.hidden, ~series.hidden) & ~np.outer(series.on_off, series.on_off)
-    return lagged, find_skeleton(lagged.residuals, either, series.independent_share)
+    @cached_property
+    def past(self) -> Tested:
+        own = self.tests
+        found = own.log_p, np.maximum(own.information, 0), self.scale * own.lag, own.sign
+        return Tested(*((each * self.allowed)[self.seen] for each in found), own.parts[self.seen])
 
+    @cached_property
+    def present(self) -> Tested:
+        own = self.skeleton
+        found = own.log_p(), own.information, 0, np.sign(own.correlation)
+        return Tested(*((each * self.allowed)[self.seen] for each in found), own.parts[self.seen])
 
-def side_view(
-    series: Series, allowed: np.ndarray, max_lag: int, skip: tuple[str, ...], scale: int = 1
-) -> View:
-    """A view beside the first. It looks for straight links only."""
-    lagged, skeleton = look(series, allowed, max_lag, (*skip, "nonlinear"))
-    return View.of(series, lagged.tests, skeleton, allowed, scale)
+    def given(self, parents: np.ndarray, again: np.ndarray) -> "View":
+        """With the pairs of `again` tested beside the `parents` that act within one step.
+
+        Otherwise all that drives such a parent would seem to drive its child. A pair keeps the
+        weaker of its two tests, so a wrong parent can hide a link but cannot make one up.
+        """
+        present, wanted = np.zeros((2, *self.allowed.shape), bool)
+        present[self.seen], wanted[self.seen] = parents & again.any(axis=0), again
+        present &= self.skeleton.adjacent
+        if not present.any():
+            return self
+        tests = self.lagged.given(present)
+        weaker = wanted & present.any(axis=0) & (tests.log_p > self.tests.log_p)
+        return replace(self, tests=self.tests.where(weaker, tests))
 
 
 def coarser_views(
@@ -104,11 +115,9 @@ def coarser_views(
     for scale in SCALES:
         length = series.typical_length() * done // scale
         lags = min(COARSE_LAGS, max_lag, length // 8, (longest or scale * max_lag) // scale)
-        if (
-            lags < 1
-            or np.count_nonzero(series.rows(lags * scale // done)) < _FEWEST_MEANS * scale // done
-        ):
+        means = np.count_nonzero(series.rows(lags * scale // done)) * done // scale
+        if lags < 1 or means < 2.5 * FEWEST_STEPS:
             break
         series, done = series.coarser(scale // done), scale
-        views.append(side_view(series, allowed, lags, skip, scale))
+        views.append(View.of(series, allowed, lags, (*skip, "nonlinear"), scale))
     return views
