@@ -20,6 +20,7 @@ from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import NO_TERMS
 from calo_core.causal.regression.max_lag import check_max_lag
+from calo_core.causal.structure.support import by_subject
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import listed
@@ -116,7 +117,7 @@ def graph_of(
         with one_blas_thread():
             max_lag = max_lag_for(series, method, within(progress, 0, 0.15))
             links = method.find(series, max_lag, within(progress, 0.15, 1))
-    graph = _by_channel(links, series, data, method)
+    graph = _by_channel(by_subject(links, data), series, data, method)
     progress(1, "Done")
     return replace(graph, notes=[*series.notes, *links.notes, *_edge_notes(graph)])
 
@@ -170,6 +171,7 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         confidence=spread(links.confidence),
         linked=spread(links.linked),
         parts=spread(links.parts, 0),
+        divided_into=links.divided_into,
         scales={scale: spread(seen, False) for scale, seen in links.scales.items()},
         twins={
             (channel[a], channel[b]): channel[c]

@@ -68,8 +68,8 @@ class CausalGraph:
     """Symmetric: the chance of a direct link, whichever way."""
     parts: np.ndarray | None = None
     """In how many parts of the record each pair shows."""
-    divided_into: str = "5 parts"
-    """Or, for instance, "20 subjects"."""
+    divided_into: str = ""
+    """What those parts are, such as "5 parts" or "20 subjects"."""
     scales: dict[int, np.ndarray] = field(default_factory=dict)
     """By the steps that were averaged into one, the mask of the pairs that show at that scale."""
     twins: dict[tuple[int, int], int] = field(default_factory=dict)

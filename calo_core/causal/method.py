@@ -52,6 +52,7 @@ class Links:
     same_step: np.ndarray | None = None
     detectable: np.ndarray | None = None
     parts: np.ndarray | None = None
+    divided_into: str = ""
     scales: dict[int, np.ndarray] = field(default_factory=dict)
     twins: dict[tuple[int, int], int] = field(default_factory=dict)
     unoriented: dict[tuple[int, int], str] = field(default_factory=dict)

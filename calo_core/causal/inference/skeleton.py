@@ -92,13 +92,13 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
         kept[:, target] = np.sqrt(given / (products[:, target] ** 2 + 1e-30))
     partial = np.abs(correlation) * np.minimum(np.minimum(kept, kept.T), 1) * allowed
     adjacent = plausible & (samples * partial**2 > penalty)
-    return Skeleton(correlation, partial, samples, adjacent, _by_part(scores, adjacent))
+    parts, firsts = np.zeros((count, count, PARTS), np.float32), part_edges(scores.shape[1])[:-1]
+    for i, j in np.argwhere(np.triu(adjacent)).tolist():
+        parts[i, j] = parts[j, i] = by_part(scores[i], scores[j], firsts)
+    return Skeleton(correlation, partial, samples, adjacent, parts)
 
 
-def _by_part(scores: np.ndarray, adjacent: np.ndarray) -> np.ndarray:
-    parts, edges = np.zeros((*adjacent.shape, PARTS), np.float32), part_edges(scores.shape[1])[:-1]
-    for first, second in np.argwhere(np.triu(adjacent)).tolist():
-        products = scores[first] * scores[second]
-        sums, squares = (np.add.reduceat(each, edges) for each in (products, products**2))
-        parts[first, second] = np.sign(sums.sum()) * sums / np.sqrt(squares + 1e-30)
-    return parts + parts.transpose(1, 0, 2)
+def by_part(first: np.ndarray, second: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The z-score of two rows' product in each part, positive where it has the whole's sign."""
+    sums, squares = (np.add.reduceat((first * second) ** power, starts) for power in (1, 2))
+    return np.sign(sums.sum()) * sums / np.sqrt(squares + 1e-30)

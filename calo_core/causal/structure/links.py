@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_values
-from calo_core.causal.inference.robust_variance import SHOWN
+from calo_core.causal.inference.robust_variance import PARTS, SHOWN
 from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
@@ -119,6 +119,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         same_step=at_once / NATS_A_BIT,
         detectable=_detectable(evidence, method.alpha),
         parts=np.count_nonzero(speaking.parts > SHOWN, axis=2),
+        divided_into=f"{PARTS} parts",
         scales={
             scale: np.minimum(view.past.log_p, view.present.log_p) < np.log(0.01)
             for scale, view in views.items()
