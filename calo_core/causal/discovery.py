@@ -125,7 +125,8 @@ def graph_of(
 def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> CausalGraph:
     """Where channels have several signals, the surest pair speaks for all (Bonferroni)."""
     numbers = {name: number for number, name in enumerate(data.channels)}
-    channel = np.array([numbers[signal.channel or ""] for signal in series.signals], int)
+    own = [numbers[signal.channel or ""] for signal in series.signals]
+    channel = np.array(own, int)
     count = len(numbers)
     p_values = links.scores * np.nan if links.p_values is None else links.p_values
     sources, targets = np.nonzero(method.allowed(series) & ~np.isnan(links.scores))
@@ -174,7 +175,7 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         divided_into=links.divided_into,
         scales={scale: spread(seen, False) for scale, seen in links.scales.items()},
         twins={
-            (channel[a], channel[b]): channel[c]
+            (own[a], own[b]): own[c]
             for (a, b), c in links.twins.items()
             if speaking[a, b]
         },
@@ -182,12 +183,12 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         same_step=spread(links.same_step),
         detectable=spread(links.detectable),
         unoriented={
-            (min(channel[a], channel[b]), max(channel[a], channel[b])): reason
+            (min(own[a], own[b]), max(own[a], own[b])): reason
             for (a, b), reason in links.unoriented.items()
             if speaking[a, b] or speaking[b, a]
         },
         echoes={
-            (channel[a], channel[b]): reason
+            (own[a], own[b]): reason
             for (a, b), reason in links.echoes.items()
             if speaking[a, b]
         },

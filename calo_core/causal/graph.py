@@ -15,13 +15,20 @@ if TYPE_CHECKING:
 
     from calo_core.causal.model import Model
 
-EFFECTS = {1: "raises", -1: "lowers", 0: "nonlinear"}
+EFFECTS = {
+    1: "raises",
+    -1: "lowers",
+    0: "nonlinear",
+    2: "raises, then lowers",
+    -2: "lowers, then raises",
+}
 """What a source does to its target, by the link's sign."""
 ARROW, ASSUMED, LINE, ECHO, HIDDEN = "arrow", "assumed", "undirected", "echo", "hidden driver"
 """The kinds of link, as tables and files name them."""
 SURE = 0.8
 """The confidence from which a link is stated without a "may"."""
 _VOUCHED = "You stated this link. The data do not show it."
+_TWIN = "It may as well come from {}, which is nearly the same channel."
 
 
 def delay_text(lag: float, step: Step | None) -> str:
@@ -57,7 +64,8 @@ class CausalGraph:
     p_values: np.ndarray | None = None
     """Corrected for the lags and shapes tried for a pair, but not for the number of pairs."""
     signs: np.ndarray | None = None
-    """At the strongest lag: 1 where the source raises the target, -1 lowers, 0 not one way."""
+    """1 where the source raises the target, -1 lowers, 0 not one way; 2 and -2 where that first
+    move is then mostly undone."""
     model: "Model | None" = field(default=None, repr=False)
     """The fitted dynamics; None for a method without coefficients."""
     attention: Any = field(default=None, repr=False)
@@ -192,6 +200,7 @@ class CausalGraph:
             LINE: self.unoriented.get((min(pair), max(pair))),
             ECHO: self.echoes.get(pair),
             ASSUMED: _VOUCHED,
+            ARROW: _TWIN.format(self.channels[self.twins[pair]]) if pair in self.twins else "",
         }
         return reasons.get(self.kind(pair)) or ""
 
@@ -245,7 +254,7 @@ class CausalGraph:
         pairs = self.as_drawn._strongest_first(self.drawn(threshold))
         kinds = np.select([self.undirected[pairs], self.assumed[pairs]], [LINE, ASSUMED], ARROW)
         reasons = np.full(len(kinds), "", object)
-        for row in np.flatnonzero(kinds != ARROW):
+        for row in np.flatnonzero((kinds != ARROW) | bool(self.twins)):
             reasons[row] = self.reason((pairs[0][row], pairs[1][row]))
         return self.as_drawn._table(pairs).assign(kind=kinds, reason=reasons)
 

@@ -137,14 +137,22 @@ class Model:
         freedom = np.maximum([each.rows.sum() - len(each.terms) - 1 for each in equations], 1)
         return self.residuals @ self.residuals.T / np.sqrt(np.outer(freedom, freedom))
 
-    def lag_matrices(self) -> np.ndarray:
-        """(lags + 1, source, target): the weights at lags 0, 1, ..., less curves and products."""
-        count = len(self.series.signals)
-        matrices = np.zeros((basis.reach(self.terms) + 1, count, count))
-        for place, (target, form, source, lag) in enumerate(self.terms[:, :4].tolist()):
+    def lag_weights(self, target: int) -> np.ndarray:
+        """(lags + 1, source): one equation's weights at lags 0, 1, ..., less curves and products."""
+        terms, coefficients, *_ = self.equation(target)
+        weights = np.zeros((basis.reach(terms) + 1, len(self.series.signals)))
+        for (form, source, lag), value in zip(terms[:, 1:4].tolist(), coefficients, strict=True):
             if form < len(KERNELS):
                 taps = np.trim_zeros(KERNELS[form])
-                matrices[lag : lag + len(taps), source, target] += self.coefficients[place] * taps
+                weights[lag : lag + len(taps), source] += value * taps
+        return weights
+
+    def lag_matrices(self) -> np.ndarray:
+        """(lags + 1, source, target): every equation's `lag_weights`."""
+        matrices = np.zeros((basis.reach(self.terms) + 1, len(self._rows), len(self._rows)))
+        for target in self._rows:
+            weights = self.lag_weights(target)
+            matrices[: len(weights), :, target] = weights
         return matrices
 
     def predict(

@@ -11,6 +11,8 @@ from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed, loosely, moment
 
 MOSTLY_EMPTY = 0.5
+ENOUGH_READINGS = 100
+"""With so many, a channel can be tested however empty the rest of it is."""
 """A channel that lacks more than this share of its cells is set aside."""
 
 _PROBES = 256
@@ -186,11 +188,12 @@ def unusable_channels(data: Dataset) -> dict[str, str]:
     flat = np.fmin.reduce(values, axis=1) == np.fmax.reduce(values, axis=1)
     # Rows that no channel fills say nothing about any one of them.
     blank = np.isnan(values).all(axis=0).mean() if missing.min() > 0 else 0.0
+    few = (1 - missing) * values.shape[1] < ENOUGH_READINGS
     reasons = {}
     for index in range(len(values)):
         if missing[index] == 1:
             reasons[index] = "is empty"
-        elif missing[index] - blank > MOSTLY_EMPTY * (1 - blank):
+        elif missing[index] - blank > MOSTLY_EMPTY * (1 - blank) and few[index]:
             reasons[index] = f"is mostly empty ({missing[index]:.0%} missing)"
         elif flat[index]:
             reasons[index] = "is constant"

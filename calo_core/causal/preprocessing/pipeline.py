@@ -35,7 +35,7 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
     Its notes say what was done. Signals that the clock alone explains are set aside, so fewer
     than two may be left.
     """
-    series = mark_filtered(series)
+    series = mark_filtered(_without_runaways(series))
     if "heavy_tails" not in skip:
         series = compress_tails(series)
     if "shared_response" not in skip and not series.on_off.all():
@@ -53,6 +53,27 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
     if period or waves:
         series = _noting_cycles(series, [1 / period, *waves] if period else waves, data)
     return with_noise_floor(series, seed)
+
+
+def _without_runaways(series: Series) -> Series:
+    """Set aside a signal whose every change is a fixed multiple of the one before.
+
+    Once it has grown a hundredfold so, its noise is lost beside its path, and any signal with the
+    same rate predicts it.
+    """
+    away, notes = np.zeros(len(series.signals), bool), []
+    for row in np.flatnonzero(series.autocorrelation > 0.9).tolist():
+        changes = np.diff(series.values[row])
+        before, after = changes[:-1] * series.rows(2)[2:], changes[1:] * series.rows(2)[2:]
+        rate = before @ after / (before @ before + 1e-300)
+        exact = rate * (before @ after) > 0.99 * (after @ after)
+        if exact and rate > 100 ** (1 / series.typical_length()):
+            away[row] = True
+            notes.append(
+                f"{series.named([row])} grows by about {100 * (rate - 1):.2g}% a step, which drowns "
+                "all that moves it: set aside. Choose earlier steps, or read it as its logarithm."
+            )
+    return series.without(away, *notes)
 
 
 def _votes(series: Series) -> bool:

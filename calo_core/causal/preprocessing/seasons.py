@@ -71,7 +71,9 @@ def _find_waves(series: Series, period: int, margin: float = 1) -> list[float]:
         # it as well as fixed waves do.
         deviance = partial(ar_deviance, series, order=rhythm_order(length), period=period)
         statistic = max(deviance(residuals[c]) - deviance(rest[c]) for c in leaders[:3])
-        penalty = (len(more) - len(found)) * (4 + 5 * len(starts)) + 2 * np.log(length * len(rest))
+        # Each further stretch pays Schwarz's price for an amplitude and a phase of its own.
+        each = 9 + 2 * np.log(length) * (len(starts) - 1)
+        penalty = (len(more) - len(found)) * each + 2 * np.log(length * len(rest))
         # A smooth channel may be a nonlinear flow, whose deviance is far from chi-squared.
         before, after = (autocorrelation(each[leaders[:3]]).min() for each in (residuals, rest))
         penalty *= 1 + (before > 0.9 and after > 0.5)

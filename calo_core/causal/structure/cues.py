@@ -86,7 +86,9 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     signs = np.where(lagged, past.sign, evidence.present.sign)
     paths[seen] = fine.size * np.where(signs, signs, 1)
     chains, forks = (np.abs(paths) @ np.abs(paths))[seen], (np.abs(paths.T) @ np.abs(paths))[seen]
-    alike = (paths @ paths * np.sign(paths))[seen].clip(0)
+    # A link of several terms has no one sign.
+    signed = paths * (full.tests.terms == 1)
+    opposed = (-signed @ signed * np.sign(signed))[seen].clip(0)
     strongest = np.maximum(fine.size.max(axis=0), fine.size.max(axis=1))
     timed = np.outer(series.on_off, series.on_off)[seen]
     odds = np.where(timed, -past.log_p - np.log(count), link_odds(full.tests.log_factor)[seen])
@@ -110,7 +112,7 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "lagged parts": mean([each.lagged_parts for each in views]),
         "hidden driver": plain.either - fine.either,
         "chain": echo(chains),
-        "chain of its sign": echo(alike),
+        "chain of the other sign": echo(opposed),
         "fork": echo(forks),
         "standing": fine.size / (np.minimum(strongest[:, None], strongest) + FAINT),
         "share": fine.lagged / (fine.size.max(axis=0) + FAINT),
@@ -119,4 +121,5 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "upstream": net / (tot + 0.1),
     }
     periods = series.periods[seen[0]]
-    return Cues(cues, orientation.noisy, fine.past * (past.lag < periods) * (periods > 1), paths)
+    too_quick = fine.past * fine.either.T * (past.lag < periods) * (periods > 1)
+    return Cues(cues, orientation.noisy, too_quick, paths)

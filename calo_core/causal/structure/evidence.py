@@ -46,11 +46,13 @@ class Evidence:
     def present(self) -> Tested:
         return self.plain.present.weaker(self.full.present)
 
-    def given(self, parents: np.ndarray) -> "Evidence":
-        """With every other source tested beside the parents of a (D, D) mask: see `View.given`."""
-        plain = self.plain.given(parents, ~self.has_own)
-        full = plain if self.full is self.plain else self.full.given(parents, ~self.has_own)
-        coarse = [view.given(parents, view.tests.clear[view.seen] & ~parents) for view in self.coarse]
+    def given(self, arrows: np.ndarray) -> "Evidence":
+        """With each pair tested beside the target's parents in a (D, D) mask: see `View.given`."""
+        plain = self.plain.given(arrows, ~self.has_own)
+        full = plain if self.full is self.plain else self.full.given(arrows, ~self.has_own)
+        # Means blur a short delay into the present. Only parents that single steps show count.
+        parents = arrows & (plain.tests.clear | plain.skeleton.adjacent | self.has_own)
+        coarse = [each.given(parents, each.tests.clear[each.seen] & ~parents) for each in self.coarse]
         views = zip((plain, *coarse), (self.plain, *self.coarse), strict=True)
         if full is self.full and all(new is old for new, old in views):
             return self

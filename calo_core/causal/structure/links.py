@@ -11,6 +11,8 @@ from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
+    FORM,
+    KERNELS,
     LAG,
     LINE,
     SOURCE,
@@ -38,6 +40,8 @@ COARSE_SHARE = 0.05
 """The share of a pair's error rate that goes to each coarser view. Most links are quick."""
 HOPELESS = 0.3
 """The q-value beyond which a pair is spared the cues that cost time. They could not save it."""
+UNDONE = 2 / 3
+"""The share of an effect that must be taken back, for it to be told as two moves."""
 _CERTAIN = 30.0
 """As log odds."""
 
@@ -78,8 +82,7 @@ def weigh(first: Evidence, method: AdjustingMethod) -> Weighed:
     orientation = orient(first, np.minimum(q, q.T) < HOPELESS)
     found = weighed(first, q)
     arrows = decide(found.beliefs, q <= method.alpha).arrows
-    stepwise = np.minimum(first.past.log_p, first.present.log_p) < np.log(method.alpha / len(q))
-    second = first.given(arrows & ~arrows.T & stepwise)
+    second = first.given(arrows & ~arrows.T)
     return found if second is first else weighed(second, q_of(second))
 
 
@@ -104,14 +107,21 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
     tests, views = evidence.full.tests, {1: evidence} | {view.scale: view for view in evidence.coarse}
     usable = series.rows(tests.profile.shape[2]) & series.observed[: len(q)].any(axis=0)
     set_aside = map(tuple, np.argwhere(passes & ~arrows & ~lines & ~required).tolist())
+    signs, lags = _moves(model, speaking)
+    twins = {
+        (s, t): int(tests.twin[s, t])
+        for s, t in np.argwhere(arrows & (tests.twin[seen] >= 0)).tolist()
+    }
     log_confidence = beliefs.log_confidence
+    for (source, target), twin in twins.items():
+        log_confidence[[source, twin], target] = log_confidence[source, target] - np.log(2)
     return Links(
         scores=np.maximum(speaking.information, 1e-12) / NATS_A_BIT,
-        lags=speaking.lag,
+        lags=lags,
         lag_profiles=_profiles(evidence, speaking, arrows | lines),
         p_values=p_values,
         n_samples=int(np.count_nonzero(usable)),
-        signs=_signs(model, speaking),
+        signs=signs,
         model=model,
         confidence=np.exp(log_confidence),
         linked=beliefs.linked,
@@ -131,10 +141,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
             for i, j in np.argwhere(np.triu(lines)).tolist()
         },
         echoes={(s, t): why_set_aside(series, cues, (s, t), arrows[t, s]) for s, t in set_aside},
-        twins={
-            (s, t): int(tests.twin[s, t])
-            for s, t in np.argwhere(arrows & (tests.twin[seen] >= 0)).tolist()
-        },
+        twins=twins,
         hidden_drivers=[moved_by(model.terms, row) for row in np.flatnonzero(series.hidden)],
     )
 
@@ -168,8 +175,8 @@ def _without_cycles(
 def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Tested, np.ndarray]:
     """The test that gives each pair its delay and sign; and the information within one step.
 
-    That is the finest view in which the pair is clear. There the surer of past and present speaks
-    or, if both are sure, the stronger. The information is that of both together.
+    That is the finest view in which the pair is clear, unless a surer one has a delay beyond its
+    reach. The surer of past and present speaks or, if both are sure, the stronger. The information is that of both together.
     """
     past, now, lagged = evidence.past, evidence.present, evidence.past.information
     timed = np.outer(evidence.plain.series.on_off, evidence.plain.series.on_off)
@@ -178,20 +185,41 @@ def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Te
     both = np.maximum(past.log_p, by_present) < clear
     speaking = past.where(np.where(both, at_once > lagged, by_present < past.log_p), now)
     speaking = speaking._replace(information=lagged + at_once)
+    reach = evidence.full.tests.profile.shape[2]
     for view in evidence.coarse:
         surer = view.past.log_p - np.log(COARSE_SHARE) < np.minimum(speaking.log_p, clear)
-        speaking = speaking.where(surer & (speaking.log_p > clear) & ~timed, view.past)
+        beyond = view.past.lag - view.scale > np.maximum(reach, speaking.lag)
+        speaking = speaking.where(surer & ((speaking.log_p > clear) | beyond) & ~timed, view.past)
     return speaking, np.where(speaking.lag, at_once, np.maximum(at_once, lagged * timed))
 
 
-def _signs(model: Model, speaking: Tested) -> np.ndarray:
-    """Within one step, the coefficient's: a target's other parents can turn it."""
-    signs = speaking.sign.copy()
-    for target in np.unique(model.terms[model.terms[:, LAG] == 0, TARGET]).tolist():
-        terms, coefficients, *_ = model.equation(target)
-        now = (terms[:, LAG] == 0) & (speaking.lag[terms[:, SOURCE] % len(signs), target] == 0)
-        signs[terms[now, SOURCE], target] = np.sign(coefficients[now])
-    return signs
+def _moves(model: Model, speaking: Tested) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's sign and lag, corrected by the model where its test may mislead.
+
+    Within one step, a target's other parents can turn the sign. And where a source's weights have
+    both signs, only the target's response to one pulse tells what it does.
+    """
+    signs, lags, terms = speaking.sign.copy(), speaking.lag.copy(), model.terms
+    straight = terms[(terms[:, FORM] < len(KERNELS)) & (terms[:, SOURCE] < len(signs))]
+    weights = np.zeros(signs.shape)
+    others = straight[straight[:, SOURCE] != straight[:, TARGET]]
+    several = 1 + (others[:, LAG] == 0) + (KERNELS[others[:, FORM]] < 0).any(axis=1)
+    np.add.at(weights, (others[:, SOURCE], others[:, TARGET]), several)
+    for source, target in np.argwhere((weights > 1) & (signs != 0)).tolist():
+        own, forcing = model.lag_weights(target)[:, [target, source]].T
+        # Discounted over ten times the longest lag, so that a lasting response has an end.
+        fading = np.exp(-np.arange(len(own)) / len(own) / 10)
+        pushed, kept = np.fft.rfft([forcing * fading, own * fading], 100 * len(own))
+        response = np.fft.irfft(pushed / (1 - kept))
+        first = int(np.argmax(np.abs(response) >= np.abs(response).max() / 2))
+        if not lags[source, target] and forcing[0]:
+            first = 0
+        sign = np.sign(response[first])
+        undone = (-sign * response).clip(0).sum() > (sign * response).clip(0).sum() * UNDONE
+        signs[source, target] = sign
+        if undone and (sign * forcing).min() < 0:
+            signs[source, target], lags[source, target] = 2 * sign, first
+    return signs, lags
 
 
 def _profiles(evidence: Evidence, speaking: Tested, drawn: np.ndarray) -> np.ndarray:

@@ -40,19 +40,18 @@ def test_a_shortcut_beside_a_chain_is_drawn_and_less_sure_with_the_chains_sign(w
 @pytest.mark.parametrize("seed", range(4))
 def test_a_link_from_one_of_two_near_twins_is_drawn_and_marked(seed):
     heat = wander(1500, seed=seed)
-    sensors = heat + 0.02 * noise(2, 1500, seed=seed + 10)
-    graph = graph_of(np.vstack([sensors, np.roll(heat, 2) + 0.3 * noise(1500, seed=seed + 20)]))
-    assert effects(graph) and set(effects(graph).values()) == {"raises"}
-    assert {target for _, target in pairs(graph)} == {"c"} and lines(graph) == {("a", "b")}
-    if len(graph.edges()) == 1:
-        ((source, _), twin), *_ = graph.twins.items()
-        assert {source, twin} == {0, 1} and graph.channels[twin] in graph.reason((source, 2))
-        assert graph.confidence[0, 2] == graph.confidence[1, 2] <= 0.5
+    sensors = heat + 0.01 * noise(2, 1500, seed=seed + 10)
+    graph = graph_of(np.vstack([sensors, np.roll(heat, 2) + 0.6 * noise(1500, seed=seed + 20)]))
+    (((source, target), twin),) = graph.twins.items()
+    assert {source, twin} == {0, 1} and lines(graph) == {("a", "b")}
+    assert effects(graph) == {(graph.channels[source], "c"): "raises"}
+    assert f"from {graph.channels[twin]}" in graph.reason((source, target))
+    assert 0.4 < graph.confidence[0, 2] == graph.confidence[1, 2] <= 0.5
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_partner_within_one_step_neither_hides_a_link_nor_inherits_it(seed):
-    values = drive(noise(3, 3000, seed=seed), [0.5, 0.5, 0], [Link(0, 1, 3, 1.2)])
+    values = drive(noise(3, 3000, seed=seed), [0.5, 0.5, 0.8], [Link(0, 1, 3, 1.2)])
     values[2] += 2 * values[1]
     assert arrows(graph_of(values)) == {("a", "b", 3), ("b", "c", 0)}
 
@@ -97,14 +96,13 @@ def test_a_heaters_five_settings_drive_its_temperature(seed):
     assert effects(graph_of(np.array([setting, warmth]))) == {("a", "b"): "raises"}
 
 
-@pytest.mark.parametrize("steps", [150, 300, 600, 2000])
+@pytest.mark.parametrize("steps", [150, 220, 300, 2000])
 def test_an_explosive_chain_is_drawn_downstream_or_refused(steps):
     for seed in range(4):
         values = drive(noise(3, steps, seed=seed), 1.03, [Link(0, 1, 1, 0.5), Link(1, 2, 1, 0.5)])
-        try:
-            assert not np.tril(graph_of(values).holds()).any()
-        except calo.CaloError as error:
-            assert "grows by about" in str(error)
+        graph = graph_of(values)
+        assert not np.tril(graph.holds()).any()
+        assert graph.drawn().any() or "grows by about 3" in " ".join(graph.notes)
 
 
 def test_steady_growth_with_noise_of_its_own_size_is_kept():
