@@ -115,8 +115,9 @@ def _remove_curves(
     highest = min(_HIGHEST_DEGREE, length // _STEPS_A_DEGREE) * (long and "trends" not in skip)
     if seasons:
         voting = voting.with_values(Curves(0, seasons).residuals(voting))
-    # Where a channel is set and then held, its steps are the experiment.
-    jumps = highest and series.case[-1] == 0 and not series.held.max() > HELD
+    if experiment := _is_experiment(series):
+        highest = min(highest, 1)
+    jumps = highest and series.case[-1] == 0 and not experiment
     shifts = find_level_shifts(voting) if jumps else {}
     if shifts:
         series, voting = series.broken_at([*shifts]), voting.broken_at([*shifts])
@@ -144,6 +145,13 @@ def _remove_curves(
     return replace(
         series, notes=[*series.notes, *made.values()], adjustments=(*series.adjustments, *made)
     )
+
+
+def _is_experiment(series: Series) -> bool:
+    """Whether a channel is set and then held, and a free one follows it: no trend, but the link."""
+    held = series.held > HELD
+    shared = series.values[held] @ series.values[~held].T / len(series.age)
+    return bool(np.abs(shared).max(initial=0) > 0.5)
 
 
 def _set_aside(series: Series, reason: str) -> Series:

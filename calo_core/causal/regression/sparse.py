@@ -14,7 +14,6 @@ from calo_core.causal.regression.basis import (
     TARGET,
     terms_of,
 )  # fmt: skip
-from calo_core.causal.regression.detrending_bias import biasing_curves, with_detrending_bias
 from calo_core.causal.regression.first_order import first_order_terms
 from calo_core.causal.regression.linear import LinearFits, LinearSearch
 from calo_core.causal.regression.penalties import Penalties
@@ -23,13 +22,10 @@ from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.regression.screening import Screen
 
 _FACTORS = 2
-MUCH_SMALLER = 0.75
-"""The share of its RSS at which a target is screened again. It earns 0.01 of F1 on curved links."""
 
 
 class SparseFits(NamedTuple):
     series: Series
-    """With its detrending bias."""
     linear: LinearFits
     fits: dict[int, Fit]
     fixed: Penalties
@@ -45,29 +41,14 @@ def sparse_regression(
     learnt = priors.common
     seeds = first_order_terms(series, search.gram, linear) if nonlinear else NO_TERMS
     del search
-    if curves := biasing_curves(series):
-        series = with_detrending_bias(series, curves, linear.equations())
 
     targets = np.arange(len(series.signals))
     start = np.vstack([terms_of(targets, LINE, targets, 1), linear.chosen, seeds])
     close, factors = _shortlist(series, linear, learnt)
-    if not nonlinear or series.on_off.all():
-        fits = refit(series, start, close, learnt, within(progress, 0.55, 1))
-        return SparseFits(series, linear, fits, fixed, priors)
-
-    screen = Screen(series, learnt, factors)
-    start = np.vstack([start, screen.offers(linear.equations(), within(progress, 0.55, 0.75))])
-    fits = refit(series, start, close, learnt, within(progress, 0.75, 0.9))
-    # Residuals that have shrunk may show more.
-    improved = {
-        target: (fit.chosen, fit.selection.coefficients)
-        for target, fit in fits.items()
-        if target not in seeds[:, TARGET]
-        and fit.selection.rss / fit.samples < MUCH_SMALLER * linear.rss[target] / linear.samples
-    }
-    more = screen.offers(improved, within(progress, 0.9, 0.95))
-    if len(more):
-        fits |= extended(series, fits, more, NO_TERMS, learnt)
+    if nonlinear and not series.on_off.all():
+        screen = Screen(series, learnt, factors)
+        start = np.vstack([start, screen.offers(linear.equations(), within(progress, 0.55, 0.8))])
+    fits = refit(series, start, close, learnt, within(progress, 0.8, 1))
     return SparseFits(series, linear, fits, fixed, priors)
 
 

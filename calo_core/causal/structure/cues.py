@@ -86,7 +86,7 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     signs = np.where(lagged, past.sign, evidence.present.sign)
     paths[seen] = fine.size * np.where(signs, signs, 1)
     chains, forks = (np.abs(paths) @ np.abs(paths))[seen], (np.abs(paths.T) @ np.abs(paths))[seen]
-    # A link of several terms has no one sign.
+    # A noisy sensor leaves an echo of its path's own sign. A link of several terms has none.
     signed = paths * (full.tests.terms == 1)
     opposed = (-signed @ signed * np.sign(signed))[seen].clip(0)
     strongest = np.maximum(fine.size.max(axis=0), fine.size.max(axis=1))
@@ -111,12 +111,10 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "parts": fine.parts,
         "lagged parts": mean([each.lagged_parts for each in views]),
         "hidden driver": plain.either - fine.either,
-        "chain": echo(chains),
-        "chain of the other sign": echo(opposed),
+        "chain": echo(chains - opposed),
         "fork": echo(forks),
         "standing": fine.size / (np.minimum(strongest[:, None], strongest) + FAINT),
         "share": fine.lagged / (fine.size.max(axis=0) + FAINT),
-        "long delay": fine.past * lagged * np.log(np.maximum(past.lag, 1)),
         "quick": fine.past / np.sqrt(np.maximum(past.lag, 1)),
         "upstream": net / (tot + 0.1),
     }
