@@ -12,7 +12,7 @@ from calo_core.causal.inference.robust_variance import (
     robust_terms,
     unit_root_ratio,
 )  # fmt: skip
-from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.preprocessing.series import Series, bartlett_ratios
 from calo_core.causal.regression.basis import LINE, terms_of
 from calo_core.causal.regression.penalties import Penalties
 from calo_core.causal.regression.refit import Fit
@@ -39,7 +39,10 @@ class Lagged:
         robust = _robust(sparse.series, sparse.fits, returns, within(progress, 0.9, 1))
         linear = linear_tests(sparse, unit_root_ratio(returns[:, None] + returns))
         residuals = np.array([own.residuals for own in robust.values()])
-        return cls(sparse, refitted_tests(linear, sparse, sparse.fits, robust), residuals, returns)
+        tests = refitted_tests(linear, sparse, sparse.fits, robust)
+        # A memory beyond the lags that were tried is still in the residuals.
+        np.maximum(tests.ratio, bartlett_ratios(residuals, residuals), out=tests.ratio)
+        return cls(sparse, tests, residuals, returns)
 
     def with_present(self, present: np.ndarray) -> dict[int, Fit]:
         """New fits for the targets of a (D, D) mask, which take in their sources' present."""

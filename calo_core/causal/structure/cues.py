@@ -99,9 +99,15 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     def echo(size: np.ndarray) -> np.ndarray:
         return fine.either * size / (size + fine.size + FAINT)
 
+    # What each of the two sends to its other neighbours, beyond what it receives from them.
     flow = fine.lagged - fine.lagged.T
-    net, tot = flow.sum(1, keepdims=True) - flow, np.abs(flow).sum(1, keepdims=True) - np.abs(flow)
+    net, gross = (each.sum(axis=1, keepdims=True) - each for each in (flow, np.abs(flow)))
+    at_once = (fine.size**2 - fine.lagged**2) / (np.maximum(fine.size, fine.size.T) ** 2 + FAINT**2)
+    # These two suppose a link within one step, and mislead as far as it is not one.
+    fitting = np.maximum(at_once, at_once.T) ** 2
     cues = orientation.cues | {
+        "shape": orientation.cues["shape"] * fitting,
+        "sparsity": orientation.cues["sparsity"] * fitting,
         "odds": np.arcsinh(odds / 3),
         "passes": vote(np.log(q_values), 1),
         "size": mean([np.sqrt(each.size) for each in views]),
@@ -115,8 +121,9 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "fork": echo(forks),
         "standing": fine.size / (np.minimum(strongest[:, None], strongest) + FAINT),
         "share": fine.lagged / (fine.size.max(axis=0) + FAINT),
+        "at once": at_once,
         "quick": fine.past / np.sqrt(np.maximum(past.lag, 1)),
-        "upstream": net / (tot + 0.1),
+        "upstream": net / (gross + 10 * FAINT),
     }
     periods = series.periods[seen[0]]
     too_quick = fine.past * fine.either.T * (past.lag < periods) * (periods > 1)

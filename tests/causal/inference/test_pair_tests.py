@@ -35,7 +35,7 @@ def test_the_variance_ratio_is_that_of_hc3(monkeypatch):
     used = sparse.fits[1].rows[steps]
     steps, table = steps[used], table[:, used]
     peer = OLS(table[-1], add_constant(table[:-1].T)).fit()
-    ratios, residuals = robust_variance.sandwich_ratios(sparse.series, 1, sparse.fits[1], 1e9)
+    ratios, _, residuals = robust_variance.robust_terms(sparse.series, 1, sparse.fits[1], 1e9)
     np.testing.assert_allclose(ratios, np.maximum(peer.HC3_se / peer.bse, 1)[1:] ** 2, rtol=0.01)
     np.testing.assert_allclose(residuals[steps], peer.resid, atol=1e-9)
     assert ratios.max() > 2
