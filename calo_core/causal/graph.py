@@ -83,7 +83,7 @@ class CausalGraph:
     twins: dict[tuple[int, int], int] = field(default_factory=dict)
     """The links that may as well come from another channel, each with that near twin."""
     log_odds: np.ndarray | None = None
-    """Of a direct link, where the method has them. See `ranking`."""
+    """Of a link at some lag, by its Bayes factor alone. See `ranking`."""
     same_step: np.ndarray | None = None
     """The part of each pair's strength that falls within one step."""
     detectable: np.ndarray | None = None
@@ -101,8 +101,14 @@ class CausalGraph:
 
     @property
     def ranking(self) -> np.ndarray:
-        """What orders the pairs best, the likeliest link highest. It has no unit."""
-        return self.scores if self.log_odds is None else self.log_odds
+        """What orders the pairs best, the likeliest link highest. It has no unit.
+
+        That is the confidence and, among pairs that have little, the odds of a lagged link.
+        """
+        if self.log_odds is None or self.confidence is None:
+            return self.scores
+        faint = 0.5 + np.arctan(self.log_odds) / np.pi
+        return np.where(self.confidence > 0.3, 1 + self.confidence, faint)
 
     @cached_property
     def assumed(self) -> np.ndarray:

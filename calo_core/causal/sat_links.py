@@ -19,6 +19,8 @@ from calo_core.causal.method import Links
 from calo_core.causal.methods.sat import PaperSat, SparseAttention
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.realignment import Heads, Search, realigned
+from calo_core.causal.regression.priors import link_odds
+from calo_core.causal.soft_heads import soft_log_factors
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links
 from calo_core.sat.paper import PaperFindings, PaperModel, fit_paper
@@ -74,7 +76,8 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
         start.series, np.flatnonzero(series.rows(1)), heads, start_terms | terms, start_terms,
         start.full.tests.log_factor, evidence.full.tests.log_p,
     )  # fmt: skip
-    return replace(links, notes=[*notes, *links.notes], attention=found)
+    odds = link_odds(soft_log_factors(series, start.plain.allowed, max_lag))
+    return replace(links, notes=[*notes, *links.notes], attention=found, log_odds=odds)
 
 
 def paper_links(series: Series, max_lag: int, method: PaperSat, progress: Progress) -> Links:

@@ -64,7 +64,7 @@ def test_the_strength_is_the_transfer_entropy_in_bits_at_any_length(steps):
 def test_p_values_of_unlinked_pairs_are_not_too_small():
     graphs = [calo.discover(noise(12, 300, seed=seed)) for seed in range(25)]
     p_values = np.concatenate([graph.p_values[~np.eye(12, dtype=bool)] for graph in graphs])
-    assert 0.01 < np.mean(p_values <= 0.05) <= 0.055
+    assert 0.03 < np.mean(p_values <= 0.05) <= 0.055
     assert np.mean(p_values <= 0.005) <= 0.007
 
 

@@ -97,7 +97,7 @@ def test_simulated_delays_get_their_verdict_and_few_false_links(delays, kind, le
         sat = calo.fit_sat(data)
         kinds += sat.verdicts().merge(data.truth, on=["source", "target"]).verdict.tolist()
         false += calo.score_graph(sat.graph, data.truth).counts()["false"]
-    assert len(kinds) > 25 and false <= 0.1 * len(kinds)
+    assert len(kinds) > 25 and false <= 0.07 * len(kinds)
     assert kinds.count(kind) >= least * len(kinds)
     assert kinds.count(kind) + kinds.count("unclear") >= 0.88 * len(kinds)
 
@@ -177,7 +177,7 @@ def test_the_ten_systems_give_their_links_and_calibrated_tests():
             assert score.right_lag[score.true].all() and graph.holds()[score.true].all(), name
             unlinked.extend(graph.p_values[~score.true & np.isfinite(graph.p_values)])
             false += score.verdicts()["false"].sum()
-    assert np.mean(np.array(unlinked) < 0.05) < 0.05
+    assert 0.03 < np.mean(np.array(unlinked) < 0.05) < 0.07
     assert false < 0.015 * len(unlinked)
 
 
@@ -192,7 +192,7 @@ def test_the_papers_systems_are_solved_by_ours_and_not_by_the_papers():
         )
         for method in ("sat", "sat-paper")
     )
-    assert ours > 0.75 and papers < 0.6
+    assert ours > 0.8 and papers < 0.6
 
 
 def test_the_papers_model_picks_the_oldest_lags_and_says_so():
@@ -241,7 +241,7 @@ def test_rare_bursts_in_a_target_that_is_mostly_zero_have_no_source(seed):
         values[3, first : first + length] = np.arange(1, length + 1)
     sat = calo.fit_sat(as_dataset([values]), max_lag=6)
     assert not sat.graph.holds()[:, 3].any()
-    assert sat.causation()[:3, 3].max() < 0.003
+    assert sat.causation()[:3, 3].max() < 0.002
     errors = sat.held_out_errors().iloc[3]
     assert errors.trained < 1.1 * errors.start
 

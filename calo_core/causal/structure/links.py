@@ -21,6 +21,7 @@ from calo_core.causal.regression.basis import (
     owners,
     terms_of,
 )  # fmt: skip
+from calo_core.causal.regression.priors import link_odds
 from calo_core.causal.structure.confidence import Beliefs, beliefs_of
 from calo_core.causal.structure.cues import Cues, cues_of
 from calo_core.causal.structure.evidence import Evidence
@@ -125,7 +126,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         model=model,
         confidence=np.exp(log_confidence),
         linked=beliefs.linked,
-        log_odds=log_confidence - np.log(-np.expm1(np.minimum(log_confidence, -1e-15))),
+        log_odds=link_odds(tests.log_factor)[seen],
         same_step=at_once / NATS_A_BIT,
         detectable=_detectable(evidence, method.alpha),
         parts=np.count_nonzero(speaking.parts > SHOWN, axis=2),

@@ -80,11 +80,15 @@ def _variety(series: Series, many: int = 200) -> np.ndarray:
 def _at_once(skeleton: Skeleton, lagged: Lagged) -> dict[str, np.ndarray]:
     """Each is compressed by asinh: on long recordings any flaw of a cue's model makes it large."""
     shape, sparsity, collider = np.zeros((3, *skeleton.adjacent.shape))
-    residuals = lagged.residuals
+    residuals, series = lagged.residuals, lagged.sparse.series
+    # A link that is straight in the user's units is bent once extreme values are compressed.
+    versions = [residuals]
+    if "heavy_tails" in series.adjustments and skeleton.adjacent.any():
+        versions.append(series.raw - series.in_user_units(series.values - residuals, slice(None)))
     for i, j in np.argwhere(np.triu(skeleton.adjacent)).tolist():
         both = np.flatnonzero((residuals[i] != 0) & (residuals[j] != 0))[:_MOST_STEPS]
-        x, y = residuals[i, both], residuals[j, both]
-        forward, backward = dependence(x, y), dependence(y, x)
+        rows = (_centred(each[np.ix_([i, j], both)]) for each in versions)
+        forward, backward = min(((dependence(x, y), dependence(y, x)) for x, y in rows), key=min)
         # Chi with 4 degrees is below 3 nineteen times in twenty.
         fits = np.exp(-(max(min(forward, backward) - 3, 0) ** 2) / len(both) / MISFIT**2)
         shape[i, j] = fits * np.arcsinh(backward - forward)
@@ -97,6 +101,10 @@ def _at_once(skeleton: Skeleton, lagged: Lagged) -> dict[str, np.ndarray]:
     np.fill_diagonal(through, False)
     onward = np.minimum(collider.T @ through, collider.max(axis=0)[:, None]) * skeleton.adjacent
     return {"shape": shape, "sparsity": sparsity, "collider": np.maximum(collider, onward)}
+
+
+def _centred(rows: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(rows - rows.mean(axis=1, keepdims=True))
 
 
 def dependence(x: np.ndarray, y: np.ndarray) -> float:

@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
+from statsmodels.api import OLS, add_constant
 
-from calo_core.causal.inference.echoes import correlation_of, information_of, two_link_paths
+from calo_core.causal.inference.bivariate import bivariate, correlation_of
 from calo_core.causal.inference.skeleton import find_skeleton
+from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.structure.orientation import dependence
 from calo_core.causal.structure.switches import _likelihood_ratio
+from calo_core.data.systems import Link, as_dataset, drive
 
 
 def test_the_skeleton_has_the_partial_correlations_of_a_chain():
@@ -34,13 +37,13 @@ def test_a_triggers_statistic_is_the_g_test_of_its_table():
     assert _likelihood_ratio(9, 20, 30, 5000) == pytest.approx(expected)
 
 
-@given(st.integers(0, 999), st.integers(1, 7))
-def test_two_link_paths_are_all_paths(seed, count):
-    first, second = np.random.default_rng(seed).random((2, count, count)) < 0.3
-    found = np.column_stack(two_link_paths(first, second))
-    np.testing.assert_array_equal(found, np.argwhere(first[:, :, None] & second))
-
-
 def test_information_and_correlation_are_those_of_the_normal_distribution():
-    assert information_of(np.array(0.6)) == pytest.approx(-np.log(0.8))
     assert correlation_of(np.array(-np.log(0.8))) == pytest.approx(0.6)
+
+
+def test_bivariate_transfer_is_grangers_log_ratio_less_chance():
+    values = drive(np.random.default_rng(0).standard_normal((2, 900)), 0.5, [Link(0, 1, 2, 0.4)])
+    past = np.lib.stride_tricks.sliding_window_view(values[:, :-1], 4, axis=1)
+    alone, both = (OLS(values[1, 4:], add_constant(x)).fit().ssr for x in (past[1], np.hstack(past)))
+    found = bivariate(gather(as_dataset([values])), ~np.eye(2, dtype=bool))
+    assert found.transfer[0, 1] + found.chance == pytest.approx(np.log(alone / both) / 2, rel=1e-4)
