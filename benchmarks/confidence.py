@@ -192,7 +192,7 @@ def drawn(pairs, weights):
         "family": np.broadcast_to(pairs.family[:, None, None], arrows.shape),
         "true": pairs.true,
         "drawn": arrows + lines / 2,
-        "confidence": np.exp(beliefs.log_confidence),
+        "confidence": beliefs.confidence,
         "backwards": arrows & ~arrows.mT & ~pairs.true & pairs.true.mT,
     }
     return pd.DataFrame({name: values[pairs.scored] for name, values in columns.items()})

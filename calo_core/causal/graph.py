@@ -103,12 +103,12 @@ class CausalGraph:
     def ranking(self) -> np.ndarray:
         """What orders the pairs best, the likeliest link highest. It has no unit.
 
-        That is the confidence and, among pairs that have little, the odds of a lagged link.
+        That is the confidence and, among doubtful pairs, the odds of a lagged link.
         """
         if self.log_odds is None or self.confidence is None:
             return self.scores
         faint = 0.5 + np.arctan(self.log_odds) / np.pi
-        return np.where(self.confidence > 0.3, 1 + self.confidence, faint)
+        return np.where((self.confidence > 0.6) | self.undirected, 1 + self.confidence, faint)
 
     @cached_property
     def assumed(self) -> np.ndarray:

@@ -96,6 +96,7 @@ class Model:
         first, series = self.of(0)[:, FORM:], self.series
         return (
             not series.any_missing
+            and series.detrending_bias is None
             and np.array_equal(self.terms[:, FORM:], np.tile(first, (len(self._rows), 1)))
         )
 
@@ -181,7 +182,10 @@ class Model:
             terms, weights = terms[read], weights[read]
         age = series.age[steps] if age is None else age
         total = predicted(series.values, terms, weights, steps, age)
-        return total + equation.intercept * (sources is None)
+        if sources is None:
+            bias = series.detrending_bias
+            total += equation.intercept + (0 if bias is None else bias[target, steps])
+        return total
 
     def simulate(
         self,

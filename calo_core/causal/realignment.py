@@ -154,11 +154,15 @@ def realigned(evidence: Evidence, heads: Heads) -> tuple[Evidence, dict[int, np.
     # Two targets of one moving source seem linked within a step until it is aligned.
     skeleton = find_skeleton(residuals, start.skeleton.partial > 0, series.independent_share)
     full = replace(start, tests=tests, skeleton=skeleton)
+    # The means are of the sources as they were, so they cannot vouch for a link by themselves.
+    kept = tests.clear | moves | ~moves.any(axis=0)
+    coarse = [replace(view, allowed=view.allowed & kept) for view in evidence.coarse]
     moves = moves[full.seen]
     evidence = replace(
         evidence,
         plain=full if start is evidence.plain else evidence.plain,
         full=full,
+        coarse=coarse,
         own=evidence.own.where(moves, full.past),
         has_own=evidence.has_own | moves,
     )

@@ -19,10 +19,9 @@ from calo_core.causal.method import Links
 from calo_core.causal.methods.sat import PaperSat, SparseAttention
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.realignment import Heads, Search, realigned
-from calo_core.causal.regression.priors import link_odds
 from calo_core.causal.soft_heads import soft_log_factors
 from calo_core.causal.structure.evidence import gather_evidence
-from calo_core.causal.structure.links import draw_links
+from calo_core.causal.structure.links import draw_links, weigh
 from calo_core.sat.paper import PaperFindings, PaperModel, fit_paper
 
 MOST_CHANNELS, MOST_LAGS, MOST_STEPS, _FEWEST_STEPS = 300, 250, 50_000, 30
@@ -66,7 +65,10 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
     # The recursions run on the CPU, and the rest is too small to gain from a GPU.
     with _device("cpu" if method.device == "auto" else method.device) as device:
         start = gather_evidence(series, method, max_lag, within(progress, 0, 0.45))
-        search = Search(start.full, max_lag, "nonlinear" not in method.skip, device)
+        # What reaches a target through a parent's present needs no head of its own.
+        view, direct = start.full, weigh(start, method).evidence.full.tests.clear
+        view = replace(view, allowed=view.allowed & (direct | ~view.tests.clear))
+        search = Search(view, max_lag, "nonlinear" not in method.skip, device)
         heads = search.run(within(progress, 0.45, 0.9))
     progress(0.9, "Testing each link at its own delays")
     evidence, terms = realigned(start, heads)
@@ -76,7 +78,7 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
         start.series, np.flatnonzero(series.rows(1)), heads, start_terms | terms, start_terms,
         start.full.tests.log_factor, evidence.full.tests.log_p,
     )  # fmt: skip
-    odds = link_odds(soft_log_factors(series, start.plain.allowed, max_lag))
+    odds = soft_log_factors(series, start.plain.allowed, max_lag)
     return replace(links, notes=[*notes, *links.notes], attention=found, log_odds=odds)
 
 

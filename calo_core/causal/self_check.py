@@ -70,4 +70,4 @@ def decoupled(series: Series, rng: np.random.Generator) -> Series:
     )
     # Where two ends now meet there is a jump that never happened.
     observed &= begins | ~begins[columns]
-    return replace(series, raw=raw, observed=observed).with_values(values)
+    return replace(series, raw=raw, observed=observed, detrending_bias=None).with_values(values)

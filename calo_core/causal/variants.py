@@ -181,7 +181,9 @@ def _uncompressed(series: Series) -> Series:
             baseline = signal.warp.undo(signal.warp.apply(raw) - values[row] * scales[row])
             values[row], scales[row] = plain.apply(raw) - plain.apply(baseline), 1
             signals[row] = signal._replace(warp=plain)
-    return replace(series, signals=signals, scales=scales).with_values(np.nan_to_num(values))
+    # The detrending bias was worked out for the compressed values.
+    plainer = replace(series, signals=signals, scales=scales, detrending_bias=None)
+    return plainer.with_values(np.nan_to_num(values))
 
 
 def _error(model: Model, target: int) -> float:

@@ -50,6 +50,7 @@ def test_its_own_residuals_give_the_data_again(data, knowledge):
     model = calo.discover(data, knowledge=knowledge).model
     series, depth = model.series, reach(model.terms)
     shocks = model.residuals + [[model.equation(row).intercept] for row in range(3)]
+    shocks += 0 if series.detrending_bias is None else series.detrending_bias
     for start in (depth, 500):
         steps, past = slice(start, start + 50), series.values[:, :start, None]
         paths = model.simulate(shocks[:, steps, None], past=past)[..., 0]

@@ -233,9 +233,8 @@ def _with_twins(
     excused = (np.abs(statistics[chosen, 0]) < chance) & (tested_sources(pool[chosen])[:, 0] >= 0)
     for place in np.flatnonzero(excused & (drop_one > chance)):
         target, source = pool[chosen[place], [TARGET, SOURCE]]
-        others = np.setdiff1d(
-            substitutes[substitutes[:, TARGET] == target, SOURCE], [source, target]
-        )
+        taken = fits[target].chosen[:, SOURCE]
+        others = np.setdiff1d(substitutes[substitutes[:, TARGET] == target, SOURCE], taken)
         others = others[~sparse.series.hidden[others]]
         likeness = np.abs(values[others] @ values[source]) / values.shape[1]
         if likeness.max(initial=0) > TWINS:

@@ -87,6 +87,8 @@ class Series:
     """The frequencies of the seasons that were removed, in cycles a step."""
     curves: "Curves | None" = None
     """Those that each stretch has lost; None once the stretches are no longer the same."""
+    detrending_bias: np.ndarray | None = None
+    """(D, N): what to take off each signal where it is a target; NaN where that is unknown."""
 
     @cached_property
     def channels(self) -> list[str]:
@@ -198,6 +200,7 @@ class Series:
         kept = np.flatnonzero(~unwanted)
         arrays = {name: getattr(self, name)[kept] for name in _BY_SIGNAL}
         signals = [self.signals[index] for index in kept]
+        arrays["detrending_bias"] = None
         return replace(self, signals=signals, notes=[*self.notes, *notes], **arrays)
 
     def with_hidden(self, drivers: np.ndarray) -> "Series":
@@ -212,6 +215,7 @@ class Series:
             raw=np.vstack([self.raw, drivers]),
             scales=np.append(self.scales, np.ones(len(drivers))),
             observed=np.vstack([self.observed, np.ones(drivers.shape, bool)]),
+            detrending_bias=None,
         )
 
     def broken_at(self, columns: list[int]) -> "Series":
@@ -231,6 +235,7 @@ class Series:
             position=self.position[columns],
             notes=[],
             curves=None,
+            detrending_bias=None,
         )
         return part.with_values(self.values.take(columns, axis=1))
 
@@ -257,7 +262,7 @@ class Series:
         values = np.array(
             [s.warp.apply(raw) for s, raw in zip(self.signals, self.raw, strict=True)]
         )
-        plain = replace(self, adjustments=(), curves=None)
+        plain = replace(self, adjustments=(), curves=None, detrending_bias=None)
         return plain.with_values(values)
 
     def sample(self, most: int, pieces: int = 8) -> "Series":

@@ -34,6 +34,8 @@ def usable_rows(series: Series, target: int, terms: np.ndarray, cells: bool = Tr
     Conditioning on a forecast in place of a missing cell would let a bystander stand in for it.
     """
     rows = series.rows(reach(terms)) & series.observed[target]
+    if series.detrending_bias is not None:
+        rows &= ~np.isnan(series.detrending_bias[target])
     if not (cells and series.any_missing):
         return rows
     enough = max(_LEAST_SHARE_OF_ROWS * np.count_nonzero(rows), FEWEST_STEPS)
@@ -57,7 +59,10 @@ def blocks(series: Series, target: int, terms: np.ndarray, rows: np.ndarray) -> 
     first, size = int(rows.argmax()), max(_CELLS_IN_CACHE // len(every), 2048)
     for start in range(first if rows[first] else len(rows), len(rows), size):
         used = rows[start : start + size].astype(float)
-        yield slice(start, start + size), used, columns(series.values, every, used, start)
+        steps, table = slice(start, start + size), columns(series.values, every, used, start)
+        if series.detrending_bias is not None:
+            table[-1] -= np.where(rows[steps], series.detrending_bias[target, steps], 0)
+        yield steps, used, table
 
 
 def centred_gram(

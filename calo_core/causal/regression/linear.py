@@ -16,6 +16,7 @@ from calo_core.causal.regression.basis import (
     spans,
     terms_of,
 )  # fmt: skip
+from calo_core.causal.regression.detrending_bias import biasing_curves, detrend_gram
 from calo_core.causal.regression.gram import lagged_gram
 from calo_core.causal.regression.penalties import BARRED, Penalties
 from calo_core.causal.regression.stepwise import Candidates, Selection, for_each, select
@@ -52,9 +53,12 @@ class LinearSearch:
 
     def __init__(self, series: Series, penalties: Penalties, progress: Progress = silent) -> None:
         depth, self.count = penalties.depth, len(series.signals)
-        short = depth > WORTH_BACKCASTING * series.typical_length()
+        curves = biasing_curves(series)
+        short = depth > WORTH_BACKCASTING * series.typical_length() and not curves
         backcast = max(depth - 2, 0) * short
         self.gram = lagged_gram(series, depth, progress, backcast)
+        if curves:
+            detrend_gram(self.gram, series, curves, depth)
         # A filled cell dilutes a correlation just as much as it adds to the count.
         rows = np.count_nonzero(series.rows(depth - backcast) & series.observed.any(axis=0))
         self.samples = max(rows * series.independent_share, 1)

@@ -14,6 +14,7 @@ from calo_core.causal.regression.basis import (
     TARGET,
     terms_of,
 )  # fmt: skip
+from calo_core.causal.regression.detrending_bias import biasing_curves, with_detrending_bias
 from calo_core.causal.regression.first_order import first_order_terms
 from calo_core.causal.regression.linear import LinearFits, LinearSearch
 from calo_core.causal.regression.penalties import Penalties
@@ -26,6 +27,7 @@ _FACTORS = 2
 
 class SparseFits(NamedTuple):
     series: Series
+    """With its detrending bias."""
     linear: LinearFits
     fits: dict[int, Fit]
     fixed: Penalties
@@ -41,6 +43,8 @@ def sparse_regression(
     learnt = priors.common
     seeds = first_order_terms(series, search.gram, linear) if nonlinear else NO_TERMS
     del search
+    if curves := biasing_curves(series):
+        series = with_detrending_bias(series, curves, linear.equations())
 
     targets = np.arange(len(series.signals))
     start = np.vstack([terms_of(targets, LINE, targets, 1), linear.chosen, seeds])

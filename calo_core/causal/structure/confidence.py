@@ -10,50 +10,50 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 Weights = Mapping[str, Mapping[str, float]]
 """By question and then cue. The cue "" is the constant."""
 
 WEIGHTS: Weights = {
     "real": {
-        "": -3.34,
-        "odds": 0.3,
-        "passes": 1.73,
-        "size": 2.81,
-        "parts": 2.57,
-        "lead": 0.98,
-        "hidden driver": -2.35,
+        "": -3.42,
+        "odds": 0.32,
+        "passes": 1.31,
+        "size": 3.29,
+        "parts": 2.61,
+        "lead": 1.06,
+        "hidden driver": -2.25,
     },
     "direct": {
-        "": -1.36,
-        "size": 6.25,
-        "unadjusted size": 2.75,
-        "standing": 2.74,
-        "chain": -2.65,
-        "fork": -2.62,
-        "share": -2.23,
+        "": -1.11,
+        "size": 6.26,
+        "unadjusted size": 2.62,
+        "standing": 2.46,
+        "chain": -3.13,
+        "fork": -2.74,
+        "share": -1.95,
     },
     "both ways": {
-        "": -6.48,
-        "share": 2.28,
-        "lagged parts": 3.3,
-        "lagged size": 2.89,
-        "at once": -1.71,
-        "quick": 3.29,
+        "": -6.54,
+        "share": 2.37,
+        "lagged parts": 3.32,
+        "lagged size": 3.01,
+        "at once": -1.69,
+        "quick": 3.14,
     },
     "forward": {
-        "parts": 2.98,
-        "surprise": 1.35,
-        "lead": 0.67,
-        "coarse lead": 1.1,
-        "inertia": 1.6,
-        "setting": 5.1,
-        "shape": 0.53,
-        "sparsity": 1.11,
-        "collider": 1.17,
-        "upstream": 1.44,
-        "roughness": -1.54,
+        "parts": 2.75,
+        "surprise": 1.34,
+        "lead": 0.65,
+        "coarse lead": 1.04,
+        "inertia": 1.55,
+        "setting": 5.08,
+        "shape": 0.51,
+        "sparsity": 0.86,
+        "collider": 1.02,
+        "upstream": 1.22,
+        "roughness": -1.49,
     },
 }
 
@@ -74,13 +74,13 @@ class Beliefs(NamedTuple):
         return expit(self.real) * expit(self.direct)
 
     @property
-    def log_confidence(self) -> np.ndarray:
-        backward_only = expit(-self.both_ways) * expit(-self.forward)
-        return (
-            log_expit(self.real)
-            + log_expit(self.direct)
-            + np.log1p(1e-300 - backward_only.clip(max=1 - 1e-12))
-        )
+    def this_way(self) -> np.ndarray:
+        """The chance that a link runs from the source to the target, if there is one."""
+        return 1 - expit(-self.both_ways) * expit(-self.forward)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.linked * self.this_way
 
 
 def read(question: str, forth: np.ndarray, back: np.ndarray, trust: np.ndarray) -> np.ndarray:

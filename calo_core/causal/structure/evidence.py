@@ -50,7 +50,6 @@ class Evidence:
         """With each pair tested beside the target's parents in a (D, D) mask: see `View.given`."""
         plain = self.plain.given(arrows, ~self.has_own)
         full = plain if self.full is self.plain else self.full.given(arrows, ~self.has_own)
-        # Means blur a short delay into the present. Only parents that single steps show count.
         parents = arrows & (plain.tests.clear | plain.skeleton.adjacent | self.has_own)
         coarse = [each.given(parents, each.tests.clear[each.seen] & ~parents) for each in self.coarse]
         views = zip((plain, *coarse), (self.plain, *self.coarse), strict=True)

@@ -113,9 +113,9 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         (s, t): int(tests.twin[s, t])
         for s, t in np.argwhere(arrows & (tests.twin[seen] >= 0)).tolist()
     }
-    log_confidence = beliefs.log_confidence
+    confidence = beliefs.confidence
     for (source, target), twin in twins.items():
-        log_confidence[[source, twin], target] = log_confidence[source, target] - np.log(2)
+        confidence[[source, twin], target] = confidence[source, target] / 2
     return Links(
         scores=np.maximum(speaking.information, 1e-12) / NATS_A_BIT,
         lags=lags,
@@ -124,7 +124,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         n_samples=int(np.count_nonzero(usable)),
         signs=signs,
         model=model,
-        confidence=np.exp(log_confidence),
+        confidence=confidence,
         linked=beliefs.linked,
         log_odds=link_odds(tests.log_factor)[seen],
         same_step=at_once / NATS_A_BIT,

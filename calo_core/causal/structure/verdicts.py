@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.structure.confidence import Beliefs
@@ -13,7 +12,7 @@ from calo_core.data.dataset import lag_text
 LIKELY = 0.4
 """The chance from which a link is drawn. F1 is highest at half of its best value (Lipton et al.
 2014), which is about 0.8."""
-ONE_WAY = 0.7
+ONE_WAY = 2 / 3
 """The chance of a direction from which a link is an arrow, and not a line."""
 
 _WEAK = "They move together within one step, and too little shows which moves first."
@@ -40,7 +39,7 @@ class Verdicts(NamedTuple):
 def decide(beliefs: Beliefs, passes: np.ndarray, likely: float = LIKELY) -> Verdicts:
     """Only a pair that `passes` its test is drawn, so the test still bounds the chance links."""
     linked = (beliefs.linked > likely) & (passes | passes.mT)
-    arrows = linked & passes & ((beliefs.both_ways > 0) | (beliefs.forward > logit(ONE_WAY)))
+    arrows = linked & passes & (beliefs.this_way > ONE_WAY)
     return Verdicts(arrows, linked & ~arrows & ~arrows.mT)
 
 

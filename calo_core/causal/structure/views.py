@@ -99,12 +99,15 @@ class View:
         """
         present, wanted = np.zeros((2, *self.allowed.shape), bool)
         present[self.seen], wanted[self.seen] = parents & again.any(axis=0), again
-        present &= self.skeleton.adjacent
+        # Means blur any short delay into the present.
+        present &= self.skeleton.adjacent | (self.scale > 1)
         if not present.any():
             return self
-        tests = self.lagged.given(present)
-        weaker = wanted & present.any(axis=0) & (tests.log_p > self.tests.log_p)
-        return replace(self, tests=self.tests.where(weaker, tests))
+        found, own = self.lagged.given(present), self.tests
+        tests = own.where(wanted & ~present & present.any(axis=0) & (found.log_p > own.log_p), found)
+        # A parent's past informs its own present, and that must not be counted twice.
+        np.minimum(tests.information, found.information, out=tests.information, where=wanted & present)
+        return replace(self, tests=tests)
 
 
 def coarser_views(
