@@ -34,7 +34,7 @@ from tests.causal.worlds import WORLDS, world
 SHARES = {
     "systems": 1,
     "measured": 0.4,
-    "suites": 0.4,
+    "suites": 0.6,
     "worlds": 1.2,
     "linked": 0.3,
     "unlinked": 0.6,

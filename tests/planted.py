@@ -50,5 +50,5 @@ def every_kind_table(rows=4000):
     tank[1:] += flow[:-1]
     hidden = np.convolve(hidden, 0.8 ** np.arange(30))[:rows]
     moved = {f"s{number}": hidden + rng.normal(size=rows) for number in range(1, 6)}
-    chain = {"pump": pump, "gauge": flow + 0.6 * error, "tank": tank}
+    chain = {"pump": pump, "gauge": flow + 0.3 * error, "tank": tank}
     return pd.DataFrame({"left": left, "right": right + left, **chain, **moved}).round(4)

@@ -133,7 +133,7 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
     cells = channel[sources] * count + channel[targets]
     tries = np.bincount(cells, minlength=count**2).reshape(count, count)
     if tries.max() > 1:
-        aside = [pair in links.echoes for pair in zip(sources, targets, strict=True)]
+        aside = np.array([pair in links.echoes for pair in zip(sources, targets, strict=True)])
         order = np.lexsort(
             (-links.scores[sources, targets], p_values[sources, targets], aside, cells)
         )
@@ -174,11 +174,7 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         parts=spread(links.parts, 0),
         divided_into=links.divided_into,
         scales={scale: spread(seen, False) for scale, seen in links.scales.items()},
-        twins={
-            (own[a], own[b]): own[c]
-            for (a, b), c in links.twins.items()
-            if speaking[a, b]
-        },
+        twins={(own[a], own[b]): own[c] for (a, b), c in links.twins.items() if speaking[a, b]},
         log_odds=spread(links.log_odds),
         same_step=spread(links.same_step),
         detectable=spread(links.detectable),
@@ -188,9 +184,7 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
             if speaking[a, b] or speaking[b, a]
         },
         echoes={
-            (own[a], own[b]): reason
-            for (a, b), reason in links.echoes.items()
-            if speaking[a, b]
+            (own[a], own[b]): reason for (a, b), reason in links.echoes.items() if speaking[a, b]
         },
         hidden_drivers=[
             [data.channels[number] for number in np.unique(channel[group])]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calo_core.causal.inference.robust_variance import Sandwich, sandwich
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression import basis
 from calo_core.causal.regression.basis import FORM, KERNELS, LAG, LINE, SOURCE, TARGET
@@ -19,6 +18,7 @@ from calo_core.causal.regression.least_squares import (
     solve,
     usable_rows,
 )
+from calo_core.causal.regression.robust_variance import Sandwich, sandwich
 from calo_core.causal.simulation import predicted, propagate
 
 
@@ -138,7 +138,7 @@ class Model:
         return self.residuals @ self.residuals.T / np.sqrt(np.outer(freedom, freedom))
 
     def lag_weights(self, target: int) -> np.ndarray:
-        """(lags + 1, source): one equation's weights at lags 0, 1, ..., less curves and products."""
+        """(lags + 1, source): an equation's weights at lags 0, 1, ..., less curves and products."""
         terms, coefficients, *_ = self.equation(target)
         weights = np.zeros((basis.reach(terms) + 1, len(self.series.signals)))
         for (form, source, lag), value in zip(terms[:, 1:4].tolist(), coefficients, strict=True):

@@ -30,7 +30,7 @@ from calo_core.causal.sat_links import AsPrinted, Fitted, Trained, scaled
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.data.wording import absent
-from calo_core.sat.masking import HeldOut, granger_index
+from calo_core.sat.masking import HeldOut, granger_index, steady_share
 from calo_core.sat.temporal_attention import first_guess
 from calo_core.sat.training import train
 from calo_core.sat.verdicts import SURE, Verdict, followed, moving_verdict, steady_verdict
@@ -303,7 +303,8 @@ class Sat:
             held_out = self._held_out(target)
             errors, sources = held_out.errors(), held_out.design.owners
             for source in np.unique(sources[sources >= 0]):
-                index[source, target] = granger_index(held_out.errors(source), errors)
+                both = held_out.errors(source), errors
+                index[source, target] = granger_index(*both) * steady_share(*both)
         return np.where(np.isnan(self.graph.scores), np.nan, self._by_channel(index))
 
     @property

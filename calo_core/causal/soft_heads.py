@@ -58,6 +58,9 @@ def soft_log_factors(series: Series, allowed: np.ndarray, max_lag: int) -> np.nd
             fitted += gram[rows].T @ means[rows]
             votes += attention[:, ~own].sum(axis=1)
         nearby = np.convolve(np.bincount(middle, votes, max_lag), np.full(5, 0.2))[2:-2]
-        lags, kinds = nearby + 3 * usual_lags, np.bincount(kind, votes, len(WIDTHS)) + 2 * usual_kinds
+        lags, kinds = (
+            nearby + 3 * usual_lags,
+            np.bincount(kind, votes, len(WIDTHS)) + 2 * usual_kinds,
+        )
         density = (votes.sum() + 1) / count**2
     return factors

@@ -41,6 +41,12 @@ class HeldOut:
         return self.design.target - (self.coefficients(masked) * self.design.columns).sum(axis=0)
 
 
+def steady_share(masked: np.ndarray, whole: np.ndarray) -> float:
+    """1 - 1 / z^2 of the mean gain (James and Stein): a gain on a few steps is mostly luck."""
+    gains = masked**2 - whole**2
+    return max(1 - len(gains) * gains.var() / (gains.sum() ** 2 + 1e-300), 0)
+
+
 def granger_index(masked: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """ln(sum of squared errors with the mask / without), along the last axis (Geweke 1984)."""
     return np.log((np.vecdot(masked, masked) + 1e-12) / (whole @ whole + 1e-12))

@@ -86,7 +86,7 @@ def network(rng, kind, count, steps):
         first, second = rng.integers(1, 4, 2).tolist()
         lags |= {(0, 1): first, (1, 2): second, (0, 2): first + second}
     if kind == "feedback":
-        lags |= {pair[::-1]: int(rng.integers(1, 4)) for pair in lags if rng.random() < 0.5}
+        lags |= {pair[::-1]: int(rng.integers(1, 6)) for pair in lags if rng.random() < 0.5}
     weights = np.zeros((max(lags.values()) + 2, count, count))
     weights[1] = np.diag(memory)
     for (source, target), lag in lags.items():

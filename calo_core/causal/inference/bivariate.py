@@ -39,8 +39,8 @@ def correlation_of(information: np.ndarray) -> np.ndarray:
 def bivariate(series: Series, pairs: np.ndarray) -> Bivariate:
     """For the pairs of a (D, D) mask. A Cholesky factor holds what each regressor adds in turn."""
     order = min(ORDER, max(1, series.typical_length() // 8))
-    found, used = np.zeros((4, *pairs.shape)), pairs.any(axis=0) | pairs.any(axis=1)
-    rows, signals = max(np.count_nonzero(series.rows(order)), 1), np.flatnonzero(used)
+    found, used = np.zeros((4, *pairs.shape)), np.count_nonzero(pairs | pairs.T, axis=0) > 0
+    rows, signals = max(int(series.rows(order).sum()), 1), np.flatnonzero(used)
     if not len(signals):
         return Bivariate(found[0], found[1], found[2], found[3], order / 2 / rows)
     gram, past = lagged_gram(series.without(~used), order), len(signals) * np.arange(1, order + 1)

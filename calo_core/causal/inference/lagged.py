@@ -6,16 +6,16 @@ import numpy as np
 
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.inference.pair_tests import PairTests, linear_tests, refitted_tests
-from calo_core.causal.inference.robust_variance import (
+from calo_core.causal.preprocessing.series import Series, bartlett_ratios
+from calo_core.causal.regression.basis import LINE, terms_of
+from calo_core.causal.regression.penalties import Penalties
+from calo_core.causal.regression.refit import Fit
+from calo_core.causal.regression.robust_variance import (
     Robust,
     count_returns,
     robust_terms,
     unit_root_ratio,
 )  # fmt: skip
-from calo_core.causal.preprocessing.series import Series, bartlett_ratios
-from calo_core.causal.regression.basis import LINE, terms_of
-from calo_core.causal.regression.penalties import Penalties
-from calo_core.causal.regression.refit import Fit
 from calo_core.causal.regression.sparse import SparseFits, extended, sparse_regression
 from calo_core.causal.regression.stepwise import for_each
 

@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 
 from calo_core.causal.inference.multiple_testing import log_p_value
-from calo_core.causal.inference.robust_variance import PARTS, Robust, robust_statistic
 from calo_core.causal.regression.basis import (
     FORM,
     KERNELS,
@@ -24,6 +23,7 @@ from calo_core.causal.regression.basis import (
 )
 from calo_core.causal.regression.priors import OCCAM
 from calo_core.causal.regression.refit import Fit, tested_sources
+from calo_core.causal.regression.robust_variance import PARTS, Robust, robust_statistic
 from calo_core.causal.regression.sparse import SparseFits
 
 # A set weighs the product of its terms' weights. Those of all sets add up to about a half.
@@ -233,7 +233,8 @@ def _with_twins(
     excused = (np.abs(statistics[chosen, 0]) < chance) & (tested_sources(pool[chosen])[:, 0] >= 0)
     for place in np.flatnonzero(excused & (drop_one > chance)):
         target, source = pool[chosen[place], [TARGET, SOURCE]]
-        taken = fits[target].chosen[:, SOURCE]
+        own = fits[target].chosen
+        taken = [source, target, *own[own[:, LAG] == 0, SOURCE]]
         others = np.setdiff1d(substitutes[substitutes[:, TARGET] == target, SOURCE], taken)
         others = others[~sparse.series.hidden[others]]
         likeness = np.abs(values[others] @ values[source]) / values.shape[1]

@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 
 from calo_core.causal.inference.multiple_testing import log_p_value
-from calo_core.causal.inference.robust_variance import PARTS, part_edges
 from calo_core.causal.preprocessing.series import bartlett_ratios
 from calo_core.causal.regression.penalties import BARRED
+from calo_core.causal.regression.robust_variance import PARTS, part_edges
 from calo_core.causal.regression.stepwise import Candidates, select
 
 SHARE = 0.1

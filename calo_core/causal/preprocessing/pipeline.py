@@ -23,7 +23,7 @@ _SHORTEST_WITH_TREND = 36
 _HIGHEST_DEGREE = 12
 _STEPS_A_DEGREE = 25
 HELD = 0.85
-"""The share of steps that repeat the one before, from which a channel is taken to be set by hand."""
+"""The share of steps that repeat the one before, from which a channel counts as set by hand."""
 _DAYS = {unit: seconds / SECONDS["day"] for unit, seconds in SECONDS.items()}
 _DAYS |= {unit: months * 365.25 / 12 for unit, months in MONTHS.items()}
 _BY_THE_CLOCK = "fixed by the clock alone"
@@ -58,7 +58,7 @@ def adjust(series: Series, data: Dataset, skip: Collection[str] = (), seed: int 
 def _without_runaways(series: Series) -> Series:
     """Set aside a signal whose every change is a fixed multiple of the one before.
 
-    Once it has grown a hundredfold so, its noise is lost beside its path, and any signal with the
+    Once it has grown fiftyfold so, its noise is lost beside its path, and any signal with the
     same rate predicts it.
     """
     away, notes = np.zeros(len(series.signals), bool), []
@@ -66,12 +66,12 @@ def _without_runaways(series: Series) -> Series:
         changes = np.diff(series.values[row])
         before, after = changes[:-1] * series.rows(2)[2:], changes[1:] * series.rows(2)[2:]
         rate = before @ after / (before @ before + 1e-300)
-        exact = rate * (before @ after) > 0.99 * (after @ after)
-        if exact and rate > 100 ** (1 / series.typical_length()):
+        exact = rate * (before @ after) > 0.9 * (after @ after)
+        if exact and rate > 50 ** (1 / series.typical_length()):
             away[row] = True
             notes.append(
-                f"{series.named([row])} grows by about {100 * (rate - 1):.2g}% a step, which drowns "
-                "all that moves it: set aside. Choose earlier steps, or read it as its logarithm."
+                f"{series.named([row])} grows by about {100 * (rate - 1):.2g}% a step, which "
+                "drowns all that moves it: set aside. Choose earlier steps, or its logarithm."
             )
     return series.without(away, *notes)
 

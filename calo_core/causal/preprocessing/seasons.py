@@ -91,7 +91,8 @@ def periods(frequencies: list[float], length: int, calendar: Sequence[float] = (
     A period of the calendar goes before one that was estimated. A week hides behind its days, and
     shows as cycles of 28 h, 21 h and so on.
     """
-    named, left = [], sorted(frequencies)
+    named: list[float] = []
+    left = sorted(frequencies)
     strongest = next((1 / f for f in left if _is_overtone(frequencies[0], f, length)), 0)
     for period in calendar or (strongest, WEEK * strongest):
         own = [

@@ -1,7 +1,7 @@
 """All cases laid end to end: the one form in which every method reads its data."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -243,7 +243,7 @@ class Series:
         """Means over `scale` steps, within each stretch."""
         last = np.flatnonzero(self.age % scale == scale - 1)
         columns = last - np.arange(scale)[:, None]
-        means = sum(self.values.take(each, axis=1) for each in columns) / scale
+        means = reduce(np.add, (self.values.take(each, axis=1) for each in columns)) / scale
         # Curves cost as many degrees of freedom as before, of fewer steps.
         spent = self.curves.size * len(self.stretches()[0]) if self.curves else 0
         share = self.independent_share * max(1 - spent * (scale - 1) / len(self.age), 1 / scale)
@@ -252,7 +252,7 @@ class Series:
             self.observed[:, columns].any(axis=1) if self.any_missing else self.observed[:, last]
         )
         coarse = Series(
-            signals, means, means, self.scales, np.ascontiguousarray(observed), self.age[last] // scale,
+            signals, means, means, self.scales, observed.copy(), self.age[last] // scale,
             self.case[last], self.position[last] // scale, [], self.adjustments, share,
         )  # fmt: skip
         return coarse.with_values(means)

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import expit
 
 from calo_core.causal.inference.bivariate import correlation_of
-from calo_core.causal.inference.robust_variance import SHOWN
 from calo_core.causal.inference.skeleton import SHARE
+from calo_core.causal.regression.basis import SOURCE
 from calo_core.causal.regression.priors import link_odds
+from calo_core.causal.regression.robust_variance import SHOWN
 from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.orientation import FAINT, Orientation
 from calo_core.causal.structure.views import Tested
@@ -20,17 +21,15 @@ from calo_core.causal.structure.views import Tested
 
 class Cues(NamedTuple):
     by_name: dict[str, np.ndarray]
-    noisy: np.ndarray
-    """From 0 to 1: how well the two fit as noisy sensors of one quantity."""
-    too_quick: np.ndarray
-    """From 0 to 1: how surely the source acts between two readings of a slower target."""
+    rivals: dict[str, np.ndarray]
+    """From 0 to 1, each an account of a pair under which the cues for direction mean nothing."""
     paths: np.ndarray
     """The signed sizes of all clear links, those of the hidden drivers included."""
 
     @property
     def trust(self) -> np.ndarray:
-        """Symmetric: the weight of the cues for direction. Either rival can turn all of them."""
-        left = (1 - self.noisy) * (1 - self.too_quick)
+        """Symmetric: the weight of the cues for direction."""
+        left = np.prod([1 - rival for rival in self.rivals.values()], axis=0)
         return np.minimum(left, left.T)
 
 
@@ -99,6 +98,9 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     def echo(size: np.ndarray) -> np.ndarray:
         return fine.either * size / (size + fine.size + FAINT)
 
+    # A noisy or averaged cause needs many lags of itself, and its effect then helps to predict it.
+    fits = full.lagged.sparse.fits
+    own = [np.count_nonzero(fits[row].chosen[:, SOURCE] == row) for row in range(count)]
     # What each of the two sends to its other neighbours, beyond what it receives from them.
     flow = fine.lagged - fine.lagged.T
     net, gross = (each.sum(axis=1, keepdims=True) - each for each in (flow, np.abs(flow)))
@@ -112,7 +114,6 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "passes": vote(np.log(q_values), 1),
         "size": mean([np.sqrt(each.size) for each in views]),
         "unadjusted size": np.sqrt(unadjusted.size),
-        "lagged size": mean([np.sqrt(each.lagged) for each in views]),
         "surprise": mean([each.surprise for each in views]),
         "parts": fine.parts,
         "lagged parts": mean([each.lagged_parts for each in views]),
@@ -122,9 +123,15 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "standing": fine.size / (np.minimum(strongest[:, None], strongest) + FAINT),
         "share": fine.lagged / (fine.size.max(axis=0) + FAINT),
         "at once": at_once,
+        "plain": fine.past / np.maximum(own, 1),
         "quick": fine.past / np.sqrt(np.maximum(past.lag, 1)),
         "upstream": net / (gross + 10 * FAINT),
     }
     periods = series.periods[seen[0]]
-    too_quick = fine.past * fine.either.T * (past.lag < periods) * (periods > 1)
-    return Cues(cues, orientation.noisy, too_quick, paths)
+    rivals = {
+        "one quantity": orientation.noisy,
+        "between readings": fine.past * fine.either.T * (past.lag < periods) * (periods > 1),
+        # With more than a third, right arrows are lost faster than wrong ones.
+        "no model fits": fitting * orientation.misfit / 3,
+    }
+    return Cues(cues, rivals, paths)

@@ -51,7 +51,9 @@ class Evidence:
         plain = self.plain.given(arrows, ~self.has_own)
         full = plain if self.full is self.plain else self.full.given(arrows, ~self.has_own)
         parents = arrows & (plain.tests.clear | plain.skeleton.adjacent | self.has_own)
-        coarse = [each.given(parents, each.tests.clear[each.seen] & ~parents) for each in self.coarse]
+        coarse = [
+            each.given(parents, each.tests.clear[each.seen] & ~parents) for each in self.coarse
+        ]
         views = zip((plain, *coarse), (self.plain, *self.coarse), strict=True)
         if full is self.full and all(new is old for new, old in views):
             return self
@@ -98,7 +100,10 @@ def _time_switches(view: View, method: AdjustingMethod, progress: Progress) -> T
 def _hidden_drivers(series: Series, view: View, seed: int) -> np.ndarray:
     """Sought among the tangled signals and their parents, at the lags that most links have."""
     even = ~series.on_off & (series.periods == 1)
-    linked, adjacent = view.tests.clear & view.allowed & np.outer(even, even), view.skeleton.adjacent
+    linked, adjacent = (
+        view.tests.clear & view.allowed & np.outer(even, even),
+        view.skeleton.adjacent,
+    )
     movable = tangled(linked, adjacent & np.outer(even, even))
     if movable.sum() < FEWEST_MOVED:
         return np.empty((0, len(series.age)))

@@ -60,7 +60,8 @@ def find_hidden_drivers(
 ) -> np.ndarray:
     """(K, N) drivers, one step early. K is 0 unless they account for the data more simply.
 
-    They may move the signals of the mask `movable`. `adjacent` marks the same-step links of the model without any.
+    They may move the signals of the mask `movable`. `adjacent` marks the same-step links of
+    the model without any.
     """
     rng, sample = np.random.default_rng(seed), series.sample(_MOST_STEPS)
     sample = replace(sample, curves=None)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_values
-from calo_core.causal.inference.robust_variance import PARTS, SHOWN
 from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
@@ -22,6 +21,7 @@ from calo_core.causal.regression.basis import (
     terms_of,
 )  # fmt: skip
 from calo_core.causal.regression.priors import link_odds
+from calo_core.causal.regression.robust_variance import PARTS, SHOWN
 from calo_core.causal.structure.confidence import Beliefs, beliefs_of
 from calo_core.causal.structure.cues import Cues, cues_of
 from calo_core.causal.structure.evidence import Evidence
@@ -105,7 +105,10 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         arrows |= passes & ~lines
     speaking, at_once = _speaking(evidence, present, method.alpha)
     model = _model(evidence, speaking.lag, (arrows & passes) | required, lines)
-    tests, views = evidence.full.tests, {1: evidence} | {view.scale: view for view in evidence.coarse}
+    tests, views = (
+        evidence.full.tests,
+        {1: evidence} | {view.scale: view for view in evidence.coarse},
+    )
     usable = series.rows(tests.profile.shape[2]) & series.observed[: len(q)].any(axis=0)
     set_aside = map(tuple, np.argwhere(passes & ~arrows & ~lines & ~required).tolist())
     signs, lags = _moves(model, speaking)
@@ -177,7 +180,8 @@ def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Te
     """The test that gives each pair its delay and sign; and the information within one step.
 
     That is the finest view in which the pair is clear, unless a surer one has a delay beyond its
-    reach. The surer of past and present speaks or, if both are sure, the stronger. The information is that of both together.
+    reach. The surer of past and present speaks or, if both are sure, the stronger.
+    The information is that of both together.
     """
     past, now, lagged = evidence.past, evidence.present, evidence.past.information
     timed = np.outer(evidence.plain.series.on_off, evidence.plain.series.on_off)
@@ -229,9 +233,7 @@ def _profiles(evidence: Evidence, speaking: Tested, drawn: np.ndarray) -> np.nda
     profiles = tests.profile[seen] / (2 * tests.samples[seen][..., None])
     timed = np.outer(series.on_off, series.on_off)[seen]
     profiles[timed] = 0
-    own = np.nonzero(
-        (timed | (speaking.lag != evidence.past.lag)) & drawn & (speaking.lag > 0)
-    )
+    own = np.nonzero((timed | (speaking.lag != evidence.past.lag)) & drawn & (speaking.lag > 0))
     longer = speaking.lag[own].max(initial=0) + 1 - profiles.shape[2]
     if longer > 1:
         profiles = np.pad(profiles, ((0, 0), (0, 0), (0, longer)))
@@ -243,7 +245,9 @@ def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
     """In bits: (z of the threshold + z of 80% power)^2 / 2n, for a lone linear link at lag 1."""
     weight = np.exp(evidence.full.lagged.sparse.fixed.log_weights(terms_of(0, LINE, 0, 1)))
     z = ndtri(0.8) - ndtri(alpha * weight / max(evidence.full.allowed.sum(), 1) / 2)
-    return (z**2 * evidence.full.tests.ratio / (2 * NATS_A_BIT * evidence.full.tests.samples))[evidence.full.seen]
+    return (z**2 * evidence.full.tests.ratio / (2 * NATS_A_BIT * evidence.full.tests.samples))[
+        evidence.full.seen
+    ]
 
 
 def _model(evidence: Evidence, lags: np.ndarray, arrows: np.ndarray, lines: np.ndarray) -> Model:

@@ -1,4 +1,4 @@
-"""Cues for a link's direction that look at the pair alone. Each is positive for source -> target."""
+"""Cues for a link's direction that look at the pair alone. They speak for source -> target."""
 
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ class Orientation(NamedTuple):
     cues: dict[str, np.ndarray]
     noisy: np.ndarray
     """From 0 to 1: how well the two fit as noisy sensors of one quantity."""
+    misfit: np.ndarray
+    """From 0 to 1: how far a link within one step leaves a dependent residual either way."""
 
 
 def orient(evidence: Evidence, pairs: np.ndarray) -> Orientation:
@@ -51,12 +53,15 @@ def orient(evidence: Evidence, pairs: np.ndarray) -> Orientation:
         "roughness": pairs * np.log(1.001 - series.unadjusted().autocorrelation)[:, None] / 4,
         "setting": pairs * -_variety(series)[:, None],
     }
-    cues |= {name: cue[view.seen] for name, cue in _at_once(view.skeleton, view.lagged).items()}
-    return Orientation(cues, _one_quantity(series, view.skeleton.adjacent[view.seen]))
+    shape, sparsity, collider, misfit = (
+        each[view.seen] for each in _at_once(view.skeleton, view.lagged)
+    )
+    cues |= {"shape": shape, "sparsity": sparsity, "collider": collider}
+    return Orientation(cues, _one_quantity(series, view.skeleton.adjacent[view.seen]), misfit)
 
 
 def _one_quantity(series: Series, adjacent: np.ndarray) -> np.ndarray:
-    """The cleaner of two sensors of one lasting quantity predicts the other, whichever is the cause.
+    """Of two sensors of one lasting quantity the cleaner predicts the other, cause or not.
 
     Ranks allow for curved sensors, such as a turbine's power of the wind.
     """
@@ -67,7 +72,7 @@ def _one_quantity(series: Series, adjacent: np.ndarray) -> np.ndarray:
     found = bivariate(sample.with_values(ndtri((ranks + 0.5) / ranks.shape[1])), adjacent)
     memory = correlation_of(np.minimum(found.memory, found.memory.T))
     remaining = correlation_of(found.least) / (memory + FAINT)
-    return np.tanh(4 * memory) * np.exp(-((remaining / STATIC) ** 2))
+    return np.tanh(4 * memory) * np.exp(-((remaining / STATIC) ** 4))
 
 
 def _variety(series: Series, many: int = 200) -> np.ndarray:
@@ -77,9 +82,9 @@ def _variety(series: Series, many: int = 200) -> np.ndarray:
     return np.log(np.minimum(count, many)) / np.log(many)
 
 
-def _at_once(skeleton: Skeleton, lagged: Lagged) -> dict[str, np.ndarray]:
-    """Each is compressed by asinh: on long recordings any flaw of a cue's model makes it large."""
-    shape, sparsity, collider = np.zeros((3, *skeleton.adjacent.shape))
+def _at_once(skeleton: Skeleton, lagged: Lagged) -> tuple[np.ndarray, ...]:
+    """Three cues and the misfit. Any flaw of its model makes a cue large, hence asinh."""
+    shape, sparsity, collider, misfit = np.zeros((4, *skeleton.adjacent.shape))
     residuals, series = lagged.residuals, lagged.sparse.series
     # A link that is straight in the user's units is bent once extreme values are compressed.
     versions = [residuals]
@@ -91,6 +96,7 @@ def _at_once(skeleton: Skeleton, lagged: Lagged) -> dict[str, np.ndarray]:
         forward, backward = min(((dependence(x, y), dependence(y, x)) for x, y in rows), key=min)
         # Chi with 4 degrees is below 3 nineteen times in twenty.
         fits = np.exp(-(max(min(forward, backward) - 3, 0) ** 2) / len(both) / MISFIT**2)
+        misfit[i, j] = misfit[j, i] = 1 - fits
         shape[i, j] = fits * np.arcsinh(backward - forward)
         if fits > 0.01:
             sparsity[i, j] = fits * np.arcsinh(np.clip(sparsity_cue(lagged.sparse, i, j), -10, 10))
@@ -100,7 +106,7 @@ def _at_once(skeleton: Skeleton, lagged: Lagged) -> dict[str, np.ndarray]:
     through = (skeleton.samples * skeleton.correlation**2 > 9) & ~skeleton.adjacent
     np.fill_diagonal(through, False)
     onward = np.minimum(collider.T @ through, collider.max(axis=0)[:, None]) * skeleton.adjacent
-    return {"shape": shape, "sparsity": sparsity, "collider": np.maximum(collider, onward)}
+    return shape, sparsity, np.maximum(collider, onward), misfit
 
 
 def _centred(rows: np.ndarray) -> np.ndarray:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from calo_core.causal.inference.robust_variance import SHOWN
 from calo_core.causal.inference.skeleton import by_part
 from calo_core.causal.method import Links
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.causal.regression.basis import owners
+from calo_core.causal.regression.robust_variance import SHOWN
 from calo_core.data.dataset import Dataset
 
 

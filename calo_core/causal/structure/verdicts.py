@@ -21,6 +21,7 @@ _NOISY = (
     "They follow each other at once, like two sensors of one quantity. The cleaner sensor then "
     "seems to lead, whichever is the cause."
 )
+_MISFIT = "They move together within one step, and neither direction fits the data."
 _SLOW = "{name} has a reading only every {period}, and the link acts within that time."
 _FAINT = "It is faint, or shows in too few parts of the record and at too few time scales."
 _REVERSE = "{target} more likely drives {source}, and this is the echo of that."
@@ -46,10 +47,12 @@ def decide(beliefs: Beliefs, passes: np.ndarray, likely: float = LIKELY) -> Verd
 def why_a_line(series: Series, cues: Cues, pair: tuple[int, int], at_once: bool) -> str:
     for source, target in (pair, pair[::-1]):
         name = series.named([target])
-        if cues.too_quick[source, target] > 0.5:
+        if cues.rivals["between readings"][source, target] > 0.5:
             return _SLOW.format(name=name, period=lag_text(series.periods[target], None))
-    if cues.noisy[pair] > 0.5:
+    if cues.rivals["one quantity"][pair] > 0.5:
         return _NOISY
+    if cues.rivals["no model fits"][pair] > 0.5 / 3:
+        return _MISFIT
     return _WEAK if at_once else _SPLIT
 
 

@@ -83,13 +83,18 @@ class View:
     def past(self) -> Tested:
         own = self.tests
         found = own.log_p, np.maximum(own.information, 0), self.scale * own.lag, own.sign
-        return Tested(*((each * self.allowed)[self.seen] for each in found), own.parts[self.seen])
+        return self._measured(found, own.parts)
 
     @cached_property
     def present(self) -> Tested:
         own = self.skeleton
-        found = own.log_p(), own.information, 0, np.sign(own.correlation)
-        return Tested(*((each * self.allowed)[self.seen] for each in found), own.parts[self.seen])
+        return self._measured(
+            (own.log_p(), own.information, 0, np.sign(own.correlation)), own.parts
+        )
+
+    def _measured(self, found: tuple, parts: np.ndarray) -> Tested:
+        log_p, information, lag, sign = ((each * self.allowed)[self.seen] for each in found)
+        return Tested(log_p, information, lag, sign, parts[self.seen])
 
     def given(self, parents: np.ndarray, again: np.ndarray) -> "View":
         """With the pairs of `again` tested beside the `parents` that act within one step.
@@ -104,9 +109,13 @@ class View:
         if not present.any():
             return self
         found, own = self.lagged.given(present), self.tests
-        tests = own.where(wanted & ~present & present.any(axis=0) & (found.log_p > own.log_p), found)
+        tests = own.where(
+            wanted & ~present & present.any(axis=0) & (found.log_p > own.log_p), found
+        )
         # A parent's past informs its own present, and that must not be counted twice.
-        np.minimum(tests.information, found.information, out=tests.information, where=wanted & present)
+        np.minimum(
+            tests.information, found.information, out=tests.information, where=wanted & present
+        )
         return replace(self, tests=tests)
 
 

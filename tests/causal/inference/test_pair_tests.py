@@ -6,9 +6,9 @@ from scipy.special import logsumexp
 from statsmodels.api import OLS, add_constant
 
 from calo_core.base.progress import silent
-from calo_core.causal.inference import robust_variance
 from calo_core.causal.inference.lagged import Lagged
 from calo_core.causal.preprocessing.gathering import gather
+from calo_core.causal.regression import robust_variance
 from calo_core.causal.regression.least_squares import design
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.causal.regression.priors import OCCAM, _posterior, link_odds

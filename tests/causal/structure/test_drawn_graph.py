@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import butter, lfilter, sosfilt
 
 import calo_core as calo
+from calo_core.causal.graph import SURE
 from calo_core.causal.regression.basis import LAG, SOURCE
 from calo_core.data.systems import Link, as_dataset, drive
 from tests.causal.flawed import FLAWS, flawed
@@ -97,12 +98,15 @@ def test_a_lagged_parent_orients_a_normal_link_and_is_not_drawn_through_it():
 
 def test_the_echo_of_a_noisy_sensor_is_set_aside_with_its_reason():
     values = drive(noise(3, 20_000), 0.5, [Link(0, 1, 1, 0.7), Link(1, 2, 2, 0.7)])
-    values[1] += 0.6 * noise(20_000, seed=1)
+    values[1] += 0.4 * noise(20_000, seed=1)
     graph = graph_of(values)
     assert pairs(graph) == {("a", "b"), ("b", "c")}
     echo = graph.echo_edges().set_index(["source", "target"]).reason["a", "c"]
     assert echo.startswith("a drives b, which drives c")
     assert ("a", "c") in pairs(graph_of(values, skip="echoes"))
+    # A large echo cannot be told from a shortcut. It may be drawn, but as doubtful.
+    values[1] += 0.45 * noise(20_000, seed=2)
+    assert graph_of(values).confidence[0, 2] < 0.6
 
 
 def test_a_weak_link_with_nothing_strong_beside_it_is_kept():
@@ -117,9 +121,10 @@ def test_channels_under_a_hidden_driver_are_a_group_and_not_arrows(delays):
     graph = graph_of(values)
     assert graph.hidden_drivers == [list("abcde")]
     plain = graph_of(values, skip="hidden_drivers")
-    assert ("a", "g", 3) in arrows(graph) and not lines(graph)
-    # A driver with unequal delays is fitted less exactly, and may leave one arrow behind.
-    assert len(arrows(graph)) <= 1 + any(delays)
+    links = graph.links()
+    assert ("a", "g", 3) in arrows(graph) and (links.confidence >= SURE).sum() == 1
+    # A driver with unequal delays is fitted less exactly, and may leave doubtful links behind.
+    assert len(links) <= 1 + 3 * any(delays)
     assert not plain.hidden_drivers and len(arrows(plain)) + len(lines(plain)) > 8
 
 

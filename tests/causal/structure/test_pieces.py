@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 from statsmodels.api import OLS, add_constant
 
@@ -44,6 +42,8 @@ def test_information_and_correlation_are_those_of_the_normal_distribution():
 def test_bivariate_transfer_is_grangers_log_ratio_less_chance():
     values = drive(np.random.default_rng(0).standard_normal((2, 900)), 0.5, [Link(0, 1, 2, 0.4)])
     past = np.lib.stride_tricks.sliding_window_view(values[:, :-1], 4, axis=1)
-    alone, both = (OLS(values[1, 4:], add_constant(x)).fit().ssr for x in (past[1], np.hstack(past)))
+    alone, both = (
+        OLS(values[1, 4:], add_constant(x)).fit().ssr for x in (past[1], np.hstack(past))
+    )
     found = bivariate(gather(as_dataset([values])), ~np.eye(2, dtype=bool))
     assert found.transfer[0, 1] + found.chance == pytest.approx(np.log(alone / both) / 2, rel=1e-4)
