@@ -11,7 +11,7 @@ _HOMES = {
     "CausalGraph": "causal.graph",
     "Knowledge": "causal.knowledge",
     "discover": "causal.discovery",
-    "fit_sat": "causal.sat",
+    "fit_sat": "sat.views",
     "simulate_system": "data.simulator",
     "score_graph": "evaluate.truth",
     "read_truth": "evaluate.truth",

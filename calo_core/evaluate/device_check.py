@@ -12,11 +12,11 @@ from calo_core.base.devices import holding
 from calo_core.base.progress import Progress, silent
 from calo_core.calonet.classifier import CaLoNetClassifier
 from calo_core.calonet.predictor import SMALLER
-from calo_core.causal.sat import fit_sat
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.explain.maps import grad_cam
 from calo_core.explain.trust import correlation
+from calo_core.sat.views import fit_sat
 
 Result = TypeVar("Result")
 

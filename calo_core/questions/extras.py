@@ -87,7 +87,7 @@ def _halves_section(contrast: Contrast) -> Section:
 
 
 def _attention(data: Dataset, graph: CausalGraph, progress: Progress) -> Any:
-    from calo_core.causal.sat import fit_sat
+    from calo_core.sat.views import fit_sat
 
     settings = {name: graph.settings[name] for name in ("max_lag", "alpha", "seed", "knowledge")}
     return fit_sat(data, progress=progress, **settings)

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.sat import Sat
 from calo_core.data.dataset import Dataset
 from calo_core.explain.casebook import open_casebook
 from calo_core.figures.causal.findings import basis, graph_title, links_in_words
@@ -14,6 +13,7 @@ from calo_core.figures.report.document import Section
 from calo_core.questions.lags.captions import delay_table, lags_finding
 from calo_core.questions.lags.figures import delay_figure, lag_check_figure
 from calo_core.questions.sections import call
+from calo_core.sat.views import Sat
 
 if TYPE_CHECKING:
     from calo_core.evaluate.run import Run

@@ -14,7 +14,7 @@ class SparseAttention(AdjustingMethod):
     device: str = "auto"
 
     def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
-        from calo_core.causal.sat_links import sat_links
+        from calo_core.sat.links import sat_links
 
         return sat_links(series, max_lag, self, progress)
 
@@ -29,7 +29,7 @@ class PaperSat(Method):
     device: str = "auto"
 
     def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
-        from calo_core.causal.sat_links import paper_links
+        from calo_core.sat.links import paper_links
 
         return paper_links(series, max_lag, self, progress)
 

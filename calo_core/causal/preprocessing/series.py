@@ -252,7 +252,8 @@ class Series:
             self.observed[:, columns].any(axis=1) if self.any_missing else self.observed[:, last]
         )
         coarse = Series(
-            signals, means, means, self.scales, observed.copy(), self.age[last] // scale,
+            signals, means, means, self.scales, np.array(observed, order="C"),
+           self.age[last] // scale,
             self.case[last], self.position[last] // scale, [], self.adjustments, share,
         )  # fmt: skip
         return coarse.with_values(means)

@@ -13,8 +13,8 @@ from calo_core.figures.causal.findings import is_doubtful, leading_link, main_fi
 from calo_core.figures.graph.drawing import Mark, source_name, timing
 
 if TYPE_CHECKING:
-    from calo_core.causal.sat import Sat
     from calo_core.sat.verdicts import Switch
+    from calo_core.sat.views import Sat
 
 _SWITCHES_NAMED, _MOST_JUDGED = 3, 60
 _AROUND = 20

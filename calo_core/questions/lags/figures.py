@@ -14,7 +14,7 @@ from calo_core.figures.theme import BLUE, GREEN, GREY, ORANGE, SEQUENTIAL, faded
 from calo_core.questions.lags.captions import delay_sentence, step_names, time_axis
 
 if TYPE_CHECKING:
-    from calo_core.causal.sat import Sat
+    from calo_core.sat.views import Sat
 
 _COLUMNS, _FORECAST_STEPS = 300, 80
 _MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}

@@ -19,7 +19,7 @@ from calo_core.ui.text import duration, headline
 from calo_core.ui.work import has_stopped
 
 if TYPE_CHECKING:
-    from calo_core.causal.sat import Sat
+    from calo_core.sat.views import Sat
 
 _METHODS = {"sat": "SAT", "sat-paper": "As in the paper"}
 FIRST_SYSTEM = System(variables=5, steps=600, delays="drifting", strength=0.8)
@@ -82,7 +82,7 @@ def fitted(analysis: Analysis, heading: Any) -> "Sat | None":
                 headline("The training was stopped", data.name)
         return None
     # Imported late, so that the page shows its heading while torch loads.
-    from calo_core.causal.sat import Sat
+    from calo_core.sat.views import Sat
 
     return cached(key, lambda: Sat(data, graph))
 

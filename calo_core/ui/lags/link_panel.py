@@ -19,7 +19,7 @@ from calo_core.ui.state import recall, remember, workspace
 from calo_core.ui.text import escaped
 
 if TYPE_CHECKING:
-    from calo_core.causal.sat import Sat
+    from calo_core.sat.views import Sat
 
 Pair = tuple[int, int]
 _MOST_LISTED = 300

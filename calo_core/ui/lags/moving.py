@@ -40,7 +40,7 @@ def moving_note(graph: CausalGraph, marks: dict[Pair, Mark], selected: Pair | No
 
 def _marks(graph: CausalGraph, key: object) -> dict[Pair, Mark]:
     def find() -> dict[Pair, Mark]:
-        from calo_core.causal.delays import moving_links
+        from calo_core.sat.delays import moving_links
 
         moving = moving_links(graph)
         pairs = ranked_pairs(moving, graph.scores, int(np.sum(moving)))

@@ -23,7 +23,7 @@ from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, fragment, subhead
 
 if TYPE_CHECKING:
-    from calo_core.causal.sat import Sat
+    from calo_core.sat.views import Sat
 
 _RIVALS = {"te": "Transfer entropy", "var": "VAR"}
 _MOST_ROWS = _MOST_STOPS = 2000

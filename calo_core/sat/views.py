@@ -12,7 +12,6 @@ import torch
 from calo_core.base.devices import torch_threads
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.base.parallel import one_blas_thread
-from calo_core.causal.delays import design_of, source_of, without
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.regression.basis import (
@@ -26,10 +25,11 @@ from calo_core.causal.regression.basis import (
     owners,
     terms_of,
 )
-from calo_core.causal.sat_links import AsPrinted, Fitted, Trained, scaled
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.data.wording import absent
+from calo_core.sat.delays import design_of, source_of, without
+from calo_core.sat.links import AsPrinted, Fitted, Trained, scaled
 from calo_core.sat.masking import HeldOut, granger_index, steady_share
 from calo_core.sat.temporal_attention import first_guess
 from calo_core.sat.training import train

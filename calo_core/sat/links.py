@@ -14,15 +14,15 @@ import torch
 from calo_core.base.devices import choose_device, holding, torch_threads
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, within
-from calo_core.causal.delays import MOST_CELLS
 from calo_core.causal.method import Links
 from calo_core.causal.methods.sat import PaperSat, SparseAttention
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.realignment import Heads, Search, realigned
-from calo_core.causal.soft_heads import soft_log_factors
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links, weigh
+from calo_core.sat.delays import MOST_CELLS
 from calo_core.sat.paper import PaperFindings, PaperModel, fit_paper
+from calo_core.sat.realignment import Heads, Search, realigned
+from calo_core.sat.soft_heads import soft_log_factors
 
 MOST_CHANNELS, MOST_LAGS, MOST_STEPS, _FEWEST_STEPS = 300, 250, 50_000, 30
 _STRETCHES = 24

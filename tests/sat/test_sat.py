@@ -6,8 +6,8 @@ import pytest
 
 import calo_core as calo
 from calo_core.causal import sat_links
-from calo_core.causal.delays import moving_links
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, simulate
+from calo_core.sat.delays import moving_links
 from tests.causal.pitfalls import pitfall
 
 

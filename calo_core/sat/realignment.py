@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from calo_core.base.progress import Progress
-from calo_core.causal.delays import design_of, source_of, without
 from calo_core.causal.inference.pair_tests import refitted_tests
 from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.causal.regression.basis import LINE, SOURCE, terms_of
@@ -16,6 +15,7 @@ from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.regression.robust_variance import robust_statistic, robust_terms
 from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.views import View
+from calo_core.sat.delays import design_of, source_of, without
 from calo_core.sat.temporal_attention import (
     BOTH_SIDES,
     Design,
