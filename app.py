@@ -14,6 +14,7 @@ def main() -> None:
             st.Page(
                 "pages/causal_graph.py", title="Causal graph", icon=":material/hub:", default=True
             ),
+            st.Page("pages/effects.py", title="Effects", icon=":material/trending_up:"),
             st.Page("pages/lags.py", title="Lags", icon=":material/timelapse:"),
             st.Page("pages/root_causes.py", title="Root causes", icon=":material/troubleshoot:"),
             st.Page("pages/train.py", title="Train", icon=":material/model_training:"),

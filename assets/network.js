@@ -9,6 +9,7 @@ const MARKUP = `
       <label><input type="radio" name="labels" value="none">No labels</label>
     </span>
     <label class="tick echoes" title="Pairs that pass the test, but are unlikely to be direct links"><input type="checkbox"><span></span></label>
+    <label class="tick hidden" title="The arrows from hidden drivers"><input type="checkbox">Hidden</label>
     <label class="tick failed"><input type="checkbox">Failed the test</label>
   </div>
   <div class="canvas" role="img"></div>
@@ -28,6 +29,7 @@ function loadVis() {
 }
 
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const TICKS = { failed: "failed", echoes: "echo", hidden: "hidden driver" }; // the kind each shows
 const LEGIBLE = 0.85; // of the usual size of text
 const OUTLINED = 45; // the most names that get an outline, which is slow to draw
 
@@ -62,7 +64,7 @@ class LiveGraph {
     };
     range.onchange = () => change({ stop: range.valueAsNumber });
     this.part(".choice").onchange = (event) => change({ labels: event.target.value });
-    for (const tick of ["failed", "echoes"]) {
+    for (const tick of Object.keys(TICKS)) {
       this.part(`.${tick}`).onchange = (event) => change({ [tick]: event.target.checked });
     }
     network.on("dragEnd", ({ nodes: [node] }) => {
@@ -126,11 +128,11 @@ class LiveGraph {
     this.part(".remark").textContent = remark;
     this.part(`[value=${view.labels}]`).checked = true;
     this.part(".sure").hidden = !links.some(({ labels }) => labels.confidence);
-    this.part(".failed").hidden = !count("failed");
-    this.part(".echoes").hidden = !count("echo");
+    for (const [tick, kind] of Object.entries(TICKS)) {
+      this.part(`.${tick}`).hidden = !count(kind);
+      this.part(`.${tick} input`).checked = view[tick];
+    }
     this.part(".echoes span").textContent = `Set aside (${count("echo")})`;
-    this.part(".echoes input").checked = view.echoes;
-    this.part(".failed input").checked = view.failed;
     this.part(".bars").replaceChildren(
       ...slider.bars.map((height) => element("i", { style: `height: ${100 * height}%` })),
     );
@@ -198,15 +200,15 @@ class LiveGraph {
   // Touches only the links that change, and never a node.
   refresh() {
     const { edges, frames, slider } = this.data;
-    const { stop, labels, failed, echoes } = this.view;
-    const ticked = { failed, echo: echoes };
+    const { stop, labels, echoes } = this.view;
+    const unticked = Object.keys(TICKS).flatMap((tick) => (this.view[tick] ? [] : TICKS[tick]));
     this.root.classList.toggle("no-echoes", !echoes);
     const [frame, threshold] = slider.frames ? [stop, 0] : [0, slider.values[stop]];
     const changes = [];
     let shown = 0;
     for (const { id } of edges) {
       const link = frames[frame][id];
-      const hidden = !link || link.score <= threshold || ticked[link.kind] === false;
+      const hidden = !link || (link.score <= threshold && !link.lasting) || unticked.includes(link.kind);
       const label = hidden ? "" : (link.labels[labels] ?? "");
       this.labels.set(id, label);
       const state = hidden ? "hidden" : `${frame} ${label}`;

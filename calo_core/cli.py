@@ -2,7 +2,7 @@
 
 import runpy
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,29 +10,22 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import DASHBOARD
 from calo_core.base.parallel import rest_idle_threads
 from calo_core.commands.bench import bench
-from calo_core.commands.causes import causes
 from calo_core.commands.check_gpu import check_gpu
-from calo_core.commands.effects import effects
 from calo_core.commands.explain import explain
 from calo_core.commands.graph import graph
 from calo_core.commands.inspect import inspect
+from calo_core.commands.options import GroupedHelp
 from calo_core.commands.predict import predict
+from calo_core.commands.question import command_of
 from calo_core.commands.report import report
-from calo_core.commands.spectra import spectra
 from calo_core.commands.train import train
+from calo_core.questions.registry import QUESTIONS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(inspect)
-app.command()(graph)
-app.command()(effects)
-app.command()(spectra)
-app.command()(causes)
-app.command()(train)
-app.command()(predict)
-app.command()(explain)
-app.command()(report)
-app.command()(bench)
-app.command()(check_gpu)
+questions = map(command_of, QUESTIONS.values())
+command: Any
+for command in (inspect, graph, *questions, train, predict, explain, report, bench, check_gpu):
+    app.command(cls=GroupedHelp)(command)
 
 
 @app.callback(invoke_without_command=True)

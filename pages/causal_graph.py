@@ -4,116 +4,96 @@ from functools import partial
 
 import streamlit as st
 
-from calo_core.base.errors import CaloError
 from calo_core.causal.diagnosis import is_thin
-from calo_core.figures.causal.findings import (
-    basis,
-    drivers_finding,
-    graph_title,
-    kind_sentences,
-    main_finding,
-)
-from calo_core.ui.causal.answers import with_model
-from calo_core.ui.causal.check_tab import check_tab
-from calo_core.ui.causal.compare_tab import compare_tab
-from calo_core.ui.causal.controls import analysis_controls
-from calo_core.ui.causal.drivers_tab import drivers_tab
-from calo_core.ui.causal.frequency_tab import frequency_tab
-from calo_core.ui.causal.hints import hints_panel
+from calo_core.figures.causal import findings
+from calo_core.questions.spectra.bands import Rhythms
+from calo_core.ui import widgets
+from calo_core.ui.answers import answered, question_tab, result_of, show_answer, tabs_of
+from calo_core.ui.cache import cached
+from calo_core.ui.causal import selection
+from calo_core.ui.causal.band import band_control
+from calo_core.ui.causal.changes_tab import changes_tab
+from calo_core.ui.causal.controls import analysis_controls, found_graph, with_model
+from calo_core.ui.causal.hints import hints_panel, self_check_note
 from calo_core.ui.causal.knowledge import input_question, knowledge_notes, node_action
 from calo_core.ui.causal.link_panel import link_panel
 from calo_core.ui.causal.links_tab import links_tab
-from calo_core.ui.causal.selection import (
-    clicked_link,
-    focus_control,
-    follow_click,
-    scroll_after_click,
-    selected_link,
-)
-from calo_core.ui.causal.time_tab import time_tab
-from calo_core.ui.causal.what_if_tab import what_if_tab
-from calo_core.ui.data.upload import open_question, upload_control
+from calo_core.ui.data.upload import upload_control
+from calo_core.ui.export import show
 from calo_core.ui.lags.moving import look_for_moving_delays, moving_marks, moving_note
 from calo_core.ui.network import live_graph
-from calo_core.ui.state import current_data, open_tab
-from calo_core.ui.text import duration, headline, notes, problems_shown
-from calo_core.ui.work import has_stopped
+from calo_core.ui.state import current_data
+from calo_core.ui.text import headline, notes, problems_shown
 
-data = current_data()
-heading = st.empty()
-with st.container(horizontal=True, vertical_alignment="center"):
+data, heading = current_data(), st.empty()
+with widgets.row():
     analysis = analysis_controls(data)
-    focus = focus_control(analysis.data.channels)
+    band = band_control(Rhythms(analysis.data.step))
+    focus = selection.focus_control(analysis.data.channels)
     st.space("stretch")
-    # A new key after each upload closes the popover over the new graph.
-    key = f"open-{st.session_state.get('uploads_made', 0)}"
-    with st.popover("Open a file", icon=":material/upload_file:", key=key):
+    with widgets.menu("Open a file", "upload_file", key=f"open-{widgets.fresh_key('upload')}"):
         upload_control()
+graph = found_graph(analysis, heading)
 
-with st.container():
-    open_question()
-    try:
-        graph = analysis.graph()
-    except CaloError:
-        with heading:
-            headline("No graph can be drawn", data.name)
-        raise
-if graph is None:
-    wait = f"takes roughly {duration(analysis.seconds)}, and goes on if you leave the page."
-    with heading:
-        if has_stopped("graph"):
-            headline("The search for links was stopped", f"{data.name} · It {wait}")
-        else:
-            headline("Looking for links", f"{data.name} · This {wait}")
-    st.stop()
-with heading:
-    finding = main_finding(graph) if focus is None else drivers_finding(graph, focus)
-    headline(finding, f"{data.name} · {basis(graph)}")
+shown, key, rhythm = graph, analysis.key, None
+title = findings.graph_title(graph, data.name)
+finding = findings.main_finding(graph) if focus is None else findings.drivers_finding(graph, focus)
+with st.container(), problems_shown():
+    if band and (fitted := with_model(analysis, graph)):
+        rhythm = answered("frequency", analysis, fitted, band=band)
+    if rhythm and fitted:
+        spectra, key = result_of("frequency", analysis, fitted), (str(key), str(band))
+        shown = cached(("band", key), lambda: spectra.band(band))
+        finding = title = rhythm.sentence
+headline(finding, f"{data.name} · {rhythm.detail if rhythm else findings.basis(graph)}", heading)
 
+clicked = selection.clicked_link(graph, focus)
 # Beside an empty graph, why it is empty matters more than a pair that the user has not asked for.
-why_first = is_thin(graph) and not graph.drawn().any() and not clicked_link(graph, focus)
-link = None if why_first else selected_link(graph, focus)
-picture, evidence = st.columns([2, 1], gap="large")
+why_first = is_thin(graph) and not graph.drawn().any() and not clicked
+link = clicked if why_first or rhythm else selection.selected_link(graph, focus)
+picture, evidence = widgets.halves([2, 1])
 with picture:
     view, _ = live_graph(
-        graph,
-        analysis.key,
-        "graph",
-        graph_title(graph, data.name),
+        shown,
+        key,
+        "band" if rhythm else "graph",
+        title,
         focus=focus,
         marks=(marks := moving_marks(graph, analysis.key)),
         selected=link,
-        on_click=partial(follow_click, graph.channels),
+        on_click=partial(selection.follow_click, graph.channels),
+        like=spectra.graph if rhythm else None,
     )
     moving_note(graph, marks, link)
-    notes([*knowledge_notes(graph), *kind_sentences(graph), *graph.notes])
-with evidence, st.container(key="evidence"):
-    if focus is not None:
-        node_action(graph.channels[focus])
-    else:
+    usual = [*knowledge_notes(graph), *findings.kind_sentences(graph), *graph.notes]
+    notes([*rhythm.notes, *usual] if rhythm else usual)
+    with problems_shown():
+        self_check_note(analysis, graph)
+with evidence:
+    if rhythm:
+        show(rhythm.figures["spectra"], "spectra")
+    elif focus is None:
         input_question(graph)
-    clicked = bool(clicked_link(graph, focus))
-    stability = link_panel(analysis, graph, *link, clicked) if link else None
+    else:
+        asked = {"target": graph.channels[focus], "threshold": view.threshold}
+        if drivers := answered("drivers", analysis, graph, **asked):
+            show_answer(drivers)
+        node_action(graph.channels[focus])
+    with st.container(key="evidence"):
+        stability = link_panel(analysis, graph, link, bool(clicked)) if link else None
 if is_thin(graph):
     with evidence if why_first else picture:
         hints_panel(analysis, graph)
 
-tabs = ["Links", "Drivers", "What if", "Frequency", "Over time", "Compare", "Self-check"]
+
+def links() -> None:
+    links_tab(shown, view.threshold, focus, stability)
+    if focus is None and not rhythm and graph.holds().any():
+        question_tab("drivers", analysis, graph, threshold=view.threshold)
+
+
 with st.container(key="views"):
-    label, tab = open_tab("graph.tab", tabs)
-scroll_after_click()
-with tab, problems_shown():
-    if label == "Links":
-        links_tab(graph, view.threshold, focus, stability)
-    elif label == "Drivers":
-        drivers_tab(graph, view.threshold, focus)
-    elif label in ("What if", "Frequency"):
-        if fitted := with_model(analysis, graph):
-            (what_if_tab if label == "What if" else frequency_tab)(analysis, fitted)
-    elif label == "Over time":
-        time_tab(analysis, graph)
-    elif label == "Compare":
-        compare_tab(analysis, graph.notes)
-    else:
-        check_tab(analysis, graph)
+    views = {"Links": links, "Changes": lambda: changes_tab(analysis, graph, band)}
+    widgets.open_tab("graph.tab", views | tabs_of("graph", analysis, graph))
+selection.scroll_after_click()
 look_for_moving_delays(graph, analysis.key)

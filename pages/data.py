@@ -16,8 +16,9 @@ from calo_core.ui.data.upload import (
     upload_control,
 )
 from calo_core.ui.data.uploads_tab import UPLOADS, uploads_tab
-from calo_core.ui.state import close_data, current_data, open_tab, workspace
+from calo_core.ui.state import close_data, current_data, workspace
 from calo_core.ui.text import escaped, headline, notes, subhead
+from calo_core.ui.widgets import open_tab
 
 try:
     data = current_data()
@@ -56,6 +57,4 @@ if data.labels is None or not health.classes:
 if data.reading is None or not workspace().files:
     del views[READING]
 with main:
-    label, tab = open_tab("data.tab", list(views))
-    with tab:
-        views[label]()
+    open_tab("data.tab", views)

@@ -1,5 +1,6 @@
 """Why: heatmaps of the evidence, compared across cases, classes and runs."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import streamlit as st
@@ -11,9 +12,10 @@ from calo_core.ui.explain import comparing, runs, tabs
 from calo_core.ui.explain.options import frame_options, method_options
 from calo_core.ui.explain.subject import Pending, open_subject
 from calo_core.ui.export import show
-from calo_core.ui.state import current_data, kept, open_tab
-from calo_core.ui.text import headline, notes, problems_shown, subhead
+from calo_core.ui.state import current_data
+from calo_core.ui.text import headline, notes, subhead
 from calo_core.ui.train.starter import is_for, is_training
+from calo_core.ui.widgets import QUIET, open_tab, row, switch
 from calo_core.ui.work import has_stopped
 
 data, training, records = current_data(), is_training(), saved_runs()
@@ -25,18 +27,11 @@ if run is None or (training and is_for(data)):
 
 source, rivals = fitting[run].source, runs.rivals_of(run, fitting, data)
 heading = st.empty()
-with st.container(horizontal=True, vertical_alignment="center"):
-    modes = [mode for mode in comparing.MODES if mode != "runs" or rivals]
-    mode = st.segmented_control(
-        "Compare",
-        modes,
-        format_func=comparing.MODES.__getitem__,
-        required=True,
-        label_visibility="collapsed",
-        **kept("explain.mode", modes[0], among=modes),
-    )
+with row():
+    modes = {mode: text for mode, text in comparing.MODES.items() if mode != "runs" or rivals}
+    mode = switch("Compare", "explain.mode", modes, **QUIET)
     controls = st.container(horizontal=True)
-with st.container(horizontal=True, vertical_alignment="center"):
+with row():
     picks = st.container(horizontal=True)
     options = st.popover("Run and options", icon=":material/tune:")
 with options:
@@ -49,8 +44,9 @@ with st.container():
         with options:
             subject = frame_options(subject)
         if mode == "averages":
-            with heading:
-                headline("Where each class's evidence usually lies", basis(subject.book, method))
+            headline(
+                "Where each class's evidence usually lies", basis(subject.book, method), heading
+            )
             tabs.class_averages(subject)
             st.stop()
         with picks:
@@ -62,8 +58,7 @@ with st.container():
         else:
             subject = comparing.compare_runs(subject, controls, rivals, data)
         if not subject.chosen:
-            with heading:
-                headline("Choose what to compare", "Pick from the list, or press a button.")
+            headline("Choose what to compare", "Pick from the list, or press a button.", heading)
             st.stop()
         view = explained_view("maps", subject)
     except Pending:
@@ -74,8 +69,7 @@ with st.container():
                 headline("Weighing the evidence", "It goes on if you switch page or refresh.")
         st.stop()
 
-with heading:
-    headline(finding(view.panels[0], subject.frame), basis(subject.book, method))
+headline(finding(view.panels[0], subject.frame), basis(subject.book, method), heading)
 with st.container():
     caption = f"{view.detail} Drag to zoom all; double-click to reset."
     show(view.figure, "comparison", caption=caption)
@@ -86,15 +80,17 @@ with st.container():
         subhead(sought.figure.title, "Typical cases of the other classes, on a scale of their own.")
         show(sought.figure, "sought")
 
-within = {
-    "Local correlations": tabs.local_tab,
-    "Causal links": tabs.links_tab,
-    "Second opinions": tabs.opinions_tab,
-    "Can I trust this map?": tabs.trust_tab,
+
+def of_one(tab: Callable[..., None]) -> Callable[[], None]:
+    return lambda: tab(tabs.one_of(subject, view.panels))
+
+
+views = {
+    "Local correlations": of_one(tabs.local_tab),
+    "Causal links": of_one(tabs.links_tab),
+    "Second opinions": of_one(tabs.opinions_tab),
+    "Can I trust this map?": of_one(tabs.trust_tab),
+    "Channels": lambda: tabs.channels_tab(subject),
 }
-label, tab = open_tab("explain.tab", [*within, "Channels"])
-with tab, problems_shown(), suppress(Pending):
-    if label in within:
-        within[label](tabs.one_of(subject, view.panels))
-    else:
-        tabs.channels_tab(subject)
+with suppress(Pending):
+    open_tab("explain.tab", views)

@@ -4,114 +4,86 @@ from functools import partial
 
 import streamlit as st
 
-from calo_core.base.errors import CaloError
 from calo_core.evaluate.truth import score_graph
 from calo_core.figures.causal.findings import basis, graph_title, kind_sentences
 from calo_core.questions.lags.captions import delay_marks, delay_table, lags_finding
 from calo_core.questions.lags.rivals import VERDICT_COLORS, missed_marks
+from calo_core.ui import widgets
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.knowledge import knowledge_notes
-from calo_core.ui.data.upload import open_question
-from calo_core.ui.lags import tabs
-from calo_core.ui.lags.controls import (
-    current_system,
-    fitted,
-    model_controls,
-    papers_system,
-    simulator_control,
-)
-from calo_core.ui.lags.link_panel import chosen_link, follow_click, link_panel
-from calo_core.ui.lags.truth import (
-    current_truth,
-    papers_result,
-    ranking_view,
-    truth_scores,
-    truth_upload,
-)
+from calo_core.ui.causal.selection import scroll_after_click
+from calo_core.ui.lags import controls, link_panel, tabs, truth
 from calo_core.ui.network import live_graph
-from calo_core.ui.state import current_data, kept, open_tab
-from calo_core.ui.text import headline, notes, problems_shown
+from calo_core.ui.state import current_data, kept
+from calo_core.ui.text import headline, notes
 
 data = current_data()
-truth = current_truth(data)
-heading = st.empty()
-with st.container(horizontal=True, vertical_alignment="center"):
-    analysis = model_controls(data)
-    asked = truth is not None and bool(truth.upload or current_system())
-    marked = truth is not None and st.toggle("Mark the true links", **kept("lags.marked", asked))
+known, heading = truth.current_truth(data), st.empty()
+with widgets.row():
+    chooser = st.container(width="content")
+    analysis = controls.model_controls(data)
+    asked = known is not None and bool(known.upload or controls.current_system())
+    marked = known is not None and st.toggle("Mark the true links", **kept("lags.marked", asked))
     st.space("stretch")
-    simulator_control()
+    controls.simulator_control()
+sat = controls.fitted(analysis, heading)
 
-with st.container():
-    open_question()
-    try:
-        sat = fitted(analysis, heading)
-    except CaloError:
-        with heading:
-            headline("No model can be fitted", data.name)
-        raise
-if sat is None:
-    st.stop()
 graph, kinds = sat.graph, None
 finding, detail = lags_finding(sat), basis(graph)
 delays = cached(("delays", analysis.key), partial(delay_table, sat)) if graph.alpha else None
 marks = {} if delays is None else delay_marks(sat, delays)
-if truth and marked:
-    verdicts = score_graph(graph, truth.links).verdicts()
+if known and marked:
+    verdicts = score_graph(graph, known.links).verdicts()
     kinds = {name.capitalize(): (mask, VERDICT_COLORS[name]) for name, mask in verdicts.items()}
-    marks |= missed_marks(graph, truth.links, verdicts["missed"])
+    marks |= missed_marks(graph, known.links, verdicts["missed"])
     detail += " " + ", ".join(f"{mask.sum()} {name}" for name, mask in verdicts.items()) + "."
 # The paper's set-up is too short for most links to pass a test. It is about their order.
 with st.container():
-    if truth and (system := papers_system()) and (graphs := tabs.rival_graphs(analysis, graph)):
-        ranking_view(graphs, truth)
-        if result := papers_result(system, graph.method):
-            finding, detail = result[0], f"{result[1]} {detail}"
-with heading:
-    headline(finding, f"{data.name} · {detail}")
+    system = controls.papers_system()
+    if known and system and (graphs := tabs.rival_graphs(analysis, graph)):
+        truth.ranking_view(graphs, known)
+        finding, detail = truth.papers_result(system, graph.method) or (finding, detail)
+headline(finding, f"{data.name} · {detail}", heading)
 
-link = chosen_link(graph)
+link = link_panel.chosen_link(graph)
 names = [graph.channels[end] for end in link]
-picture, lags = st.columns([3, 2], gap="large")
-with picture:
-    live_graph(
-        graph,
-        (analysis.key, marked, truth and truth.upload),
-        "sat",
-        graph_title(graph, data.name),
-        kinds=kinds,
-        marks=marks,
-        selected=link,
-        on_click=partial(follow_click, graph.channels),
-    )
+with chooser:
+    link_panel.link_control(graph, link)
+attention, lags = st.container(key="evidence").columns([1, 1], gap="large")
+with attention:
+    link_panel.attention_panel(sat, analysis.key, *names)
 with lags:
-    link_panel(sat, analysis.key, link)
+    link_panel.delay_panel(sat, analysis.key, link)
 # The paper's weakness belongs on the first screen, where its shorter panel leaves room.
-with picture if graph.alpha else lags:
+with st.container() if graph.alpha else lags:
     notes([*knowledge_notes(graph), *kind_sentences(graph), *graph.notes])
 
-labels = [
-    "Delays",
-    "Attention",
-    "Causation matrix",
-    "Forecasts",
-    "Three methods",
-    "Against the truth",
-]
-label, tab = open_tab("lags.tab", labels)
-with tab, problems_shown():
-    if label == "Delays":
-        tabs.delays_tab(delays, int(graph.holds().sum()))
-    elif label == "Attention":
-        tabs.attention_tab(sat, analysis.key, *names)
-    elif label == "Causation matrix":
-        tabs.causation_tab(sat)
-    elif label == "Forecasts":
-        tabs.forecast_tab(sat, *names)
-    elif label == "Three methods":
-        if graphs := tabs.rival_graphs(analysis, graph):
-            tabs.methods_tab(graphs)
-    else:
-        if truth and (graphs := tabs.rival_graphs(analysis, graph)):
-            truth_scores(graphs, truth, analysis.key)
-        truth_upload(data, truth)
+
+def links() -> None:
+    picture, listing = widgets.halves()
+    with picture:
+        key, title = (analysis.key, marked, known and known.upload), graph_title(graph, data.name)
+        follow = partial(link_panel.follow_click, graph.channels)
+        live_graph(
+            graph, key, "sat", title, kinds=kinds, marks=marks, selected=link, on_click=follow
+        )
+    with listing:
+        tabs.delays_table(delays, int(graph.holds().sum()))
+
+
+def against_the_truth() -> None:
+    if known and (graphs := tabs.rival_graphs(analysis, graph)):
+        truth.truth_scores(graphs, known, analysis.key)
+    truth.truth_upload(data, known)
+
+
+views = {
+    "Delays": links,
+    "Between channels": lambda: tabs.channels_tab(sat, analysis.key),
+    "Causation matrix": lambda: tabs.causation_tab(sat),
+    "Forecasts": lambda: tabs.forecast_tab(sat, *names),
+    "Three methods": lambda: tabs.methods_tab(analysis, graph),
+    "Against the truth": against_the_truth,
+}
+widgets.open_tab("lags.tab", views)
+scroll_after_click()

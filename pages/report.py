@@ -7,6 +7,7 @@ from calo_core.ui.causal.controls import analysis_controls
 from calo_core.ui.report import chosen_sections, download_controls, outline
 from calo_core.ui.state import current_data
 from calo_core.ui.text import headline
+from calo_core.ui.widgets import row
 
 data = current_data()
 headline(
@@ -14,14 +15,9 @@ headline(
     "One file that opens offline, with the findings, figures, settings and the code that repeats "
     "them. The graph keeps your settings and threshold.",
 )
-with st.container(horizontal=True, vertical_alignment="center"):
+with row():
     analysis = analysis_controls(data)
-    downloads = st.container(
-        key="report-downloads",
-        horizontal=True,
-        horizontal_alignment="right",
-        vertical_alignment="center",
-    )
+    downloads = row(key="report-downloads", horizontal_alignment="right")
 choices, contents = st.columns([1, 3], gap="large")
 with choices:
     sections = chosen_sections(data, analysis)

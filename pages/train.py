@@ -1,15 +1,18 @@
 """Which class is this recording: train CaLoNet, judge it, and predict with it."""
 
+from functools import partial
+
 import streamlit as st
 
 from calo_core.runs.saved import saved_runs
 from calo_core.ui.export import show
-from calo_core.ui.state import current_data, open_tab
+from calo_core.ui.state import current_data
 from calo_core.ui.text import headline, problems_shown
 from calo_core.ui.train import results, starter
 from calo_core.ui.train.controls import device_note, settings_control
 from calo_core.ui.train.predict_tab import predict_tab
 from calo_core.ui.train.runs_tab import runs_tab
+from calo_core.ui.widgets import open_tab, row
 
 data = current_data()
 training = starter.is_training()
@@ -18,7 +21,7 @@ own = (id for id, record in records.items() if record.source.is_of(data))
 run = starter.chosen_run(records) or next(own, None)
 
 heading, settings = st.empty(), None
-with st.container(horizontal=True, vertical_alignment="center"):
+with row():
     if starter.is_labelled(data):
         button = st.container(width="content")
         settings = settings_control(data)
@@ -34,42 +37,36 @@ with st.container():
 
 with st.container(), problems_shown():
     if training:
-        with heading:
-            headline(
-                "Training CaLoNet", f"{starter.subject()} · It goes on if you leave or refresh."
-            )
+        headline(
+            "Training CaLoNet",
+            f"{starter.subject()} · It goes on if you leave or refresh.",
+            heading,
+        )
     elif run is not None:
         finding, detail = records[run].summary()
-        with heading:
-            headline(finding, f"{records[run].source.name} · {detail}")
+        headline(finding, f"{records[run].source.name} · {detail}", heading)
         results.overview(run, records[run], data)
     elif settings is not None:
         sentence, detail, picture = results.plan(data, settings)
-        with heading:
-            headline(sentence, detail)
+        headline(sentence, detail, heading)
         show(picture, "split")
     else:
-        with heading:
-            headline(
-                "Training needs cases with class labels",
-                f"{data.name} has none. Try an example, or load your own on the Data page.",
-            )
+        headline(
+            "Training needs cases with class labels",
+            f"{data.name} has none. Try an example, or load your own on the Data page.",
+            heading,
+        )
 
 with st.container(), problems_shown():
     if run is not None and not training:
-        labels = ["Classes and mistakes", "Learning curves", "Ablations", "Predict", "Saved runs"]
-        label, tab = open_tab("train.tab", labels)
-        with tab, problems_shown():
-            if label == "Classes and mistakes":
-                results.classes_tab(records[run])
-            elif label == "Learning curves":
-                results.curves_tab(records[run])
-            elif label == "Ablations":
-                results.ablations_tab(run, records[run], data)
-            elif label == "Predict":
-                predict_tab(run, records[run], data)
-            else:
-                runs_tab(records, run)
+        views = {
+            "Classes and mistakes": partial(results.classes_tab, records[run]),
+            "Learning curves": partial(results.curves_tab, records[run]),
+            "Ablations": partial(results.ablations_tab, run, records[run], data),
+            "Predict": partial(predict_tab, run, records[run], data),
+            "Saved runs": partial(runs_tab, records, run),
+        }
+        open_tab("train.tab", views)
     elif not training:
         runs_tab(records, None)
 

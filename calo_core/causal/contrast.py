@@ -140,7 +140,7 @@ def compare_periods(
     ]
     whole = all(isinstance(end, Integral) for period in periods for end in period)
     if not whole or not all(0 <= start < stop <= span for start, stop in periods):
-        raise CaloError(f"Each period must be (start, stop), with 0 ≤ start < stop ≤ {span}.")
+        raise CaloError(f"A period must end after it starts, on whole steps from 0 to {span:,}.")
     if max(periods)[0] < min(periods)[1]:
         raise CaloError("The two periods overlap. Choose periods that share no time step.")
     sides, persons = np.full((2, len(analysis.series.age)), -1)

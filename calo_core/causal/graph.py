@@ -181,9 +181,8 @@ class CausalGraph:
         return int(self.lags.max()) if self.lag_profiles is None else self.lag_profiles.shape[2]
 
     def holds(self, threshold: float = 0.0) -> np.ndarray:
-        """(D, D) mask of the arrows that exceed `threshold`: those found, and those required."""
-        arrows = (self._passes() & ~self.undirected) | self._vouched_for()
-        return arrows & (self.scores > threshold)
+        """(D, D) mask of the arrows: those found that exceed `threshold`, and those required."""
+        return (self._passes() & ~self.undirected & (self.scores > threshold)) | self._vouched_for()
 
     def lines(self, threshold: float = 0.0) -> np.ndarray:
         """(D, D) symmetric mask of the undirected links that exceed `threshold`."""

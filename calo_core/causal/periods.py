@@ -97,7 +97,7 @@ def graphs_over_time(
     shortest = max(_SHORTEST, -(-_FEWEST_SAMPLES // cases))
     if length is None:
         length = max(span // 5, min(_USUAL_SAMPLES // cases, span // 2), shortest)
-    require_count("length", length, shortest)
+    require_count("The number of steps in a period", length, shortest)
     if length >= span:
         raise CaloError(
             f"A period of {length:,} time steps leaves no room to slide in {span:,}. "

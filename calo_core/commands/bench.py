@@ -17,19 +17,18 @@ from calo_core.base.cluster import cluster
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.base.folders import write_atomically
 from calo_core.base.progress import Progress
-from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
+from calo_core.commands.console import AsJson, more_lines, print_blocks, print_json, progress_line
+from calo_core.commands.options import SCHEDULER, Paths, option, output_option
 from calo_core.commands.outputs import check_outputs
-from calo_core.commands.scheduler import SCHEDULER
 
 if TYPE_CHECKING:
     from calo_core.evaluate.bench.grid import Grid
 
 _FORMATS = (".csv", ".html", ".zip")
 _MOST_SENTENCES = 8
-
-
-def _option(placeholder: str, text: str, *flags: str, **limits: Any) -> Any:
-    return typer.Option(*flags, metavar=placeholder, help=text, show_default=False, **limits)
+_OUTPUT = (
+    "Every cell as .csv, tables and figures as .html, or all, with images, as .zip. Repeatable."
+)
 
 
 def bench(
@@ -43,7 +42,7 @@ def bench(
     ] = None,
     methods: Annotated[
         list[str] | None,
-        _option(
+        option(
             "NAME",
             "Repeatable. To classify: default, paper, their ablations, minirocket or "
             "multirocket-hydra. To discover: te, var, net-te, sat, sat-paper, or the peers "
@@ -52,46 +51,38 @@ def bench(
             *("--method", "-m"),
         ),
     ] = None,
-    seeds: Annotated[int, _option("COUNT", "Seeds, counted from 0. [default: 1]", min=1)] = 1,
+    seeds: Annotated[int, option("COUNT", "Seeds, counted from 0. [default: 1]", min=1)] = 1,
     paper_table: Annotated[
-        int | None, _option("2|3", "Repeat this table of the CaLoNet paper on the sets present.")
+        int | None, option("2|3", "Repeat this table of the CaLoNet paper on the sets present.")
     ] = None,
     task: Annotated[
-        str | None, _option("NAME", "classification or discovery. [default: by methods or data]")
+        str | None, option("NAME", "classification or discovery. [default: by methods or data]")
     ] = None,
-    max_lag: Annotated[int | None, _option("STEPS", "For every discovery method.")] = None,
-    device: Annotated[str | None, _option("NAME", "auto, cuda, mps or cpu, to classify.")] = None,
+    max_lag: Annotated[int | None, option("STEPS", "For every discovery method.")] = None,
+    device: Annotated[str | None, option("NAME", "auto, cuda, mps or cpu, to classify.")] = None,
     read: Annotated[
-        str, _option("SETTINGS", "How to read the files, as in label=activity,window=128.")
+        str, option("SETTINGS", "How to read the files, as in label=activity,window=128.")
     ] = "",
     download: Annotated[
         bool, typer.Option("--download", help="Fetch UEA sets that are not on this machine.")
     ] = False,
     measure: Annotated[
         str | None,
-        _option("NAME", "What to show and test. [default: accuracy; f1, with precision and auroc]"),
+        option("NAME", "What to show and test. [default: accuracy; f1, with precision and auroc]"),
     ] = None,
     by: Annotated[
-        str | None, _option("ROW", "A row for each data, family or suite. [default: data; family]")
+        str | None, option("ROW", "A row for each data, family or suite. [default: data; family]")
     ] = None,
-    output: Annotated[
-        list[Path] | None,
-        _option(
-            "FILE",
-            "Write every cell as .csv, tables and figures as .html, or all of it with PDF, SVG "
-            "and PNG images as .zip. Repeatable.",
-            *("--output", "-o"),
-        ),
-    ] = None,
+    output: Annotated[Paths, output_option(_OUTPUT)] = None,
     jobs: Annotated[
-        int | None, _option("COUNT", "Cells at once on this machine. [default: one a core]", min=1)
+        int | None, option("COUNT", "Cells at once on this machine. [default: one a core]", min=1)
     ] = None,
     timed: Annotated[
-        int, _option("RUNS", "Run each cell alone, and take its best time of so many.", min=0)
+        int, option("RUNS", "Run each cell alone, and take its best time of so many.", min=0)
     ] = 0,
-    scheduler: Annotated[str | None, SCHEDULER] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", SCHEDULER)] = None,
     store: Annotated[
-        Path | None, _option("FOLDER", "For finished cells. [default: in your data folder]")
+        Path | None, option("FOLDER", "For finished cells. [default: in your data folder]")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run stored cells again.")] = False,
     as_json: AsJson = False,
@@ -126,7 +117,7 @@ def bench(
     if as_json:
         print_json(_summary(grid, measure, by))
     else:
-        print_lines(_lines(grid, measure, by))
+        print_blocks(*_blocks(grid, measure, by))
     _write(output or [], grid, measure, by, call)
     if failed := len(grid.failures):
         raise CaloError(
@@ -176,31 +167,24 @@ def _summary(grid: "Grid", asked: str | None, by: str) -> dict[str, Any]:
     }
 
 
-def _lines(grid: "Grid", measure: str | None, by: str) -> list[str]:
-    from calo_core.figures.bench.benchmark import (
-        failure_sentences,
-        grid_title,
-        remarks,
-        summary_table,
-    )
+def _blocks(grid: "Grid", measure: str | None, by: str) -> list[list[str]]:
+    from calo_core.figures.bench import benchmark
 
     comparisons = [grid.compare(name) for name in grid.shown(measure)]
     comparison, width = comparisons[0], shutil.get_terminal_size((120, 0)).columns
     first, *others = (
-        summary_table(grid, each, by)
+        benchmark.summary_table(grid, each, by)
         .rename_axis(index=None, columns=each.measure)
         .to_string(line_width=width, col_space=6)
         .splitlines()
         for each in comparisons
     )
     tests = comparison.sentences()
-    if len(tests) > _MOST_SENTENCES:
-        more = f"... and {len(tests) - _MOST_SENTENCES} more pairs (--json or -o gives them all)"
-        tests = [*tests[:_MOST_SENTENCES], more]
+    tests = [*tests[:_MOST_SENTENCES], *more_lines(len(tests) - _MOST_SENTENCES)]
     stored = f" ({grid.resumed:,} of {len(grid.cells):,} cells were stored)" * bool(grid.resumed)
-    failures = [f"Failed: {sentence}" for sentence in failure_sentences(grid)]
-    blocks = first, tests, *others, remarks(grid, comparisons), failures
-    return [grid_title(grid) + stored, *(line for b in blocks if b for line in ("", *b))]
+    failures = [f"Failed: {sentence}" for sentence in benchmark.failure_sentences(grid)]
+    title, remarks = benchmark.grid_title(grid) + stored, benchmark.remarks(grid, comparisons)
+    return [[title], first, tests, *others, remarks, failures]
 
 
 def _write(

@@ -56,3 +56,12 @@ def print_lines(lines: list[str], *, err: bool = False) -> None:
     """A name from the user's file must not steer the terminal, so controls become spaces."""
     for line in lines:
         typer.echo("".join(c if c.isprintable() else " " for c in line).rstrip(), err=err)
+
+
+def print_blocks(*blocks: Iterable[str]) -> None:
+    """Those that have lines, with an empty line between them."""
+    print_lines([line for block in blocks if block for line in ("", *block)][1:])
+
+
+def more_lines(count: int) -> list[str]:
+    return [f"... and {count:,} more (--json or -o gives them all)"] * (count > 0)

@@ -1,17 +1,14 @@
 """The options of `discover`, for the commands that draw a graph."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
-import typer
-
 from calo_core.base.cluster import cluster
-from calo_core.commands.options import optional, with_parameters
-from calo_core.commands.scheduler import SCHEDULER
+from calo_core.commands.options import SCHEDULER, option, optional, with_parameters
 
 # By keyword of `discover`: type, placeholder and help.
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
@@ -28,6 +25,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
         "hidden_drivers or echoes. Repeatable.",
     ),
     "seed": (int, "NUMBER", "For the methods that draw random numbers. [default: 0]"),
+    "scheduler": (str, "ADDRESS", SCHEDULER),
 }
 
 
@@ -41,21 +39,24 @@ def read_knowledge(path: Path, data: Any) -> Any:
     return knowledge
 
 
-def discovers(command: Callable[..., None]) -> Callable[..., None]:
+def discovers(
+    command: Callable[..., None], only: Collection[str] = _OPTIONS
+) -> Callable[..., None]:
     """Turn a command's parameter `settings` into options; it gets those that were given."""
 
     @wraps(command)
     def with_settings(**given: Any) -> None:
-        options = {keyword: given.pop(keyword) for keyword in _OPTIONS}
+        options = {keyword: given.pop(keyword) for keyword in only}
         chosen = {keyword: value for keyword, value in options.items() if value not in (None, [])}
         if "knowledge" in chosen:
-            chosen["knowledge"] = read_knowledge(chosen["knowledge"], given["data"])
-        with cluster(given.pop("scheduler")):
+            chosen["knowledge"] = read_knowledge(chosen["knowledge"], given["data"]).as_dict()
+        with cluster(chosen.pop("scheduler", None)):
             command(settings=chosen, **given)
 
     own = [p for name, p in inspect.signature(command).parameters.items() if name != "settings"]
     added = [
-        optional(keyword, kind, typer.Option(metavar=placeholder, help=text))
+        optional(keyword, kind, option(placeholder, text, rich_help_panel="Options for the graph"))
         for keyword, (kind, placeholder, text) in _OPTIONS.items()
+        if keyword in only
     ]
-    return with_parameters(with_settings, [*own, *added, optional("scheduler", str, SCHEDULER)])
+    return with_parameters(with_settings, [*own, *added])

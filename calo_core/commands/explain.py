@@ -2,7 +2,6 @@
 
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,13 +9,17 @@ import typer
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.base.parallel import importing
 from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
-from calo_core.commands.options import RunDevice
+from calo_core.commands.options import Paths, Run, RunDevice, option, output_option
 from calo_core.commands.reading import reads_data
 
 if TYPE_CHECKING:
     from calo_core.explain.casebook import Casebook
 
 _MOST_DRAWN = 12
+_PICKS = (
+    "per-class, mistakes, least-certain, all, or nearest (to the first --case) of another class. "
+    "[default: per-class]"
+)
 
 
 class View(StrEnum):
@@ -39,37 +42,20 @@ _WITH_MAPS = (View.MAPS, View.LOCAL, View.SOUGHT, View.OPINIONS, View.RANDOMISED
 
 @partial(reads_data, as_run=True)
 def explain(
-    run: Annotated[
-        str, typer.Argument(metavar="RUN", help="A run's zip or folder, or a saved run's id.")
-    ],
+    run: Run,
     data: Any,
-    outputs: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--output", "-o", help="A .html, .png, .svg, .pdf, .csv or .npz file. Repeatable."
-        ),
+    output: Annotated[
+        Paths, output_option("As .html, .png, .svg, .pdf, .csv or .npz. Repeatable.")
     ] = None,
     cases: Annotated[
-        list[str] | None,
-        typer.Option("--case", metavar="NAME", help="As `calo predict` names it. Repeatable."),
+        list[str] | None, option("NAME", "As `calo predict` names it. Repeatable.", "--case")
     ] = None,
-    pick: Annotated[
-        str | None,
-        typer.Option(
-            metavar="HOW",
-            help="per-class, mistakes, least-certain, all, or nearest (to the first --case) of "
-            "another class. [default: per-class]",
-        ),
-    ] = None,
+    pick: Annotated[str | None, option("HOW", _PICKS)] = None,
     labels: Annotated[
         list[str] | None,
-        typer.Option(
-            "--class", metavar="LABEL", help="Explain this class, not the predicted. Repeatable."
-        ),
+        option("LABEL", "Explain this class, not the predicted. Repeatable.", "--class"),
     ] = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Show each map beside this other run's.")
-    ] = None,
+    against: Annotated[str | None, option("RUN", "Show each map beside this other run's.")] = None,
     view: Annotated[
         View,
         typer.Option(
@@ -102,7 +88,7 @@ def explain(
     if against and view != View.MAPS:
         raise CaloError(f"--against compares maps. Leave it out, or leave out --view {view}.")
     formats = ("html", "csv", *["npz"] * (view in _WITH_MAPS))
-    drawn = any(check_output(path, formats) in ("html", *IMAGES) for path in outputs or [])
+    drawn = any(check_output(path, formats) in ("html", *IMAGES) for path in output or [])
 
     with progress_line() as progress:
         with importing():
@@ -119,7 +105,7 @@ def explain(
             )
         rival = book.under(load_run(against, device=device), data) if against else None
         found = explained_view(view, Request(book, chosen, labels, method, rival, progress))
-    for path in outputs or []:
+    for path in output or []:
         save_figure(found.figure, path)
     if as_json:
         print_json({"view": view, "method": method, "findings": found.sentences, **found.facts})

@@ -2,21 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import check_writable
-
-FigureFiles = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--output",
-        "-o",
-        help="Write .csv or .html; with Kaleido also .png, .svg or .pdf. Repeatable.",
-    ),
-]
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[str | Path]) -> None:

@@ -10,20 +10,15 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
 from calo_core.base.parallel import importing
 from calo_core.commands.console import AsJson, print_json, print_lines, print_notes, progress_line
-from calo_core.commands.options import RunDevice
+from calo_core.commands.options import Run, RunDevice, output_option
 from calo_core.commands.reading import reads_data
 
 
 @partial(reads_data, as_run=True)
 def predict(
-    run: Annotated[
-        str, typer.Argument(metavar="RUN", help="A run's zip or folder, or a saved run's id.")
-    ],
+    run: Run,
     data: Any,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A .csv file. [default: standard output]"),
-    ] = None,
+    output: Annotated[Path | None, output_option("A .csv file. [default: standard output]")] = None,
     device: RunDevice = None,
     as_json: AsJson = False,
 ) -> None:

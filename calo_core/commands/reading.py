@@ -13,7 +13,7 @@ import typer
 from calo_core.base.bounded import start_early
 from calo_core.base.errors import CaloError
 from calo_core.commands.console import print_notes, progress_line
-from calo_core.commands.options import optional, with_parameters
+from calo_core.commands.options import option, optional, with_parameters
 from calo_core.commands.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def reads_data(
         runs = [
             given[name] for name in ("run", "against", "knowledge", "normal") if given.get(name)
         ]
-        outputs = given.get("output") or given.get("outputs") or []
+        outputs = given.get("output") or []
         check_outputs([outputs] if isinstance(outputs, Path) else outputs, [*files, *runs])
         if as_run:
             from calo_core.runs.saved import record_of
@@ -147,5 +147,5 @@ def _typed(keyword: str, value: Any) -> str:
 def _parameter(keyword: str) -> inspect.Parameter:
     kind, placeholder, text = _OPTIONS[keyword]
     flag = _flag(keyword) + (f"/--no-{keyword}" if kind is bool and keyword != "download" else "")
-    option = typer.Option(flag, metavar=placeholder, help=text, show_default=False)
-    return optional(f"reading_{keyword}", kind, option)
+    shown = option(placeholder, text, flag, rich_help_panel="Options for reading FILE")
+    return optional(f"reading_{keyword}", kind, shown)

@@ -11,6 +11,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
 from calo_core.base.progress import within
 from calo_core.commands.console import AsJson, print_json, progress_line
+from calo_core.commands.options import output_option
 from calo_core.commands.reading import reads_data
 
 if TYPE_CHECKING:
@@ -23,9 +24,7 @@ _BY_PRESET = "[default: the preset's]"
 @reads_data
 def train(
     data: Any,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Also write the run to this .zip file.")
-    ] = None,
+    output: Annotated[Path | None, output_option("Also write the run to this .zip file.")] = None,
     preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
     device: Annotated[str, typer.Option(help="auto, cuda, cuda:1, mps or cpu.")] = "auto",
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of split and training.")] = 0,

@@ -12,12 +12,13 @@ from calo_core.evaluate.truth import score_graph
 SYSTEMS, WINDOW = 20, 20
 
 
-def mean_aurocs(variables: int, methods: Sequence[str], progress: Progress = silent) -> list[float]:
-    aurocs = []
+def aurocs(variables: int, methods: Sequence[str], progress: Progress = silent) -> np.ndarray:
+    """(SYSTEMS, methods). A system's row is its seed."""
+    rows = []
     for seed in range(SYSTEMS):
         progress(seed / SYSTEMS, f"Repeating the paper's experiment on {SYSTEMS} systems")
         data = simulate_system(variables=variables, seed=seed)
         assert data.truth is not None
         graphs = (discover(data, method=method, max_lag=WINDOW) for method in methods)
-        aurocs.append([score_graph(graph, data.truth).auroc for graph in graphs])
-    return np.nanmean(aurocs, axis=0).tolist()
+        rows.append([score_graph(graph, data.truth).auroc for graph in graphs])
+    return np.array(rows)

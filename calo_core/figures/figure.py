@@ -11,11 +11,11 @@ import plotly.graph_objects as go
 import plotly.io as pio
 
 from calo_core.data.spreadsheets import csv_bytes
-from calo_core.figures.theme import TEMPLATE, plain
+from calo_core.figures.theme import LEGEND_BELOW, TEMPLATE, plain
 
 IMAGES = ("png", "svg", "pdf")
 """The formats that a browser draws."""
-_TITLE_ROOM, _NOTE_LINE, _NOTE_LETTERS = 44, 19, 150
+_TITLE_ROOM, _LEGEND_ROOM, _NOTE_LINE, _NOTE_LETTERS = 44, 30, 19, 150
 _LOWEST = 340  # a plot made for a narrow column would be a thin strip at the width of a page
 
 
@@ -30,6 +30,12 @@ class Figure:
     """Further formats by suffix, such as "graphml" or "npz"."""
     note: str = ""
     """What was hidden or chosen. It stands under the title of an export, which has no controls."""
+    caption: str = ""
+    """What a page writes above it."""
+
+    def captioned(self, caption: str = "") -> "Figure":
+        """By default with its title."""
+        return replace(self, caption=caption or self.title)
 
     def within(self, scope: str) -> "Figure":
         """The same figure, saying first which part of the data it is about."""
@@ -46,6 +52,9 @@ class Figure:
             lines = textwrap.wrap(self.note, _NOTE_LETTERS)
             room = _TITLE_ROOM + _NOTE_LINE * len(lines)
             layout["margin"]["t"] += room
+            if layout.get("legend", {}).get("yanchor") == "bottom":  # It would lie on the title.
+                layout["legend"] |= LEGEND_BELOW
+                room += _LEGEND_ROOM
             layout["height"] = max(layout.get("height", 450), _LOWEST) + room
             place = {"x": 0, "y": 1, "yanchor": "top", "pad": {"t": 18, "l": 20}}
             layout["title"] = {"text": plain(self.title, 110), "font": {"size": 16}, **place}

@@ -13,11 +13,11 @@ from calo_core.figures.libraries import PLOTLY
 _PRINT = {"width": 1000, "scale": 3}
 
 
-def check_output(path: Path, formats: tuple[str, ...]) -> str:
+def check_output(path: Path, formats: tuple[str, ...], images: bool = True) -> str:
     """The format that `path` asks for. Call it before long work, so that a slip costs nothing."""
     suffix = path.suffix.removeprefix(".").lower()
-    if suffix not in (*formats, *IMAGES):
-        endings = ", ".join(f".{name}" for name in (*formats, *IMAGES))
+    if suffix not in (formats := (*formats, *IMAGES * images)):
+        endings = ", ".join(f".{name}" for name in formats)
         raise CaloError(f"The format follows the name of {path.name}. End it in one of {endings}.")
     if suffix in IMAGES and not can_draw_images():
         raise CaloError(

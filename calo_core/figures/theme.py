@@ -55,6 +55,10 @@ TEMPLATE: dict[str, Any] = {
 }
 
 
+LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+LEGEND_BELOW = LEGEND | {"y": 0, "yref": "container"}
+
+
 def plain(text: object, longest: int | None = None) -> str:
     """Users' text for a label or a hover text, where Plotly would read tags, TeX and %{fields}."""
     shown = shortened(str(text), longest) if longest else str(text)

@@ -1,12 +1,13 @@
-"""The sections of a report, each from a result of the engine."""
+"""The sections of a report that no question gives: the data, the graph and a trained run."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from calo_core.base.progress import Progress, silent
 from calo_core.causal.diagnosis import diagnose, is_thin
 from calo_core.causal.evidence import switch_timing
 from calo_core.causal.facts import facts_of
@@ -19,8 +20,10 @@ from calo_core.data.wording import counted
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.record import Settings as TrainingSettings
+from calo_core.figures.answer import Answer, Figures, call
 from calo_core.figures.causal.findings import (
     basis,
+    graph_title,
     hidden_text,
     input_sentences,
     kind_sentences,
@@ -35,33 +38,32 @@ from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.data.series import case_figure
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import confidence_text, weight
-from calo_core.figures.report.document import MOST_ROWS, Section
+from calo_core.figures.graph.network import graph_figure
+from calo_core.figures.report.document import MOST_ROWS
 from calo_core.figures.train import training
 from calo_core.questions.drivers.figures import ranking_figure
 
-_CHANNELS_DRAWN = 10
+if TYPE_CHECKING:
+    from calo_core.evaluate.run import Run
+
+_CHANNELS_DRAWN, _CASES_DRAWN = 10, 4
 _LINKS_TOLD = 8
 _ECHOES = "Set aside"
 
 
-def call(function: str, *arguments: str, **keywords: Any) -> str:
-    """A call as Python. Keywords are written with `repr`, so users' text stays text."""
-    return f"{function}({', '.join([*arguments, *(f'{k}={v!r}' for k, v in keywords.items())])})"
-
-
-def data_section(data: Dataset, source: str | list[str], options: Mapping[str, Any]) -> Section:
+def data_section(data: Dataset, source: str | list[str], options: Mapping[str, Any]) -> Answer:
     """`source` and `options` are what `load` was given, with files named as the user knows them."""
     health = check_health(data)
     one = source[0] if isinstance(source, list) and len(source) == 1 else source
-    return Section(
-        "Data",
+    return Answer(
         f"{data.name}: {summary(data)}",
-        [*data.notes, *health.findings],
-        [case_figure(data, 0, data.channels[:_CHANNELS_DRAWN])],
-        {"Channels": health.channels},
-        {**(data.reading.settings if data.reading else {}), **data.preparation},
-        [f"data = {call('calo.load', repr(one), **options)}"],
-        {"Channels": _channels_in_words(health.channels)},
+        notes=[*data.notes, *health.findings],
+        figures=Figures(case_figure(data, 0, data.channels[:_CHANNELS_DRAWN])),
+        tables={"Channels": health.channels},
+        worded={"Channels": _channels_in_words(health.channels)},
+        code=[f"data = {call('calo.load', repr(one), **options)}"],
+        settings={**(data.reading.settings if data.reading else {}), **data.preparation},
+        heading="Data",
     )
 
 
@@ -88,10 +90,10 @@ def _told_apart(values: np.ndarray) -> list[str]:
 def graph_section(
     data: Dataset,
     graph: CausalGraph,
-    network: Figure,
+    network: Figure | None = None,
     threshold: float = 0.0,
     selection: Mapping[str, Any] | None = None,
-) -> Section:
+) -> Answer:
     """`data` is what the graph came from: the loaded data after `Dataset.select(**selection)`."""
     links = with_twins(graph, graph.links(threshold))
     knowledge = Knowledge.of(graph.settings.get("knowledge"))
@@ -140,21 +142,16 @@ def graph_section(
     ]
     settings = {**graph.settings, "max_lag": graph.max_lag, "threshold": threshold}
     del settings["knowledge"]
-    return Section(
-        "Causal graph",
-        main_finding(graph),
-        [*sentences, *graph.notes, caveat],
-        [network, *(figure.within(scope) for figure in figures)],
-        tables,
-        settings,
-        code,
-        worded,
-    )
+    title = graph_title(graph, data.name)
+    network = network or graph_figure(graph, title, threshold=threshold, scope=scope)
+    drawn = Figures(network, *(figure.within(scope) for figure in figures))
+    parts = "", sentences, [*graph.notes, caveat], drawn, tables, worded, code, settings
+    return Answer(main_finding(graph), *parts, heading="Causal graph")
 
 
-def run_section(record: Record) -> Section:
+def run_section(record: Record) -> Answer:
     finding, detail = record.summary()
-    scores, name = record.results.scores, record.source.name
+    results, scores, name = record.results, record.results.scores, record.source.name
     sentences = [detail, *record.notes]
     figures = [
         training.comparison_figure(record),
@@ -166,19 +163,39 @@ def run_section(record: Record) -> Section:
         figures.append(training.ablations_figure(record))
     settings = asdict(record.settings)
     chosen = call("Settings", **_changed(settings, asdict(TrainingSettings())))
-    return Section(
-        "Classification",
+    return Answer(
         finding,
-        sentences,
-        figures,
-        {"Scores by class": scores.per_class(), "Misclassified cases": record.results.mistakes()},
-        {**settings, **asdict(record.recipe), "device": record.device},
-        [
+        findings=sentences,
+        figures=Figures(*figures),
+        tables={"Scores by class": scores.per_class(), "Misclassified cases": results.mistakes()},
+        code=[
             "from calo_core.evaluate.record import Settings",
             "from calo_core.evaluate.run import train_and_test",
             f"run = train_and_test(data, {chosen})",
             "print(run.results.scores.accuracy)",
         ],
+        settings={**settings, **asdict(record.recipe), "device": record.device},
+        heading="Classification",
+    )
+
+
+def evidence_section(run: "Run", data: Dataset, progress: Progress = silent) -> Answer:
+    """Grad-CAM for a test case of each of the first classes, and across all classes."""
+    from calo_core.explain.casebook import open_casebook  # These load torch.
+    from calo_core.figures.explain.explanations import explained_view
+    from calo_core.figures.explain.request import Request
+
+    book = open_casebook(run, data, progress=progress)
+    chosen = book.pick("per-class", None)[:_CASES_DRAWN]
+    request = Request(book, chosen, progress=progress)
+    maps, channels = (explained_view(view, request) for view in ("maps", "channels"))
+    cases = f"run.prepare(data).select(cases={list(map(int, chosen))}).cases"
+    return Answer(
+        channels.sentences[0],
+        findings=maps.sentences,
+        figures=Figures(maps.figure, channels.figure),
+        code=[f"maps = calo.grad_cam(run.model, {cases})"],
+        heading="Evidence",
     )
 
 

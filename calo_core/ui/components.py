@@ -8,9 +8,10 @@ from calo_core.base.folders import ASSETS
 
 
 def component(name: str) -> Any:
-    """The function that mounts `assets/<name>.js`, styled by `assets/<name>.css`."""
+    """The function that mounts `assets/<name>.js`, styled by `assets/<name>.css` if any."""
+    style = ASSETS / f"{name}.css"
     return st.components.v2.component(
         f"calo_{name}",
         js=(ASSETS / f"{name}.js").read_text(encoding="utf-8"),
-        css=(ASSETS / f"{name}.css").read_text(encoding="utf-8"),
+        css=style.read_text(encoding="utf-8") if style.exists() else None,
     )

@@ -109,9 +109,10 @@ def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) ->
     moved = (
         stored["moved"] if stored["layout"] in (_short_id(drawing.nodes), _cast(drawing)) else {}
     )
-    view = View(labels=stored["labels"], failed=stored["failed"], moved=moved)
-    view = replace(view, echoes=stored.get("echoes", False))
-    return view, slider.stop_at(stored["value"])
+    ticks = {
+        name: stored[name] for name in ("labels", "failed", "echoes", "hidden") if name in stored
+    }
+    return replace(default, moved=moved, **ticks), slider.stop_at(stored["value"])
 
 
 def mount(

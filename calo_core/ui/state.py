@@ -21,7 +21,9 @@ from calo_core.ui.text import problems_shown
 _open_tabs: list[str] = []
 """The workspaces whose tabs are connected."""
 _REFERENTS: dict[tuple[str, ...], Callable[[Dataset], object]] = {
-    ("run", "report.run", "data.spans", "causes.marked", "lags.step"): lambda data: data.digest,
+    ("run", "report.run", "data.spans", "causes.marked", "lags.step", "lags.at"): lambda data: (
+        data.digest
+    ),
     ("data.case", "graph.case", "causes.case", "explain.cases", "explain.classes"): lambda data: (
         list(map(data.case_name, range(len(data.cases)))),
         None if data.origins is None else data.origins.tolist(),
@@ -145,7 +147,9 @@ def save_workspace() -> None:
         workspace().save()
 
 
-def kept(name: str, default: Any, among: Collection[Any] | None = None) -> dict[str, Any]:
+def kept(
+    name: str, default: Any, among: Collection[Any] | None = None, key: str = ""
+) -> dict[str, Any]:
     """Keywords that make a control survive a page switch and a refresh.
 
         st.selectbox("Case", cases, **kept("explain.case", cases[0], among=cases))
@@ -162,13 +166,13 @@ def kept(name: str, default: Any, among: Collection[Any] | None = None) -> dict[
         value = tuple(value)
     # Set on every run: a control that the browser builds later, as in a popover or on another
     # page, knows only what the latest run sent, and would otherwise fall back to its bare default.
-    st.session_state[name] = value
+    st.session_state[key := key or name] = value
 
     def store() -> None:
-        chosen = st.session_state[name]
+        chosen = st.session_state[key]
         remember(name, list(chosen) if isinstance(chosen, tuple) else chosen)
 
-    return {"key": name, "on_change": store}
+    return {"key": key, "on_change": store}
 
 
 def prefilled(key: str, value: Any) -> str:
@@ -190,9 +194,3 @@ def set_page_scope(sentences: str) -> None:
 
 def page_scope() -> str:
     return st.session_state.get("scope", "")
-
-
-def open_tab(name: str, labels: list[str]) -> tuple[str, Any]:
-    """Draw tabs, and return the open one's label and container, so that only it is computed."""
-    tabs = st.tabs(labels, **kept(name, labels[0], among=labels))
-    return next((label, tab) for label, tab in zip(labels, tabs, strict=True) if tab.open)

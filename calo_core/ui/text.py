@@ -12,6 +12,7 @@ from calo_core.base.errors import CaloError
 
 # Streamlit finds emoji, icons, arrows and addresses even in escaped Markdown.
 _STILL_READ = re.compile(r"(:(?=[a-zA-Z_+/-][\w/+-]*[:.]|//)|(?<=www)|@|-(?=[->])|[<>~](?=[-=]))")
+_NOTES_SHOWN = 4
 
 
 def escaped(text: object) -> str:
@@ -20,24 +21,28 @@ def escaped(text: object) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", joined)
 
 
-def headline(sentence: str, detail: str = "") -> None:
+def headline(sentence: str, detail: str = "", place: Any = st) -> None:
     """A page's finding as a plain sentence, with a quieter line beneath."""
-    st.html(
-        f'<h1 class="calo-headline">{html.escape(sentence)}</h1>'
-        f'<p class="calo-detail">{html.escape(detail)}</p>'
-    )
+    place.html(_heading("h1", "headline", sentence, detail))
 
 
 def subhead(sentence: str, detail: str = "") -> None:
-    st.html(
-        f'<h2 class="calo-subhead">{html.escape(sentence)}</h2>'
-        f'<p class="calo-detail">{html.escape(detail)}</p>'
-    )
+    st.html(_heading("h2", "subhead", sentence, detail))
+
+
+def _heading(tag: str, look: str, sentence: str, detail: str) -> str:
+    beneath = f'<p class="calo-detail">{html.escape(detail)}</p>'
+    return f'<{tag} class="calo-{look}">{html.escape(sentence)}</{tag}>{beneath}'
 
 
 def notes(sentences: Iterable[str]) -> None:
-    if items := "".join(f"<li>{html.escape(sentence)}</li>" for sentence in sentences):
-        st.html(f'<ul class="calo-notes">{items}</ul>')
+    """Of many, all but the first few are folded away."""
+    items = [f"<li>{html.escape(sentence)}</li>" for sentence in sentences]
+    if len(items) > _NOTES_SHOWN + 1:
+        summary = f"<summary>{len(items) - _NOTES_SHOWN} more notes</summary>"
+        items[_NOTES_SHOWN:] = ["<details>", summary, *items[_NOTES_SHOWN:], "</details>"]
+    if items:
+        st.html(f'<ul class="calo-notes">{"".join(items)}</ul>')
 
 
 def duration(seconds: float) -> str:

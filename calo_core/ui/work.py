@@ -14,6 +14,7 @@ from calo_core.runs import jobs
 from calo_core.ui.cache import cached, is_cached
 from calo_core.ui.state import save_workspace, workspace
 from calo_core.ui.text import duration, escaped
+from calo_core.ui.widgets import row
 
 _QUIET_SECONDS = 0.4
 _INTERRUPTED = "This was interrupted: its worker or the server was stopped, or memory ran out."
@@ -96,7 +97,7 @@ def watch_job(
     elif purpose in workspace().jobs:
         state, error = jobs.outcome(workspace().jobs[purpose])
         if state != "done":
-            with st.container(horizontal=True, vertical_alignment="center"):
+            with row():
                 _say_why(state, error)
                 st.button(close, key=f"close:{purpose}", on_click=forget_job, args=(purpose,))
 
@@ -121,7 +122,7 @@ def _progress_panel(job: jobs.Job, live: Callable[[jobs.Job], None] | None) -> N
     if job.state != "running":
         st.rerun()
     left = job.seconds_left
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with row("bottom"):
         step = job.step if left is None else f"{job.step} · about {duration(left)} left"
         st.progress(min(max(job.done, 0.0), 1.0), escaped(step))
         st.button("Cancel", key=f"cancel:{job.id}", on_click=job.cancel)

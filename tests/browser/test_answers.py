@@ -15,18 +15,13 @@ from tests.browser.test_causal_graph import upload
 from tests.planted import planted_csv, rhythmic_trials
 
 
-def open_view(tab, name):
-    tab.page.get_by_role("tab", name=name).click()
-    return tab.settle().page.get_by_role("tabpanel").locator(".calo-subhead:visible")
-
-
 def exported(tab, key):
     return pd.read_csv(io.BytesIO(tab.export(key, "CSV")))
 
 
 def reported(tab, section):
     """The report's text with that section, and the variables that its code leaves."""
-    tab.switch_to("Report").page.get_by_text(section, exact=True).click()
+    tab.switch_to("Report").page.get_by_text(section, exact=True).last.click()
     expect(tab.page.get_by_text(f"{section} · ")).to_be_visible()
     with tab.settle().page.expect_download() as download:
         tab.page.get_by_role("button", name="Download the report").click()
@@ -43,11 +38,11 @@ def test_from_a_click_to_a_lasting_push_and_its_report(open_tab, tmp_path, monke
     expect(evidence).to_contain_text(re.compile(r"rise of 1 in flow lowers silt by 0\.\d+ \("))
     assert len(exported(tab.settle(), "spectrum")) == 256
 
-    finding = open_view(tab, "What if")
+    finding = tab.switch_to("Effects").headline
     expect(finding).to_contain_text(re.compile(r"in rain raises flow by .*, most after 3 h"))
     tab.page.get_by_role("spinbutton", name="By").fill("-10")
     tab.page.keyboard.press("Enter")
-    tab.settle().page.get_by_role("radio", name="Lasting").click()
+    tab.settle().page.get_by_text("Lasting", exact=True).click()
     tab.settle().choose("Look at", "silt")
     expect(finding).to_contain_text("A lasting fall of 10 in rain raises silt by")
     sentence, last = (
@@ -56,6 +51,7 @@ def test_from_a_click_to_a_lasting_push_and_its_report(open_tab, tmp_path, monke
     )
     assert last.low < 3.6 < last.high and f"after {last.delay}" in sentence
     assert set(exported(tab, "paths")["path"]) == {"through flow"}
+    tab.choose("Of", "silt")
     assert exported(tab, "shares")["share"].sum() == pytest.approx(1)
     assert len(exported(tab, "forecasts")) == 300
     assert tab.export("responses", "PNG").startswith(b"\x89PNG") and tab.clipped() == []
@@ -69,9 +65,11 @@ def test_an_economist_gets_responses_without_leaving_the_page(open_tab, tmp_path
     sm.datasets.macrodata.load_pandas().data.to_csv(tmp_path / "macro.csv", index=False)
     tab = open_tab()
     upload(tab, tmp_path / "macro.csv", re.compile("real|infl|unemp|cpi|tbilrate"))
-    finding = open_view(tab, "What if")
+    finding = tab.switch_to("Effects").headline
     expect(finding).to_contain_text("A rise of")
+    tab.page.get_by_role("button", name="Settings").click()
     tab.page.get_by_role("radio", name="Granger (VAR)").click()
+    tab.page.keyboard.press("Escape")
     expect(tab.page.get_by_text("It reaches 11 other channels")).to_be_visible()
     push = tab.settle().page.get_by_role("combobox", name="Push")
     push.scroll_into_view_if_needed()  # scrolling closes an open list
@@ -89,10 +87,13 @@ def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkey
     rhythmic_trials().to_csv("eeg.csv", index=False)
     tab = open_tab()
     upload(tab, tmp_path / "eeg.csv", re.compile("O1 drives Pz"))
-    finding, graph = open_view(tab, "Frequency"), LiveGraph(tab.page, "band")
+    places = LiveGraph(tab.page).positions()
+    tab.page.get_by_role("button", name="Frequency").click()
+    tab.page.get_by_role("radio", name="Own range").click()
+    finding, graph = tab.headline, LiveGraph(tab.page, "band")
+    assert tab.page.locator(".network").count() == 1
     assert set(graph.links()) == {("O1", "Pz"), ("C3", "Fz")}
     expect(finding).to_contain_text("strongest of 2 links at 0 to 64 Hz")
-    places = graph.positions()
     tab.page.get_by_role("slider", name="Frequencies").last.press("PageDown")
     expect(finding).not_to_contain_text("at 0 to 64 Hz")
     for band, link in (("Beta", ("C3", "Fz")), ("Alpha", ("O1", "Pz"))):
@@ -100,12 +101,19 @@ def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkey
         expect(finding).to_contain_text(
             f"{' → '.join(link)} is the only link in the {band.lower()}"
         )
-        assert exported(tab.settle(), "band")[["source", "target"]].to_numpy().tolist() == [[*link]]
+        tab.settle()
         assert list(graph.links()) == [link] and graph.positions() == places
+    tab.page.keyboard.press("Escape")
+    assert exported(tab.settle(), "band")[["source", "target"]].to_numpy().tolist() == [[*link]]
     assert set(exported(tab, "spectra")["frequency_unit"]) == {"Hz"}
-    tab.page.get_by_text("Compare classes in this band").click()
-    expect(finding.last).to_contain_text("1 link differs between closed and open in the alpha band")
+    tab.page.get_by_role("tab", name="Changes").click()
+    expect(
+        tab.page.get_by_text("1 link differs between closed and open in the alpha")
+    ).to_be_visible()
     assert exported(tab.settle(), "contrast").query("differs")["source"].tolist() == ["O1"]
 
     page, variables = reported(tab, "Frequency")
-    assert "O1 → Pz is the only link at 8 to 13 Hz" in page and len(variables["spectra"].pairs) == 2
+    assert (
+        "O1 → Pz is the only link in the alpha band (8 to 13 Hz)" in page
+        and len(variables["spectra"].pairs) == 2
+    )

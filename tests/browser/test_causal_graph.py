@@ -107,7 +107,7 @@ def test_choices_survive_leaving_the_page_and_a_refresh(open_tab, tmp_path):
 def test_looking_at_the_settings_or_the_report_changes_nothing(open_tab):
     tab = open_tab()
     before = tab.export("graph", "CSV")
-    tab.page.get_by_role("tab", name="Drivers").click()
+    tab.page.get_by_role("tab", name="Changes").click()
     tab.settle().page.get_by_role("button", name="Settings").click()
     expect(tab.page.get_by_role("checkbox", name="Remove trends")).to_be_checked()
     tab.page.keyboard.press("Escape")
@@ -121,7 +121,7 @@ def test_clicks_labels_and_methods(open_tab, tmp_path):
     tab = open_tab()
     graph = upload(tab, planted_csv(tmp_path))
     graph.click_link(1, 2)
-    expect(tab.page.locator(".calo-subhead")).to_have_text("flow → silt")
+    expect(tab.page.locator(".st-key-evidence .calo-subhead")).to_have_text("flow → silt")
     expect(tab.page.get_by_text("When flow is higher, silt is lower 5 h later.")).to_be_visible()
     profile = pd.read_csv(io.BytesIO(tab.settle().export("lags", "CSV")))
     assert profile.lag[profile.score.idxmax()] == 5
@@ -138,7 +138,8 @@ def test_clicks_labels_and_methods(open_tab, tmp_path):
     graph.click_node(2)
     expect(graph.caption).to_contain_text("1 of 1 link")
     assert list(graph.links()) == [("flow", "silt")] == list(exported_links(tab.settle()))
-    tab.page.get_by_text("Net transfer entropy (paper)").click()
+    tab.page.get_by_role("button", name="Settings").click()
+    tab.page.get_by_role("radio", name="Net transfer entropy (paper)").click()
     expect(tab.page.get_by_text("None is tested")).to_be_visible()
 
 
@@ -173,12 +174,12 @@ def test_the_scrubber_shows_a_link_that_stops(open_tab, tmp_path):
     pd.DataFrame(values, columns=["a", "b", "c"]).to_csv(tmp_path / "half.csv", index=False)
     tab = open_tab()
     upload(tab, tmp_path / "half.csv", "a drives b after 2 steps")
-    tab.page.get_by_role("tab", name="Over time").click()
+    tab.page.get_by_role("tab", name="Changes").click()
     over_time = LiveGraph(tab.page, "time")
     present = [("a", "b") in over_time.links() for _ in over_time.drag_slider(0, 1)]
     assert all(present[:4]) and not any(present[-3:])
     assert ("a", "b") not in exported_links(tab.settle(), "time")
-    tab.page.get_by_role("tab", name="Compare").click()
+    tab.page.get_by_role("radio", name="Two periods").click()
     expect(tab.page.get_by_text("1 link differs between")).to_be_visible()
 
 
@@ -186,7 +187,7 @@ def test_the_scrubber_and_compare_show_a_sign_that_flips(open_tab, tmp_path):
     flipping_table().to_csv(tmp_path / "flips.csv", index=False)
     tab = open_tab()
     upload(tab, tmp_path / "flips.csv", "ads drives sales after 30 min")
-    tab.page.get_by_role("tab", name="Over time").click()
+    tab.page.get_by_role("tab", name="Changes").click()
     over_time = LiveGraph(tab.page, "time")
     for share, effect, delay, color in [
         (1, "lowers", "75 min", RED),
@@ -197,7 +198,7 @@ def test_the_scrubber_and_compare_show_a_sign_that_flips(open_tab, tmp_path):
         assert drawn == color and effect in tip and delay in tip
         assert over_time.links() == {("ads", "sales"): delay}
         assert has_color(tab.settle().export("time", "PNG"), color)
-    tab.page.get_by_role("tab", name="Compare").click()
+    tab.page.get_by_role("radio", name="Two periods").click()
     for words in ("raises after 30 min", "lowers after 75 min"):
         expect(tab.page.locator("td", has_text=words)).to_be_attached()
 
@@ -205,8 +206,11 @@ def test_the_scrubber_and_compare_show_a_sign_that_flips(open_tab, tmp_path):
 def test_a_click_on_a_row_brings_its_evidence_into_view(open_tab, tmp_path):
     tab = open_tab(size=(1280, 600))
     upload(tab, planted_csv(tmp_path))
-    heading, table = tab.page.locator(".calo-subhead"), tab.page.locator(".st-key-links-table")
-    for row, link in [(2, "flow → silt"), (1, "rain → flow")]:
+    heading, table = (
+        tab.page.locator(".st-key-evidence .calo-subhead"),
+        tab.page.locator(".st-key-links-table"),
+    )
+    for row, link in [(2, "flow → silt"), (1, "rain → flow"), (1, "rain → flow")]:
         table.evaluate("(table) => table.scrollIntoView()")
         expect(heading).not_to_be_in_viewport()
         expect(table.locator("td").first).to_be_attached()

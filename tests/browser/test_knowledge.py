@@ -18,10 +18,10 @@ def test_facts_refit_the_graph_and_stay_with_the_upload(open_tab, tmp_path):
     tab, path = open_tab(), planted_csv(tmp_path, rows=1501)
     graph = upload(tab, path)
     graph.click_link(1, 2)
-    expect(tab.page.locator(".calo-subhead")).to_have_text("flow → silt")
+    expect(tab.page.locator(".st-key-evidence .calo-subhead")).to_have_text("flow → silt")
     places = graph.positions()
     press(tab, "It's the other way round")
-    expect(tab.page.locator(".calo-subhead").first).to_have_text("silt → flow")
+    expect(tab.page.locator(".st-key-evidence .calo-subhead").first).to_have_text("silt → flow")
     assert ("flow", "silt") not in graph.links() and graph.links()["silt", "flow"] == ""
     expect(graph.root.locator(".legend")).to_contain_text("stated, not seen")
     assert graph.positions() == places
@@ -58,14 +58,14 @@ def test_lines_ghosts_and_echoes(open_tab, tmp_path):
     graph = LiveGraph(tab.settle().page)
     assert sum("unmeasured" in source for source, _ in graph.links()) == 5
     assert ("pump", "tank") not in graph.links()
-    graph.root.get_by_text("Echoes").click()
+    graph.root.get_by_text("Set aside (").click()
     assert any(tip.startswith("pump → tank") and "gauge" in tip for tip, _ in graph.tips())
 
     tab.settle()
     graph.click_link(0, 1)
-    expect(tab.page.locator(".calo-subhead").first).to_have_text("left — right")
+    expect(tab.page.locator(".st-key-evidence .calo-subhead").first).to_have_text("left — right")
     press(tab, "right drives left")
-    expect(tab.page.locator(".calo-subhead").first).to_have_text("right → left")
+    expect(tab.page.locator(".st-key-evidence .calo-subhead").first).to_have_text("right → left")
     expect(tab.headline).to_have_text("right drives left in the same step, given what you stated")
     assert graph.links()["right", "left"] == "<1 step"
     press(tab, "This can't be")

@@ -43,10 +43,13 @@ def test_a_download_straight_after_a_tick_has_that_section(open_tab):
     assert "calo.root_causes" in Path(download.value.path()).read_text()
 
 
-def test_no_control_is_clipped_on_a_small_laptop(open_tab):
+def test_on_a_small_laptop_the_answer_is_on_the_first_screen_and_no_control_is_clipped(open_tab):
     tab = open_tab("data", size=(1280, 720)).choose("Or open an example", "BasicMotions")
-    for title in ("Data", "Causal graph", "Report"):
-        assert tab.switch_to(title).clipped() == [], title
+    for title in ("Data", "Causal graph", "Effects", "Lags", "Root causes", "Train", "Report"):
+        picture = tab.switch_to(title).page.locator(".network, .js-plotly-plot, .calo-subhead")
+        expect(picture.first).to_be_visible()
+        assert tab.settle().clipped() == [], title
+        assert max(each.bounding_box()["y"] for each in (tab.headline, picture.first)) < 340, title
 
 
 def test_odd_names_reach_the_pdf(open_tab, tmp_path):

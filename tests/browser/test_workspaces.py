@@ -72,7 +72,8 @@ def test_a_new_server_takes_up_the_work_and_each_upload_keeps_its_reading(browse
 def test_preparing_keeps_the_method_the_lag_and_the_reports_ticks(open_tab):
     tab = open_tab("report")
     page = tab.page
-    press(tab, "Granger (VAR)", "radio").page.get_by_role("button", name="Settings").click()
+    tab.page.get_by_role("button", name="Settings").click()
+    press(tab, "Granger (VAR)", "radio")
     lag = page.get_by_role("spinbutton", name="Maximum lag")
     lag.fill("3")
     lag.press("Enter")

@@ -115,7 +115,7 @@ def test_too_few_permutations_are_said_to_be():
         (lambda data: compare_classes(classes([0, 0]), "x", "z"), "no class named 'z'"),
         (lambda data: compare_periods(data, (0, 900), (800, 2000)), "overlap"),
         (lambda data: compare_periods(data, (0, 10), (800, 2000)), "at least 40"),
-        (lambda data: compare_periods(data, (0, 900), (900, 3000)), "start < stop"),
+        (lambda data: compare_periods(data, (0, 900), (900, 3000)), "end after it starts"),
         (lambda data: graphs_over_time(data, length=2000), "no room to slide"),
         (lambda data: graphs_over_time(data, length=5), "at least 40"),
     ],

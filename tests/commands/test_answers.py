@@ -15,7 +15,7 @@ def test_effects_are_told_and_written_in_the_files_units(tmp_path):
     file = planted_csv(tmp_path, ("rain (mm)", "flow (m³/s)", "silt", "wind"))
     push = "effects", file, "--source", "rain (mm)", "--size", 10
     lines = calo(*push, "-o", tmp_path / "e.csv", "-o", tmp_path / "e.html").stdout.splitlines()
-    told = r"10 mm more rain raises flow by (\S+) m³/s \((\S+) to (\S+)\), most after 3 h\."
+    told = r"10 mm more rain raises flow by (\S+) m³/s \((\S+) to (\S+)\), most after 3 h"
     size, low, high = map(float, re.fullmatch(told, lines[0]).groups())
     assert low < 12 < high and "lowers silt" in lines[1] and "after 8 h" in lines[1]
     row = pd.read_csv(tmp_path / "e.csv").query("target == 'flow (m³/s)' and step == 3").iloc[0]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from calo_core.base.errors import CaloError
 from calo_core.cli import app
 from calo_core.figures import saving
-from calo_core.questions.extras import EXTRAS
+from calo_core.questions.registry import QUESTIONS
 from calo_core.runs.saved import saved_runs
 from tests.planted import planted_csv
 
@@ -29,7 +29,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_code_at_the_end_gives_the_reported_links(tmp_path, capsys):
-    extras = [word for name in EXTRAS for word in ("--add", name)]
+    extras = [word for name in QUESTIONS for word in ("--add", name)]
     channels = [word for name in NAMES[:3] for word in ("--channel", name)]
     options = "--max-lag", 7, "--skip", "seasons", "--until", "2024-02-20", "--seed", 3
     report("river.csv", "-o", "all.zip", *extras, *channels, *options)
@@ -46,7 +46,7 @@ def test_the_code_at_the_end_gives_the_reported_links(tmp_path, capsys):
     assert "&lt;b&gt;rain&lt;/b&gt; drives it&#x27;s after 3 h" in page and "<b>rain" not in page
     assert "<dt>Causal graph: seed</dt><dd>3</dd>" in page and "<dt>numpy</dt>" in page
     tables = [name for name in names if name.startswith("figures/") and name.endswith(".csv")]
-    assert len(tables) == page.count("<figure>") == 17
+    assert len(tables) == page.count("<figure>") == 18
     assert all(name.count("/") <= 1 for name in names)
 
 

@@ -16,12 +16,14 @@ from calo_core.runs.workspace import Workspace
 from tests.planted import every_kind_table, planted_csv
 
 PAGES = Path(__file__).parents[2] / "pages"
-TABS = ["Links", "Drivers", "Over time", "Compare", "Self-check"]
+TABS = ["Links", "Over time", "Two periods"]
 
 
 def opened(source=None, page="causal_graph", **choices):
-    """The page on a catalogue name or a frame, with remembered choices such as tab="Drivers"."""
+    """The page on a catalogue name or a frame, with remembered choices such as tab="Over time"."""
     knowledge = choices.pop("knowledge", {})
+    if choices.get("tab") in ("Over time", "Two periods", "Classes"):
+        choices |= {"tab": "Changes", "changes": choices["tab"]}
     workspace = Workspace(choices={f"graph.{name}": value for name, value in choices.items()})
     if isinstance(source, pd.DataFrame):
         source = [workspace.store("table.csv", source.to_csv(index=False).encode())]
@@ -58,7 +60,11 @@ def test_a_copy_points_from_a_to_b_with_every_method(method, tab):
     if tab == "Links":
         matrix = figure_data(app, "matrix").set_index("source \\ target")
         assert matrix.stack().idxmax() == ("a", "b")
-        assert app.dataframe[0].value.loc[0, ["source", "target"]].tolist() == ["a", "b"]
+        assert app.dataframe[-1].value.loc[0, ["source", "target"]].tolist() == ["a", "b"]
+        assert "a is the main driver" in words(app)
+        next(button for button in app.button if "chance alone" in button.label).click().run()
+        assert "20 copies with the channels shifted apart" in words(app)
+        assert figure_data(app, "check").links[0] >= 1
 
 
 @pytest.mark.parametrize("tab", TABS)
@@ -91,7 +97,7 @@ def test_one_class_one_case_and_some_channels():
 
 
 def test_classes_are_compared():
-    app = opened("BasicMotions", tab="Compare")
+    app = opened("BasicMotions", tab="Classes")
     assert "between Badminton and Running" in words(app)
     assert figure_data(app, "contrast")["differs"].any()
 
@@ -103,14 +109,18 @@ def test_the_first_pages_never_import_torch():
         "    assert not AppTest.from_file(page, default_timeout=120).run().exception\n"
         "assert not {'torch', 'aeon'} & set(sys.modules)"
     )
-    pages = [PAGES / f"{name}.py" for name in ("data", "causal_graph", "root_causes", "report")]
+    pages = [
+        PAGES / f"{name}.py"
+        for name in ("data", "causal_graph", "effects", "root_causes", "report")
+    ]
     assert subprocess.run([sys.executable, "-c", script, *pages]).returncode == 0
 
 
 def test_a_focus_puts_its_drivers_in_the_headline():
-    app = opened(focus="Turbidity", tab="Drivers")
+    app = opened(focus="Turbidity")
     assert "Turbidity is driven by Upper flow (1 h) and Tributary flow (2 h)" in words(app)
-    assert app.selectbox[-1].value == "Turbidity"
+    drivers = app.dataframe[0].value.set_index("source").through
+    assert (drivers["Upper flow"], drivers["Rain"]) == ("direct", "Upper flow")
 
 
 def test_a_full_disk_is_named_and_the_page_works_on(monkeypatch):
@@ -138,9 +148,9 @@ def thresholded(value):
 
 def test_a_driver_below_the_threshold_is_not_denied(tmp_path):
     frame = pd.read_csv(planted_csv(tmp_path))
-    app = opened(frame, tab="Drivers", **thresholded(0.3), **{"driven.None": "silt"})
-    captions = " ".join(caption.value for caption in app.caption).replace("\\", "")
-    assert "No other channel" not in captions
+    app = opened(frame, focus="silt", **thresholded(0.3))
+    captions = words(app)
+    assert "silt is driven by flow" in captions
     assert re.search(r"flow \(0.\d+ bits\) drives silt, but below the threshold of 0.", captions)
 
 
@@ -153,7 +163,7 @@ def test_exports_and_the_report_name_the_class_that_was_chosen():
         assert all(said in f.spec()["layout"]["title"]["subtitle"]["text"] for f in figures)
     report = opened("BasicMotions", "report", **choices).session_state["figures"]["report"][1]
     assert said in report.sections[1].sentences[0]
-    assert all(figure.note.count(said) == 1 for figure in report.sections[1].figures)
+    assert all(figure.note.count(said) == 1 for figure in report.sections[1].figures.values())
 
 
 @pytest.mark.parametrize("method", ["te", "net-te", "var"])
@@ -177,7 +187,7 @@ def test_steps_and_scales_are_stated_with_the_controls():
     assert "when a is at least 0.5; a is read on a log scale" in words(app)
 
 
-@pytest.mark.parametrize("tab", ["Links", "Drivers", "Compare"])
+@pytest.mark.parametrize("tab", ["Links", "Two periods"])
 def test_the_tabs_take_every_kind_of_link_and_of_fact(tab):
     frame = every_kind_table(700)
     knowledge = {"required": [["tank", "s1"]], "inputs": ["pump"], "when": [["pump", -2.5, None]]}
@@ -187,7 +197,7 @@ def test_the_tabs_take_every_kind_of_link_and_of_fact(tab):
 
 
 @pytest.mark.parametrize(
-    ("page", "tab"), [("causal_graph", "Compare"), ("causal_graph", "What if"), ("lags", "")]
+    ("page", "tab"), [("causal_graph", "Two periods"), ("effects", ""), ("lags", "")]
 )
 def test_every_export_says_which_steps_were_chosen(page, tab):
     frame = noise(365).assign(date=pd.date_range("2021", periods=365))
@@ -242,4 +252,42 @@ def test_a_link_that_comes_and_goes_leads_to_its_view():
     next(button for button in app.button if button.label == "See it over time").click().run()
     assert {"raises", "lowers"} <= set(
         figure_data(app, "link-time").query("state == 'link'").effect
+    )
+
+
+def test_an_arrow_that_the_user_turned_round_outlasts_any_threshold(tmp_path):
+    knowledge = {"required": [["silt", "flow"]], "forbidden": [["flow", "silt"]]}
+    app = opened(pd.read_csv(planted_csv(tmp_path)), knowledge=knowledge, **thresholded(0.3))
+    assert figure_data(app, "graph").source.tolist() == ["rain", "silt"]
+    plot = app.session_state["figures"]["graph"][1].plot()
+    assert sum(trace.fill == "toself" for trace in plot.data) == 2
+
+
+def test_long_names_differ_in_the_lists_and_leave_room_in_the_tables(tmp_path):
+    names = [f"Plant North / Building 12 / Unit {n} / Supply air temperature" for n in range(4)]
+    app = opened(pd.read_csv(planted_csv(tmp_path, names)))
+    options = app.selectbox(key="graph.focus").options
+    assert len(set(options)) == 4 and max(map(len, options)) <= 26
+    assert all(f"{n} /" in option for n, option in enumerate(options))
+    assert app.dataframe[-1].value.source.str.len().max() <= 30
+    assert figure_data(app, "graph").source[0] == names[0]
+
+
+def test_a_period_that_cannot_be_is_refused_in_words():
+    app = opened(noise(400), tab="Two periods")
+    app.select_slider(key="compare.First.400").set_range(0, 0).run()
+    assert "must end after it starts" in app.error[0].value
+    app = opened(noise(400), tab="Over time")
+    app.number_input(key="over_time.length").set_value(5).run()
+    assert app.error[0].value.startswith("The number of steps in a period")
+
+
+def test_a_hint_shows_its_evidence_under_any_focus():
+    def hint(app):
+        return next(button for button in app.button if button.label == "See its evidence")
+
+    link = hint(opened(noise(300))).click().run().session_state["workspace"].choices["graph.link"]
+    (other,) = set("abc") - set(link)
+    assert f'subhead">{" → ".join(link)}<' in words(
+        hint(opened(noise(300), focus=other)).click().run()
     )

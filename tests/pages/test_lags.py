@@ -14,7 +14,7 @@ from calo_core.ui.lags.controls import FIRST_SYSTEM
 PAGE = str(Path(__file__).parents[2] / "pages" / "lags.py")
 TABS = [
     "Delays",
-    "Attention",
+    "Between channels",
     "Causation matrix",
     "Forecasts",
     "Three methods",
@@ -52,9 +52,9 @@ def table(values, header):
 @pytest.mark.parametrize("method", ["sat", "sat-paper"])
 def test_every_view_of_both_models_is_drawn(method):
     own = method == "sat"
-    for tab, charts in zip(TABS, (0, 2, 2, own, 1, 2), strict=True):
+    for tab, charts in zip(TABS, (0, 1, 2, own, 1, 2), strict=True):
         page = opened(method=method, tab=tab)
-        assert len(page.get("plotly_chart")) == 1 + own + charts, tab
+        assert len(page.get("plotly_chart")) == 2 + own + charts, tab
         assert ("no better than chance" in words(page)) != own
 
 
@@ -72,13 +72,17 @@ def test_one_click_runs_the_papers_set_up():
     assert not page.exception
     assert "random delays" in words(page) and "ranks the true links with an AUROC" in words(page)
     assert "and VAR with 0." in words(page)
+    shown = float(
+        re.search(r"AUROC ([.\d]+)", page.session_state["figures"]["matrix-sat"][1].title)[1]
+    )
+    assert shown == pytest.approx(float(re.search(r"AUROC of ([.\d]+)", words(page))[1]), abs=0.07)
 
 
 def test_every_caption_of_the_pages_own_switching_example_is_true():
     system = replace(FIRST_SYSTEM, delays="switching")
     page = opened(Workspace(source="Simulation", options={"simulation": asdict(system)}))
     assert "8 found, 0 missed, 0 false" in words(page) and "a delay that switches" in words(page)
-    captions = page.dataframe[0].value.set_index(["Source", "Target"]).Delay
+    captions = page.dataframe[0].value.set_index(["source", "target"]).delay
     for pair, lags in zip(system.pairs.T, system.lags, strict=True):
         before, after = (lag_text(lag, None) for lag in lags[[0, -1]])
         caption = captions[tuple("abcde"[end] for end in pair)]
@@ -90,9 +94,7 @@ def test_every_caption_of_the_pages_own_switching_example_is_true():
 
 
 def test_the_top_lags_are_written_out():
-    sentence = next(
-        own.value for own in opened(tab="Attention").markdown if "most att" in own.value
-    )
+    sentence = next(own.value for own in opened().markdown if "most att" in own.value)
     assert "the 3 lags with the most attention are" in sentence and "%" in sentence
 
 
@@ -101,9 +103,7 @@ def test_dated_data_are_shown_in_their_own_time():
     frame["y"] += frame.x.shift(2, fill_value=0)
     frame.index = pd.date_range("2020-01-01", periods=200, freq="3h", name="time")
     workspace = uploaded(frame.to_csv())
-    slider = next(
-        own for own in opened(workspace, tab="Attention").select_slider if own.label == "Time"
-    )
+    slider = next(own for own in opened(workspace).select_slider if own.label == "Time")
     assert slider.options[0] == "2020-01-01 03:00"
     page = opened(workspace, tab="Three methods")
     assert "give 1 of those the same lag" in words(page)

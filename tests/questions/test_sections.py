@@ -5,7 +5,7 @@ import pytest
 import calo_core as calo
 from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.report.document import Report
-from calo_core.questions.extras import EXTRAS
+from calo_core.questions.registry import QUESTIONS
 from calo_core.questions.sections import data_section, graph_section
 from tests.planted import flipping_table
 
@@ -28,7 +28,7 @@ def test_a_channel_far_from_zero_shows_its_range(middle, spread, shown):
 
 def test_a_table_of_links_gives_delays_as_the_screen_does():
     data = calo.load(flipping_table()[:1000])
-    section = EXTRAS["stability"].section(calo.link_stability(data, calo.discover(data)))
+    section = QUESTIONS["stability"].ask(data, calo.discover(data))
     page = Report("", [section]).html()
     assert b"<td>30 min</td>" in page and b"<td>raises</td>" in page
 

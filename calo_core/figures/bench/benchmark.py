@@ -8,8 +8,9 @@ import pandas as pd
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.bench.comparison import FEWEST_SETS, Comparison
 from calo_core.evaluate.bench.grid import Grid, row_name
+from calo_core.figures.answer import Answer, Figures
 from calo_core.figures.bench.ranking import critical_difference_figure, scatter_figure
-from calo_core.figures.report.document import Report, Section
+from calo_core.figures.report.document import Report
 
 _MOST_SCATTERS = 6
 
@@ -77,16 +78,16 @@ def grid_report(grid: Grid, measure: str | None, by: str, call: Mapping[str, Any
     if grid.cells["seed"].nunique() > 1:
         tables["Standard deviation over seeds"] = grid.spread(measure).reset_index()
     keywords = "".join(f"    {keyword}={value!r},\n" for keyword, value in call.items())
-    results = Section(
-        "Results",
+    results = Answer(
         _leader(grid, comparison),
-        [*remarks(grid, comparisons), *failure_sentences(grid)],
+        heading="Results",
+        notes=[*remarks(grid, comparisons), *failure_sentences(grid)],
         tables=tables,
         settings=grid.settings,
         code=[f"grid = calo.bench(\n{keywords})", f"print(grid.table({measure!r}, by={by!r}))"],
     )
     tally = f"{counted(len(grid.cells), 'cell')}, of which {len(grid.failures) or 'none'} failed"
-    cells = Section("Cells", tally, tables={"cells": grid.cells})
+    cells = Answer(tally, tables={"cells": grid.cells}, heading="Cells")
     return Report(grid_title(grid), [results, *_contests(grid, comparison), cells])
 
 
@@ -102,7 +103,7 @@ def _leader(grid: Grid, comparison: Comparison) -> str:
     return f"{what} on {counted(len(shared), 'data set')}: {names}, {best:.3f}"
 
 
-def _contests(grid: Grid, comparison: Comparison) -> list[Section]:
+def _contests(grid: Grid, comparison: Comparison) -> list[Answer]:
     sections, pairs = [], comparison.pairs
     if diagram := critical_difference_figure(comparison, grid.methods):
         best, ranks = comparison.ranks.min(), comparison.ranks
@@ -117,11 +118,12 @@ def _contests(grid: Grid, comparison: Comparison) -> list[Section]:
         if left := [name for name in comparison.scores if name not in comparison.ranked]:
             how.append(f"Left out, for having too few figures: {listed(left)}.")
         finding = f"Best mean rank: {listed(ranks.index[ranks == best])}, {best:.2f}"
-        sections.append(Section("Ranks", finding, how, [diagram]))
+        sections.append(Answer(finding, notes=how, figures=Figures(diagram), heading="Ranks"))
     if len(pairs):
         first, *rest = comparison.sentences() or ["Too few data sets for a test"]
         shown = pairs[["first", "second"]].head(_MOST_SCATTERS).to_numpy()
         scatters = [scatter_figure(comparison, *names) for names in shown]
         tests = {"Wilcoxon's signed-rank tests": comparison.tests} if len(comparison.tests) else {}
-        sections.append(Section("Pairs", first, rest[: _MOST_SCATTERS - 1], scatters, tests))
+        more = rest[: _MOST_SCATTERS - 1]
+        sections.append(Answer(first, "", more, [], Figures(*scatters), tests, heading="Pairs"))
     return sections

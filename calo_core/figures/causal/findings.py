@@ -8,7 +8,6 @@ import pandas as pd
 
 from calo_core.base.names import channel_label, short_names
 from calo_core.causal.diagnosis import LEFT_OUT, likeliest_input
-from calo_core.causal.drivers import drivers_of
 from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, SURE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
@@ -203,22 +202,6 @@ def hidden_text(graph: CausalGraph, threshold: float, focus: int | None = None) 
     return " ".join(sentences)
 
 
-def weak_drivers_text(graph: CausalGraph, channel: str, threshold: float) -> str:
-    """The direct drivers of `channel` that `threshold` hides; "" if none."""
-    weak = drivers_of(graph, channel).query("through == '' and score <= @threshold")
-    names = [
-        f"{channel_label(driver.source)} ({weight(driver.score)} {graph.unit})"
-        for driver in weak.itertuples()
-    ]
-    if not names:
-        return ""
-    verb = "may drive" if (weak.confidence < SURE).any() else "drive" + "s" * (len(names) == 1)
-    return (
-        f"{listed(names, 4)} {verb} {channel_label(channel)}, but below "
-        f"the threshold of {threshold:g} {graph.unit}."
-    )
-
-
 def unguarded_text(settings: Mapping[str, Any]) -> str:
     """The guards against false links that these keywords of `discover` leave out; "" if none."""
     left = [words for name, words in LEFT_OUT.items() if name in settings.get("skip", ())]
@@ -272,6 +255,8 @@ def links_in_words(graph: CausalGraph, links: pd.DataFrame) -> pd.DataFrame:
         table["effect"] = names.fillna(table["effect"])
     if graph.alpha is None:
         table = table.drop(columns="q_value")
+    first = [name for name in ("source", "target", "lag", "effect", "confidence") if name in table]
+    table = table[[*first, *table.columns.drop(first)]]
     return table.loc[:, (table != "").any() | table.empty]
 
 

@@ -72,6 +72,7 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
         f"Strength of {names[source]} → {names[target]} at each lag",
         plot,
         pd.DataFrame({"lag": lags, "score": strengths, "delay": delays}),
+        caption="Strength of each lag by itself",
     )
 
 
@@ -90,7 +91,13 @@ def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) ->
     }
     if counts["switches"].max() < 5:
         layout["yaxis"]["dtick"] = 1
-    return Figure(f"When {timing.effect}", go.Figure(bars, layout), counts, note=timing.sentence)
+    return Figure(
+        f"When {timing.effect}",
+        go.Figure(bars, layout),
+        counts,
+        note=timing.sentence,
+        caption=timing.sentence,
+    )
 
 
 def steps_used(data: Dataset, graph: CausalGraph) -> Dataset:
@@ -150,7 +157,9 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
             trace.hovertemplate = "%{y}"
     table = pd.DataFrame(dict(enumerate([x, *pair])))
     table.columns = ["time", names[0] + delayed, names[1]]
-    return Figure(f"{names[0]} and {names[1]}", go.Figure(traces, layout), table)
+    return Figure(
+        f"{names[0]} and {names[1]}", go.Figure(traces, layout), table, caption="Both series"
+    )
 
 
 def _liveliest(pair: np.ndarray) -> int:
@@ -195,4 +204,4 @@ def response_figure(evidence: LinkEvidence, channels: list[str], height: int = 1
         "yaxis": {"title": {"text": "Response"}, "zeroline": False, "range": [-reach, reach]},
     }
     title = f"How {evidence.target} responds to {evidence.source}"
-    return Figure(title, go.Figure(traces, layout), curve)
+    return Figure(title, go.Figure(traces, layout), curve, caption=evidence.sentence)

@@ -35,7 +35,6 @@ EFFECT_COLORS = {effect: _SIGN_COLORS[int(np.sign(sign))] for sign, effect in EF
 NODE_COLOR = "#5b6b86"
 GHOST_COLOR = PALETTE[7]
 FAILED, MISSED = "failed", "missed"
-_ALWAYS = 1e9  # the score of a hidden driver's links, which no threshold hides
 _TIP_LETTERS, _TWIN_LETTERS = 56, 16
 
 
@@ -94,6 +93,8 @@ class Link:
     kind: str = ARROW
     """A key of STYLES."""
     confidence: float | None = None
+    lasting: bool = False
+    """No threshold hides a link that the user stated, nor a hidden driver's."""
 
     @property
     def doubtful(self) -> bool:
@@ -165,6 +166,8 @@ class View:
     """One of "lag", "weight", "confidence" and "none"."""
     failed: bool = False
     echoes: bool = False
+    hidden: bool = True
+    """Whether hidden drivers have their arrows."""
     moved: Mapping[str, list[float]] = field(default_factory=dict)
     """Dragged nodes' positions, by channel number."""
 
@@ -175,10 +178,10 @@ class View:
 
     def admits(self, link: Link) -> bool:
         """Whatever the threshold."""
-        return {FAILED: self.failed, ECHO: self.echoes}.get(link.kind, True)
+        return {FAILED: self.failed, ECHO: self.echoes, HIDDEN: self.hidden}.get(link.kind, True)
 
     def shows(self, link: Link) -> bool:
-        return link.score > self.threshold and self.admits(link)
+        return (link.lasting or link.score > self.threshold) and self.admits(link)
 
     def label(self, link: Link) -> str:
         return link.labels.get(self.labels, "")
@@ -272,9 +275,10 @@ def link_of(graph: CausalGraph, pair: tuple[int, int], strongest: float, n_nodes
     if delay and pair in graph.twins:
         names = short_names(map(channel_label, graph.channels), _TWIN_LETTERS)
         delay += f", or from {names[graph.twins[pair]]}"
+    stated = graph.required is not None and bool(graph.required[pair])
     confidence = float(graph.drawn_confidence[pair])
     known = None if np.isnan(confidence) else confidence
-    return Link(*pair, score, width, color, delay, tip, kind, known)
+    return Link(*pair, score, width, color, delay, tip, kind, known, stated)
 
 
 def legend_of(links: list[Link], signed: bool = True) -> dict[str, str]:
@@ -381,7 +385,7 @@ def draw(
     for ghost, channel in fitting:
         if ghost >= count and focus in (None, channel):
             tip = f"Something unmeasured moves {channel_label(names[channel])}"
-            links.append(Link(ghost, channel, _ALWAYS, 1.3, GHOST_COLOR, "", tip, HIDDEN))
+            links.append(Link(ghost, channel, 0, 1.3, GHOST_COLOR, "", tip, HIDDEN, lasting=True))
     nodes = [node if node.channel < count else _ghost(node, graph) for node in nodes]
     colors = {link.color for link in links if not link.failed}
     legend = {name: color for name, (_, color) in (kinds or {}).items() if color in colors}

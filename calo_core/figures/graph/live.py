@@ -88,6 +88,7 @@ def _state(link: Link, drawing: Drawing) -> dict[str, Any]:
     color = dict.fromkeys(("color", "hover", "highlight"), link.color)
     return {
         "score": link.score,
+        "lasting": link.lasting,
         "kind": link.kind,
         "labels": link.labels,
         "look": {

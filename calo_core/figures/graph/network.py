@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -13,17 +14,24 @@ from calo_core.figures.graph.graphml import graphml_bytes
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.graph.slider import Slider, threshold_slider
 
+_MOST_HIDDEN = 8
+"""More arrows from hidden drivers than this would bury the links, and are shown on request."""
+
 
 def graph_slider(graph: CausalGraph, focus: int | None = None, through: float = 0.0) -> Slider:
     held = graph.drawn() & touching(len(graph.channels), focus)
-    return threshold_slider(graph.as_drawn.scores[held], graph.unit, through)
+    stated = held & graph.holds(np.inf)
+    return threshold_slider(
+        graph.as_drawn.scores[held & ~stated], graph.unit, through, stated.sum()
+    )
 
 
 def default_view(drawing: Drawing, tested: bool = True) -> View:
     """Labels while there is room for them. An untested graph has one lag, so it shows weights."""
     labelled = [link for link in drawing.links if link.labels.get("lag")]
     crowded = len(labelled) > 20 or (len(drawing.nodes) > 20 and len(labelled) > 8)
-    return View(labels="none" if crowded else "lag" if tested else "weight")
+    few = sum(link.kind == HIDDEN for link in drawing.links) <= _MOST_HIDDEN
+    return View(labels="none" if crowded else "lag" if tested else "weight", hidden=few)
 
 
 def shown_links(graph: CausalGraph, threshold: float, focus: int | None) -> pd.DataFrame:

@@ -1,15 +1,17 @@
 """Drawings as one Plotly figure, for images and for graphs side by side."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
+from calo_core.figures.chart import upright
 from calo_core.figures.graph.drawing import GHOST_COLOR, NODE_COLOR, Drawing, Style, View
 from calo_core.figures.graph.labels import LINK_TEXT, curve, place_labels
 from calo_core.figures.graph.layout import HEIGHT, WIDTH
-from calo_core.figures.theme import INK, faded, plain, text_width
+from calo_core.figures.theme import GREY, INK, faded, plain, text_width
 
 _ON_PAPER = {"bgcolor": "rgba(255,255,255,0.85)"}
 # The page's background is not known here, so a label that lies on a link brings its own.
@@ -84,6 +86,8 @@ def network_plot(
 
     every = np.vstack(points)
     low, high = every.min(axis=0) - 15, every.max(axis=0) + 15
+    between = [(a[1, 0] + b[0, 0]) / 2 for a, b in pairwise(points[::2])]
+    dividers = [upright(x, x, line={"color": faded(GREY, 0.6), "width": 1}) for x in between]
     return go.Figure(
         traces,
         {
@@ -93,6 +97,7 @@ def network_plot(
             "yaxis": {"visible": False, "range": [high[1], low[1]], "scaleanchor": "x"},
             "legend": {"orientation": "h", "x": 0, "y": 0, "yanchor": "top"},
             "annotations": annotations,
+            "shapes": dividers,
         },
     )
 

@@ -28,17 +28,20 @@ class Slider:
         return max(int(np.searchsorted(self.values, value, side="right")) - 1, 0)
 
 
-def threshold_slider(scores: np.ndarray, unit: str, through: float = 0.0) -> Slider:
+def threshold_slider(
+    scores: np.ndarray, unit: str, through: float = 0.0, lasting: int = 0
+) -> Slider:
     """For the scores of the links that hold. Its scale is a square root: most links are weak.
 
     The nearest stop is moved to `through`, so that a threshold set elsewhere is kept exactly.
+    So many `lasting` links come on top at every stop.
     """
     top = 1.02 * scores.max() if len(scores) else 1.0
     values = [float(f"{top * share**2:.3g}") for share in np.linspace(0, 1, _STOPS + 1)]
     values[int(np.abs(np.subtract(values[1:], through)).argmin()) + 1 if through else 0] = through
-    above = len(scores) - np.searchsorted(np.sort(scores), values, side="right")
+    above = lasting + len(scores) - np.searchsorted(np.sort(scores), values, side="right")
     counts = np.histogram(np.sqrt(scores / top), _BARS, range=(0, 1))[0]
-    links = counted(len(scores), "link")
+    links = counted(lasting + len(scores), "link")
     return Slider(
         "Threshold",
         values,

@@ -4,18 +4,17 @@ import io
 import platform
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from datetime import datetime
 from html import escape
 from importlib.metadata import version
 from string import Template
 from typing import Any
 
-import pandas as pd
-
 from calo_core.base.folders import ASSETS
 from calo_core.base.names import file_name
 from calo_core.data.spreadsheets import csv_bytes
+from calo_core.figures.answer import Answer, column_title
 from calo_core.figures.figure import Figure
 from calo_core.figures.libraries import PLOTLY
 from calo_core.figures.report.settings import in_words
@@ -25,29 +24,9 @@ _PACKAGES = ("calo-explorer", "numpy", "scipy", "pandas", "numba", "torch", "aeo
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
-    """All its text is plain, and is escaped when written."""
-
-    heading: str
-    finding: str
-    sentences: list[str] = field(default_factory=list)
-    figures: list[Figure] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    code: list[str] = field(default_factory=list)
-    """Lines of Python that repeat the section, given those of the sections before it."""
-    worded: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """What the page shows in place of a table whose file holds plain numbers."""
-
-    def within(self, scope: str) -> "Section":
-        """The same section, with each figure saying which part of the data it is about."""
-        return replace(self, figures=[figure.within(scope) for figure in self.figures])
-
-
-@dataclass(frozen=True, eq=False)
 class Report:
     title: str
-    sections: list[Section]
+    sections: list[Answer]
 
     @property
     def code(self) -> str:
@@ -59,7 +38,7 @@ class Report:
     @property
     def figures(self) -> dict[str, Figure]:
         """By the name that their files take. The number keeps names apart and in order."""
-        figures = [figure for section in self.sections for figure in section.figures]
+        figures = [figure for section in self.sections for figure in section.figures.values()]
         return {f"{n:02} {file_name(f.title[:70])}": f for n, f in enumerate(figures, 1)}
 
     def html(self) -> bytes:
@@ -71,7 +50,7 @@ class Report:
         }
         versions = {"Python": platform.python_version()} | {p: version(p) for p in _PACKAGES}
         findings = (
-            f'<li><a href="#section-{n}">{escape(section.finding)}</a></li>'
+            f'<li><a href="#section-{n}">{escape(section.sentence)}</a></li>'
             for n, section in enumerate(self.sections)
         )
         page = Template((ASSETS / "report.html").read_text(encoding="utf-8")).substitute(
@@ -107,27 +86,21 @@ class Report:
         return file.getvalue()
 
 
-def _section(number: int, section: Section) -> str:
+def _section(number: int, section: Answer) -> str:
     parts = [
         f'<section id="section-{number}"><p class="kicker">{escape(section.heading)}</p>',
-        f"<h2>{escape(section.finding)}</h2><ul>",
+        f"<h2>{escape(section.sentence)}</h2><ul>",
         *(f"<li>{escape(sentence)}</li>" for sentence in section.sentences),
         "</ul>",
-        *(f"<figure>{figure.element()}</figure>" for figure in section.figures),
+        *(f"<figure>{figure.element()}</figure>" for figure in section.figures.values()),
     ]
     for name, table in section.tables.items():
         if len(table):
             cut = f" (the first {MOST_ROWS} of {len(table):,})" * (len(table) > MOST_ROWS)
-            shown = section.worded.get(name, table).head(MOST_ROWS)
-            shown = shown.loc[:, (shown != "").any()].rename(columns=_heading)
+            shown = section.in_words(name).head(MOST_ROWS).rename(columns=column_title)
             cells = shown.to_html(index=False, border=0, na_rep="", float_format=_number)
             parts.append(f'<h3>{escape(name)}{cut}</h3><div class="table">{cells}</div>')
     return "".join([*parts, "</section>"])
-
-
-def _heading(column: object) -> str:
-    words = {"q_value": "q-value", "score": "Strength"}.get(str(column), str(column))
-    return words if words == "q-value" else (words[:1].upper() + words[1:]).replace("_", " ")
 
 
 def _number(value: float) -> str:

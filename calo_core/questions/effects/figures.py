@@ -236,6 +236,7 @@ def paths_figure(effects: Effects, target: str, height: int = 300) -> Figure:
         go.Figure(traces, layout),
         in_units(paths, effects, target),
         note=f"{effect_sentence(effects, target)}. {paths_sentence(paths)}.",
+        caption=paths_sentence(paths),
     )
 
 

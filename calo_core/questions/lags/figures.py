@@ -62,7 +62,9 @@ def lag_check_figure(sat: "Sat", source: str, target: str, height: int = 170) ->
         },
     }
     table = profile.assign(delay=[lag_text(lag, sat.graph.step) for lag in profile.lag])
-    return Figure(f"Lags of {source} → {target}", go.Figure(traces, layout), table)
+    return Figure(f"Lags of {source} → {target}", go.Figure(traces, layout), table).captioned(
+        "Attention on each lag, checked by masking it"
+    )
 
 
 def delay_figure(
@@ -112,7 +114,9 @@ def delay_figure(
         return delays.assign(in_words=[lag_text(lag, sat.graph.step) for lag in delays.delay])
 
     title, note = f"Delay of {source} → {target} over time", delay_sentence(sat, source, target)
-    return Figure(title, go.Figure(traces, layout), table, note=f"{note}.")
+    return Figure(
+        title, go.Figure(traces, layout), table, note=f"{note}.", caption="The delay over time"
+    )
 
 
 def forecast_sentence(forecasts: pd.DataFrame, source: str) -> str:
@@ -183,7 +187,7 @@ def window_figure(sat: "Sat", source: str, target: str, step: int, k: int) -> Fi
         ),
     ]  # fmt: skip
     layout = {
-        "height": 440,
+        "height": 330,
         "margin": _MARGIN,
         "legend": _LEGEND,
         "showlegend": True,

@@ -144,7 +144,7 @@ def curve_figure(scores: Mapping[str, GraphScore], *, roc: bool) -> Figure:
         return pd.concat([score.curve.assign(method=name) for name, score in scores.items()])
 
     title = "ROC curves, with AUROC" if roc else "Precision and recall, with average precision"
-    return Figure(title, go.Figure(traces, layout), table)
+    return Figure(title, go.Figure(traces, layout), table).captioned()
 
 
 def causation_figure(name: str, graph: CausalGraph, score: GraphScore) -> Figure:
@@ -160,7 +160,9 @@ def causation_figure(name: str, graph: CausalGraph, score: GraphScore) -> Figure
         {"x0": x - 0.46, "x1": x + 0.46, "y0": y - 0.46, "y1": y + 0.46, "line": {"color": ORANGE}}
         for y, x in np.argwhere(score.true & (len(values) <= MAX_CHANNELS)).tolist()
     ]
-    return replace(figure, plot=go.Figure(figure.plot).update_layout(height=330, shapes=frames))
+    return replace(
+        figure, plot=go.Figure(figure.plot).update_layout(height=330, shapes=frames)
+    ).captioned()
 
 
 def missed_marks(

@@ -78,4 +78,4 @@ def spread_figure(found: RootCauses) -> Figure:
     if found.links().empty:
         note = "No arrow of normal running joins two abnormal channels."
     note += f" Abnormal channels left out: {left:,}." * (left > 0)
-    return Figure("How the fault spread", plot, found.links, note=note)
+    return Figure("How the fault spread", plot, found.links, note=note, caption=note)

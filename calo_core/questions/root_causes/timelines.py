@@ -1,5 +1,6 @@
 """An incident in time: where it lies, each channel against its prediction, and who came first."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +41,7 @@ def recording_figure(
     figure = case_figure(data, case, channels)
     plot = figure.plot
     assert isinstance(plot, go.Figure)
-    plot.update_layout(dragmode="select", selectdirection="h", margin_t=10)
+    plot.update_layout(margin_t=10)
     if found is None or found.period is None or found.case != case:
         return figure
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line_width": 0}
@@ -52,9 +53,11 @@ def recording_figure(
     return replace(figure, note="The incident is shaded, and a dotted line marks each onset.")
 
 
-def prediction_figure(found: RootCauses, channels: list[str]) -> Figure:
+def prediction_figure(found: RootCauses, channels: Sequence[str] = ()) -> Figure:
     """Each channel through the incident, against its normal range and its drivers' prediction."""
     assert found.comparison is not None
+    judged = [each.channel for each in found.findings]
+    channels = [name for name in channels if name in judged] or leading(found, judged)
     tables = {name: found.trace(name) for name in channels}
     times, axis = _clock(found)
     traces: list[dict[str, Any]] = []
@@ -81,7 +84,9 @@ def prediction_figure(found: RootCauses, channels: list[str]) -> Figure:
         return pd.concat(tables, names=["channel"]).reset_index(level="channel")
 
     title = "Each channel against what its drivers predicted"
-    return Figure(title, go.Figure(traces, layout), stacked, note=found.basis)
+    return Figure(title, go.Figure(traces, layout), stacked, note=found.basis).captioned(
+        "A cause leaves what its drivers predict. A channel that only follows keeps to it."
+    )
 
 
 def onset_figure(found: RootCauses) -> Figure:
@@ -134,7 +139,9 @@ def onset_figure(found: RootCauses) -> Figure:
         order = np.argsort([each.onset or 0 for each in found.abnormal], kind="stable")
         return found.table().iloc[order]
 
-    return Figure("The order of onset", go.Figure([shades, onsets], layout), table, note=note)
+    return Figure(
+        "The order of onset", go.Figure([shades, onsets], layout), table, note=note, caption=note
+    )
 
 
 def _clock(found: RootCauses) -> tuple[np.ndarray, dict[str, Any]]:

@@ -43,11 +43,15 @@ def link_name(source: str, target: str) -> str:
     return f"{channel_label(source)} → {channel_label(target)}"
 
 
+def link_rhythm(spectra: SpectralLinks, source: str, target: str) -> str:
+    return f"{link_name(source, target)} {rhythm_text(spectra, source, target)}"
+
+
 def spectra_sentence(spectra: SpectralLinks, graph: CausalGraph | None = None) -> str:
     """About the strongest link, or that of a band's `graph` if it has one."""
     first = [] if graph is None else graph.edges()[["source", "target"]].to_numpy().tolist()
     for ends in first or spectra.pairs:
-        return f"{link_name(*ends)} {rhythm_text(spectra, *ends)}"
+        return link_rhythm(spectra, *ends)
     return "The graph has no arrow, so there is no spectrum"
 
 
@@ -83,6 +87,7 @@ def spectrum_figure(
         go.Figure(traces, _layout(spectra, band, height) | {"showlegend": False}),
         in_units(curve, spectra),
         note=" ".join(["The interval is 95%.", *spectra.season_notes()]),
+        caption=f"The link {rhythm_text(spectra, source, target)}.",
     )
 
 

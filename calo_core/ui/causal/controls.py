@@ -3,22 +3,29 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import streamlit as st
 
+from calo_core.base.errors import CaloError
 from calo_core.causal.diagnosis import RATES
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.method import ADJUSTMENTS
 from calo_core.causal.methods.registry import METHODS, method_of
+from calo_core.causal.variants import modelled
 from calo_core.data.dataset import Dataset
 from calo_core.figures.causal.findings import scope_text
+from calo_core.figures.data.series import case_title
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.knowledge import IN_USE, known
 from calo_core.ui.causal.knowledge_panel import knowledge_control
+from calo_core.ui.data.upload import open_question
 from calo_core.ui.state import kept, remember, set_page_scope
-from calo_core.ui.work import computed
+from calo_core.ui.text import duration, headline, notes
+from calo_core.ui.widgets import labelled, menu, number, select, several, switch
+from calo_core.ui.work import computed, has_stopped
 
 Result = TypeVar("Result")
 _BACKGROUND_SECONDS = 3  # the guess can be short by a factor of three
@@ -28,6 +35,20 @@ _METHOD_HELP = (
     "**Tested links** allow for the other channels, find each delay and limit chance links. "
     "**Net transfer entropy** is the CaLoNet paper's pairwise measure, with no test. "
     "**Granger** is the classical linear test, on the data as they are."
+)
+
+
+class Work(NamedTuple):
+    """A page's search for links: its job's purpose, and its headlines."""
+
+    purpose: str
+    running: str
+    stopped: str
+    failed: str
+
+
+_SEARCH = Work(
+    "graph", "Looking for links", "The search for links was stopped", "No graph can be drawn"
 )
 
 
@@ -49,8 +70,8 @@ class Analysis:
         """A rough guess at how long the graph takes."""
         return method_of(self.options).seconds(self.data)
 
-    def graph(self) -> CausalGraph | None:
-        return self.result("graph", partial(discover, self.data, **self.options), runs=1)
+    def graph(self, purpose: str = "graph") -> CausalGraph | None:
+        return self.result(purpose, partial(discover, self.data, **self.options), runs=1)
 
     def result(
         self, purpose: str, task: Callable[..., Result], runs: int, variant: Hashable = None
@@ -61,25 +82,52 @@ class Analysis:
 
 
 def analysis_controls(data: Dataset) -> Analysis:
-    method = st.segmented_control(
-        "Method",
-        list(_METHODS),
-        format_func=_METHODS.__getitem__,
-        required=True,
-        label_visibility="collapsed",
-        **kept("graph.method", "te", among=_METHODS),
-    )
     selection = _selection(data)
     key = "selection", data.digest, repr(selection)
     chosen = cached(key, lambda: data.select(**selection)) if selection else data
     knowledge_control(data, chosen.channels)
-    with st.popover("Settings", icon=":material/tune:"):
+    with menu("Settings", "tune"), st.container(width=480):
+        method = switch("Method", "graph.method", _METHODS)
         st.caption(_METHOD_HELP)
-        options = _net_settings() if method == "net-te" else _tested_settings(method)
-    if knowledge := known(chosen):
-        options["knowledge"] = knowledge.as_dict()
-    set_page_scope(scope_text(chosen, selection, options))
-    return Analysis(chosen, {"method": method, **options}, selection)
+        options = _net_settings() if METHODS[method].net else _tested_settings(method)
+    return analysis_of(chosen, {"method": method, **options}, selection)
+
+
+def analysis_of(data: Dataset, options: dict[str, Any], selection: dict[str, Any]) -> Analysis:
+    """With what the user has stated. The page's exports then say what was chosen."""
+    if knowledge := known(data):
+        options = options | {"knowledge": knowledge.as_dict()}
+    set_page_scope(scope_text(data, selection, options))
+    return Analysis(data, options, selection)
+
+
+def found_graph(analysis: Analysis, heading: Any, work: Work = _SEARCH) -> CausalGraph:
+    """Until it is there, `heading` says why not, and the page ends here."""
+    name, wait = analysis.data.name, f"takes roughly {duration(analysis.seconds)}"
+    with st.container():
+        open_question()
+        try:
+            graph = analysis.graph(work.purpose)
+        except CaloError:
+            headline(work.failed, name, heading)
+            raise
+    if graph is None:
+        stopped = has_stopped(work.purpose)
+        detail = (
+            f"{name} · {'It' if stopped else 'This'} {wait}, and goes on if you leave the page."
+        )
+        headline(work.stopped if stopped else work.running, detail, heading)
+        st.stop()
+    return graph
+
+
+def with_model(analysis: Analysis, graph: CausalGraph) -> CausalGraph | None:
+    """The graph or, saying so, the one that answers for it. None while that is being found."""
+    if graph.model:
+        return graph
+    if found := analysis.result("modelled", partial(modelled, analysis.data, graph), 1):
+        notes(found[2])
+    return found[0] if found else None
 
 
 def change_settings(keywords: dict[str, Any]) -> None:
@@ -94,31 +142,41 @@ def change_settings(keywords: dict[str, Any]) -> None:
             remember(f"graph.{keyword}", value)
 
 
-def rate_control(name: str, help: str) -> Any:
-    return st.select_slider(
-        "Chance links allowed",
-        RATES,
-        format_func=lambda rate: f"{rate * 100:g}%",
-        help=help,
-        **kept(name, 0.05),
+def limit_controls(page: str) -> dict[str, Any]:
+    """The longest delay and the share of chance links, which each page keeps for itself."""
+    max_lag = number(
+        "Maximum lag, in steps",
+        f"{page}.max_lag",
+        None,
+        1,
+        placeholder="Chosen from the data",
+        help="The longest delay to look for.",
     )
+    alpha = st.select_slider(
+        "Chance links allowed",
+        **labelled({rate: f"{rate * 100:g}%" for rate in RATES}),
+        help="The test's false discovery rate. It does not cover unmeasured causes.",
+        **kept(f"{page}.alpha", 0.05),
+    )
+    return {"max_lag": max_lag, "alpha": alpha}
+
+
+def classes_of(data: Dataset) -> list[str]:
+    return [] if data.labels is None else sorted(set(data.labels.astype(str).tolist()))
 
 
 def _selection(data: Dataset) -> dict[str, Any]:
-    cases: list[int] | None = None
-    with st.popover(
-        "Channels and cases" if len(data.cases) > 1 else "Channels", icon=":material/filter_list:"
-    ):
-        channels = st.multiselect(
+    with menu("Channels and cases" if len(data.cases) > 1 else "Channels", "filter_list"):
+        help = "Links are judged given the chosen channels only."
+        channels = several(
             "Channels",
+            "graph.channels",
             data.channels,
             placeholder="All channels",
-            help="Links are judged given the chosen channels only.",
+            help=help,
             width=380,
-            **kept("graph.channels", [], among=data.channels),
         )
-        if len(data.cases) > 1:
-            cases = _cases(data)
+        cases = _cases(data) if len(data.cases) > 1 else None
     if len(channels) == 1:
         st.caption("Choose a second channel. Until then, all are shown.")
     # A channel by which the steps are chosen has to be there.
@@ -128,45 +186,24 @@ def _selection(data: Dataset) -> dict[str, Any]:
 
 
 def _cases(data: Dataset) -> list[int] | None:
-    scopes = ["All cases", *(["One class"] if data.labels is not None else []), "One case"]
-    scope = st.segmented_control(
-        "Cases", scopes, required=True, **kept("graph.scope", scopes[0], among=scopes)
+    classes, cases = classes_of(data), range(len(data.cases))
+    scope = switch(
+        "Cases", "graph.scope", ["All cases", *["One class"] * bool(classes), "One case"]
     )
     if scope == "One class" and data.labels is not None:
-        labels = data.labels.astype(str).tolist()
-        classes = sorted(set(labels))
-        label = st.selectbox("Class", classes, **kept("graph.class", classes[0], among=classes))
-        return [case for case, other in enumerate(labels) if other == label]
+        label = select("Class", "graph.class", classes)
+        return np.flatnonzero(data.labels.astype(str) == label).tolist()
     if scope == "One case":
-
-        def describe(case: int) -> str:
-            label = "" if data.labels is None else f" · {data.labels[case]}"
-            return data.case_name(case) + label
-
-        numbers = range(len(data.cases))
-        choice = kept("graph.case", 0, among=numbers)
-        return [st.selectbox("Case", numbers, format_func=describe, **choice)]
+        return [select("Case", "graph.case", {case: case_title(data, case) for case in cases})]
     return None
 
 
-def _tested_settings(method: str | None) -> dict[str, Any]:
-    options: dict[str, Any] = {
-        "max_lag": st.number_input(
-            "Maximum lag, in steps",
-            min_value=1,
-            value=None,
-            step=1,
-            placeholder="Chosen from the data",
-            help="The longest delay to look for.",
-            **kept("graph.max_lag", None),
-        ),
-        "alpha": rate_control(
-            "graph.alpha", "The test's false discovery rate. It does not cover unmeasured causes."
-        ),
-    }
-    if method == "te":
+def _tested_settings(method: str) -> dict[str, Any]:
+    options, own = limit_controls("graph"), METHODS[method].options()
+    if "estimator" in own:
         help = "Gaussian is exact and quick. The others assume less, and are tested on surrogates."
         options |= _estimator("graph.te", "gaussian", help)
+    if "skip" in own:
         st.caption("Adjustments, each made only where the data call for it")
         options["skip"] = tuple(
             name
@@ -180,44 +217,22 @@ def _net_settings() -> dict[str, Any]:
     options = _estimator("graph.net", "binned", "How each pair's transfer entropy is estimated.")
     if "bins" in options:
         binnings = {"frequency": "Equal frequency", "width": "Equal width"}
-        options["binning"] = st.selectbox(
-            "Binning",
-            list(binnings),
-            format_func=binnings.__getitem__,
-            help="The paper's authors used 50 bins of equal width.",
-            **kept("graph.net.binning", "frequency"),
-        )
-    options["max_lag"] = st.number_input(
-        "Maximum lag, in steps",
-        1,
-        100,
-        help="The paper uses 1. With more, each pair shows its strongest lag.",
-        **kept("graph.net.max_lag", 1),
-    )
-    options["history"] = st.number_input(
-        "Target history, in steps",
-        1,
-        20,
-        help="How much of the target's own past is allowed for.",
-        **kept("graph.net.history", 1),
-    )
-    return options
+        help = "The paper's authors used 50 bins of equal width."
+        options["binning"] = select("Binning", "graph.net.binning", binnings, help=help)
+    help = "The paper uses 1. With more, each pair shows its strongest lag."
+    options["max_lag"] = number("Maximum lag, in steps", "graph.net.max_lag", 1, 1, 100, help=help)
+    help = "How much of the target's own past is allowed for."
+    history = number("Target history, in steps", "graph.net.history", 1, 1, 20, help=help)
+    return options | {"history": history}
 
 
 def _estimator(name: str, default: str, help: str) -> dict[str, Any]:
-    estimator = st.selectbox(
-        "Estimator",
-        list(_ESTIMATORS),
-        format_func=_ESTIMATORS.__getitem__,
-        help=help,
-        **kept(f"{name}.estimator", default),
-    )
+    estimator = select("Estimator", f"{name}.estimator", _ESTIMATORS, default, help=help)
     options: dict[str, Any] = {} if estimator == default else {"estimator": estimator}
     if estimator == "binned":
         help = "More bins see finer shapes, and need far more data."
-        options["bins"] = st.number_input("Bins", 2, 100, help=help, **kept(f"{name}.bins", 4))
+        options["bins"] = number("Bins", f"{name}.bins", 4, 2, 100, help=help)
     if estimator == "ksg":
         help = "More neighbours give a steadier, smoother estimate."
-        choice = kept(f"{name}.neighbors", 4)
-        options["neighbors"] = st.number_input("Neighbours", 1, 50, help=help, **choice)
+        options["neighbors"] = number("Neighbours", f"{name}.neighbors", 4, 1, 50, help=help)
     return options

@@ -14,12 +14,12 @@ from calo_core.causal.facts import CALENDAR_WORDS, facts_of, forbidding, requiri
 from calo_core.causal.knowledge import Condition, Knowledge
 from calo_core.data.dataset import Dataset
 from calo_core.ui.causal.knowledge import IN_USE, amend, state, stated
-from calo_core.ui.state import kept, open_tab
+from calo_core.ui.state import kept
 from calo_core.ui.text import escaped
+from calo_core.ui.widgets import download, labelled, open_tab, row, uploader
 
 _MOST_LISTED = 40
 _SCALES = {"": "As it is", "log": "Logarithm", "change": "Change"}
-_TABS = ["State a link", "Choose steps", "Log or change", "File"]
 
 
 def knowledge_control(data: Dataset, chosen: list[str]) -> None:
@@ -28,16 +28,13 @@ def knowledge_control(data: Dataset, chosen: list[str]) -> None:
     count = len(facts_of(knowledge))
     label = "What you know" + f" ({count})" * bool(count)
     with st.popover(label, icon=":material/lightbulb:", key="knowledge"), st.container(width=480):
-        label, tab = open_tab("graph.knowledge_tab", _TABS)
-        with tab:
-            if label == "Choose steps":
-                _steps(data)
-            elif label == "Log or change":
-                _scales(data, knowledge)
-            elif label == "File":
-                _file(data, knowledge)
-            else:
-                _link(chosen)
+        views = {
+            "State a link": lambda: _link(chosen),
+            "Choose steps": lambda: _steps(data),
+            "Log or change": lambda: _scales(data, knowledge),
+            "File": lambda: _file(data, knowledge),
+        }
+        open_tab("graph.knowledge_tab", views)
         if knowledge:
             _facts(knowledge, chosen)
 
@@ -67,7 +64,8 @@ def _link(channels: list[str]) -> None:
     st.caption("Or click a link or a channel in the graph. It is refitted at once.")
     with st.container(horizontal=True):
         source, target = (
-            st.selectbox(end, channels, index=None, key=f"stated {end}") for end in ("From", "To")
+            st.selectbox(end, **labelled(channels, 230), index=None, key=f"stated {end}")
+            for end in ("From", "To")
         )
     pair = str(source), str(target)
     with st.container(horizontal=True):
@@ -83,8 +81,10 @@ def _link(channels: list[str]) -> None:
 def _steps(data: Dataset) -> None:
     dated = data.times is not None and data.times[0].dtype.kind == "M"
     fields = [name for name in CALENDAR_WORDS if dated and name not in data.channels]
-    what = st.selectbox("Use only the steps when", [*fields, *data.channels], key="when")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    what = st.selectbox(
+        "Use only the steps when", **labelled([*fields, *data.channels]), key="when"
+    )
+    with row("bottom"):
         condition = _condition(data, what, what in fields)
         st.button(
             "Choose these steps",
@@ -117,7 +117,7 @@ def _choosing(condition: Condition, knowledge: Knowledge) -> Knowledge:
 
 def _scales(data: Dataset, knowledge: Knowledge) -> None:
     numeric = [name for name in data.channels if name not in data.states]
-    if (name := st.selectbox("Channel", numeric, key="scaled")) is None:
+    if (name := st.selectbox("Channel", **labelled(numeric), key="scaled")) is None:
         return
     row = data.channels.index(name)
     positive = not any(np.any(case[row] <= 0) for case in data.cases)
@@ -143,12 +143,7 @@ def _scales(data: Dataset, knowledge: Knowledge) -> None:
 
 
 def _file(data: Dataset, knowledge: Knowledge) -> None:
-    key = f"knowledge-file-{st.session_state.setdefault('knowledge_files', 0)}"
-
-    def read(before: Knowledge) -> Knowledge:
-        if (file := st.session_state[key]) is None:
-            return before
-        st.session_state.knowledge_files += 1  # A new key empties the control.
+    def read(file: Any, before: Knowledge) -> Knowledge:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, file_name(file.name))
             path.write_bytes(file.getvalue())
@@ -156,19 +151,6 @@ def _file(data: Dataset, knowledge: Knowledge) -> None:
         loaded.check(data.channels)
         return loaded
 
-    st.file_uploader(
-        "Load facts, or a list of the possible links. It replaces what is stated.",
-        key=key,
-        on_change=state,
-        args=(read,),
-        max_upload_size=50,
-    )
-    st.download_button(
-        "Save as CSV",
-        knowledge.to_csv,
-        f"{file_name(f'{data.name[:80]} knowledge')}.csv",
-        "text/csv",
-        icon=":material/download:",
-        disabled=not knowledge,
-        on_click="ignore",
-    )
+    label = "Load facts, or a list of the possible links. It replaces what is stated."
+    uploader(label, "knowledge-file", lambda file: state(partial(read, file)), max_upload_size=50)
+    download("Save as CSV", knowledge.to_csv, f"{data.name} knowledge", disabled=not knowledge)

@@ -10,18 +10,13 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.findings import leading_link
 from calo_core.figures.graph.drawing import ranked_pairs, touching
 from calo_core.ui.components import component
-from calo_core.ui.state import kept, recall, remember
+from calo_core.ui.state import recall, remember
+from calo_core.ui.widgets import QUIET, select
 
 
 def focus_control(channels: list[str]) -> int | None:
-    name = st.selectbox(
-        "Focus",
-        channels,
-        index=None,
-        placeholder="Focus on a channel",
-        label_visibility="collapsed",
-        width=210,
-        **kept("graph.focus", None, among=channels),
+    name = select(
+        "Focus", "graph.focus", channels, None, placeholder="Focus on a channel", width=230, **QUIET
     )
     return None if name is None else channels.index(name)
 

@@ -14,6 +14,7 @@ from calo_core.ui.data.corrections import without_preparation
 from calo_core.ui.data.upload import attempt
 from calo_core.ui.state import prefilled, read, workspace
 from calo_core.ui.text import subhead
+from calo_core.ui.widgets import labelled
 
 PREPARE = "Prepare"
 STREAM_HINT = (
@@ -53,7 +54,9 @@ def prepare_tab(data: Dataset) -> None:
     with st.form(prefix, border=False):
         st.multiselect(
             "Channels",
-            [*whole.channels, *(column for column in roles if roles[column] in _NUMERIC_ROLES)],
+            **labelled(
+                [*whole.channels, *(name for name in roles if roles[name] in _NUMERIC_ROLES)], 800
+            ),
             default=given.get("channels"),
             placeholder=f"All {len(whole.channels):,}",
             key=f"{prefix}-channels",

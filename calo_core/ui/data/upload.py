@@ -8,7 +8,6 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.data.decisions import Ambiguous, Reading
-from calo_core.data.limits import MAX_BYTES
 from calo_core.data.options import ENCODINGS
 from calo_core.data.origins import are_halves
 from calo_core.data.preparation import KEYWORDS
@@ -25,7 +24,8 @@ from calo_core.ui.state import (
     use_data,
     workspace,
 )
-from calo_core.ui.text import escaped, problems_shown
+from calo_core.ui.text import escaped
+from calo_core.ui.widgets import row, uploader
 
 _HELP = (
     "CSV or other text, Excel, Parquet, JSON, EDF, BDF, MATLAB, NetCDF, HDF5, TDMS, .ts, ARFF, "
@@ -37,23 +37,12 @@ _PARTS = {"channels": "chosen channels", "period": "chosen period", "resample": 
 
 def upload_control(label: str = "Upload your data") -> None:
     """Put `open_question` where it is always seen, for the files that don't load at once."""
-    # A new key empties the control, so that the next file does not join this one.
-    key = f"upload-{st.session_state.setdefault('uploads_made', 0)}"
-
-    def receive() -> None:
-        files = st.session_state[key]
-        st.session_state.uploads_made += 1
-        with problems_shown():
-            if files:
-                _open_new(stored(files))
-
-    st.file_uploader(
+    uploader(
         label,
+        "upload",
+        lambda files: _open_new(stored(files)),
         accept_multiple_files=True,
-        key=key,
-        on_change=receive,
         help=_HELP,
-        max_upload_size=MAX_BYTES // 10**6,
     )
 
 
@@ -143,7 +132,7 @@ def other_tabs_changes() -> None:
     """They are offered and not imposed: two tabs may be showing two sheets of one workbook."""
     source, last = workspace().current, last_reading(workspace().current)
     if last not in (None, workspace().options) and not recall("data.failure"):
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with row():
             st.caption("Another tab has changed how this is read or prepared.", width="content")
             st.button("Use its changes", on_click=reopen, args=(source,))
 

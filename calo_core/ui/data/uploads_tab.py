@@ -7,11 +7,11 @@ import streamlit as st
 from calo_core.data.preparation import KEYWORDS
 from calo_core.data.wording import counted
 from calo_core.runs.uploads import Entry, delete_uploads, entries
-from calo_core.ui.confirm import delete_control
 from calo_core.ui.data.sources import SERIES
 from calo_core.ui.data.upload import file_names, reopen
 from calo_core.ui.state import close_data, remember, workspace
 from calo_core.ui.text import escaped, subhead
+from calo_core.ui.widgets import delete_control, row
 
 UPLOADS = "Uploads"
 _A_PAGE = 40
@@ -28,7 +28,7 @@ def uploads_tab() -> None:
         "They are common to all tabs, and stay on this machine until deleted. Each opens with its "
         "corrections and preparation.",
     )
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with row():
         if len(files) > 1:
             _several(files)
         _delete_control("Delete all", list(files), icon=":material/delete:")
@@ -63,7 +63,7 @@ def _row(entry: Entry) -> None:
         "in use": set(uploads) <= set(workspace().files),
     }
     about = escaped(" · ".join(fact for fact, holds in facts.items() if holds))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with row():
         st.markdown(f"{escaped(file_names(uploads))} :gray[· {about}]", width="stretch")
         st.button("Open", key=f"open:{uploads}", on_click=reopen, args=(uploads, SERIES))
         _delete_control("Delete", uploads)

@@ -11,7 +11,8 @@ from calo_core.evaluate.record import Record
 from calo_core.explain.casebook import MOST_COMPARED, PICKS, Casebook
 from calo_core.ui.cache import cached
 from calo_core.ui.explain.subject import Subject, opened_run
-from calo_core.ui.state import kept, recall, remember
+from calo_core.ui.state import recall, remember
+from calo_core.ui.widgets import QUIET, labelled, select, several
 
 CASES = "explain.cases"
 MODES = {
@@ -27,7 +28,7 @@ _PICK_HELP = {
     "least-certain": "The cases with the lowest confidence.",
     "nearest": "The first case, beside the most similar one of another class.",
 }
-_QUIET: dict[str, Any] = {"label_visibility": "collapsed"}
+_FEW = {"max_selections": MOST_COMPARED, **QUIET}
 
 
 def chosen_cases(book: Casebook) -> list[int]:
@@ -41,15 +42,10 @@ def compare_cases(subject: Subject, controls: Any) -> Subject:
     """Each of these three draws its `controls`, and gives what they ask for."""
     chosen = chosen_cases(subject.book)
     names = _case_labels(subject, chosen)
-    chosen = controls.multiselect(
-        "Cases",
-        list(names),
-        format_func=names.__getitem__,
-        max_selections=MOST_COMPARED,
-        placeholder="Choose up to six cases",
-        **_QUIET,
-        **kept(CASES, chosen, among=names),
-    )
+    with controls:
+        chosen = several(
+            "Cases", CASES, names, chosen, placeholder="Choose up to six cases", **_FEW
+        )
     return replace(subject, chosen=chosen)
 
 
@@ -61,14 +57,11 @@ def compare_classes(subject: Subject, controls: Any) -> Subject:
     )
     first, *rivals = (book.classes[place] for place in (-chances).argsort(kind="stable"))
     second = book.groups[case] if book.groups[case] != first else rivals[0]
-    labels = controls.multiselect(
-        "Classes",
-        book.classes,
-        max_selections=MOST_COMPARED,
-        placeholder="Choose classes",
-        **_QUIET,
-        **kept(f"explain.classes.{case}", [first, second], among=book.classes),
-    )
+    with controls:
+        name = f"explain.classes.{case}"
+        labels = several(
+            "Classes", name, book.classes, [first, second], placeholder="Choose classes", **_FEW
+        )
     return replace(subject, chosen=[case] * bool(labels), labels=labels)
 
 
@@ -76,13 +69,9 @@ def compare_runs(
     subject: Subject, controls: Any, rivals: dict[str, Record], data: Dataset
 ) -> Subject:
     case = _one_case(subject, controls)
-    rival = controls.selectbox(
-        "Second run",
-        list(rivals),
-        format_func=lambda id: f"Against {rivals[id].title}",
-        **_QUIET,
-        **kept("explain.rival", next(iter(rivals)), among=rivals),
-    )
+    with controls:
+        titles = {id: f"Against {record.title}" for id, record in rivals.items()}
+        rival = select("Second run", "explain.rival", titles, **QUIET)
     return replace(subject, chosen=[case], rival=subject.book.under(opened_run(rival), data))
 
 
@@ -134,8 +123,8 @@ def _one_case(subject: Subject, controls: Any) -> int:
         remember(CASES, [case, *(other for other in chosen[1:] if other != case)])
 
     st.session_state[key] = chosen[0]
-    options = {"key": key, "on_change": put_first, "width": 240, **_QUIET}
-    return controls.selectbox("Case", list(names), format_func=names.__getitem__, **options)
+    options = {"key": key, "on_change": put_first, "width": 240, **QUIET}
+    return controls.selectbox("Case", **labelled(names), **options)
 
 
 def _case_labels(subject: Subject, chosen: list[int]) -> dict[int, str]:

@@ -8,6 +8,7 @@ from calo_core.explain.methods import METHODS
 from calo_core.figures.explain.heatmaps import MOST_COLUMNS, MOST_ROWS
 from calo_core.ui.explain.subject import Subject
 from calo_core.ui.state import kept
+from calo_core.ui.widgets import select, several
 
 _METHOD_HELP = (
     "**Grad-CAM** resolves single time steps. **As published**, it averages the gradient over "
@@ -17,13 +18,7 @@ _METHOD_HELP = (
 
 def method_options(own_data: bool) -> tuple[str, bool]:
     """The method, and whether to offer training cases too."""
-    method = st.selectbox(
-        "Method",
-        list(METHODS),
-        format_func=METHODS.__getitem__,
-        help=_METHOD_HELP,
-        **kept("explain.method", "grad-cam", among=METHODS),
-    )
+    method = select("Method", "explain.method", METHODS, help=_METHOD_HELP)
     every_case = own_data and st.toggle(
         "Include training cases",
         help="The network has seen their labels, so its confidence there is flattering.",
@@ -34,24 +29,21 @@ def method_options(own_data: bool) -> tuple[str, bool]:
 
 def frame_options(subject: Subject) -> Subject:
     frame, span = subject.frame, None
-    names = st.multiselect(
+    usual = "All" if len(frame.channels) <= MOST_ROWS else f"The top {MOST_ROWS}"
+    help = "The rows to draw. Exported data always holds every channel."
+    names = several(
         "Channels",
+        "explain.channels",
         frame.channels,
         max_selections=40,
-        placeholder="All" if len(frame.channels) <= MOST_ROWS else f"The top {MOST_ROWS}",
-        help="The rows to draw. Exported data always holds every channel.",
-        **kept("explain.channels", [], among=frame.channels),
+        placeholder=usual,
+        help=help,
     )
     longest = max(case.shape[1] for case in subject.book.data.cases)
     if longest > MOST_COLUMNS:
-        first, last = st.slider(
-            "Time steps",
-            0,
-            longest - 1,
-            (0, longest - 1),
-            help=f"Up to {MOST_COLUMNS:,} steps are drawn in full detail.",
-            **kept(f"explain.span.{longest}", (0, longest - 1)),
-        )
-        span = None if (first, last) == (0, longest - 1) else (first, last + 1)
+        whole, help = (0, longest - 1), f"Up to {MOST_COLUMNS:,} steps are drawn in full detail."
+        choice = kept(f"explain.span.{longest}", whole)
+        first, last = st.slider("Time steps", *whole, whole, help=help, **choice)
+        span = None if (first, last) == whole else (first, last + 1)
     rows = sorted(map(frame.channels.index, names))
     return replace(subject, axes=replace(frame, rows=rows, span=span))

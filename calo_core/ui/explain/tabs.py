@@ -10,9 +10,10 @@ from calo_core.explain.casebook import MOST_COMPARED
 from calo_core.figures.explain.explanations import Explained, explained_view
 from calo_core.figures.explain.heatmaps import Panel
 from calo_core.ui.explain.subject import Pending, Subject
-from calo_core.ui.export import show
+from calo_core.ui.export import show, show_beside
 from calo_core.ui.state import kept
 from calo_core.ui.text import escaped, subhead
+from calo_core.ui.widgets import QUIET, several, switch, table
 
 _MOST_CHECKED = 60
 _CHECKS = {"deletion": "Delete what it marks", "randomised": "Randomise the weights"}
@@ -26,30 +27,18 @@ _VERDICTS = {
 def one_of(subject: Subject, panels: list[Panel]) -> Subject:
     """The map that a tab looks into."""
     each = subject.each()
-    places, titles = list(range(len(each))), short_names((one.heading[0] for one in panels), 32)
-    if len(each) == 1:
-        return each[0]
-    place = st.segmented_control(
-        "Map",
-        places,
-        format_func=lambda place: escaped(titles[place]),
-        required=True,
-        label_visibility="collapsed",
-        **kept("explain.map", 0, among=places),
-    )
-    return each[place]
+    titles = dict(enumerate(map(escaped, short_names((one.heading[0] for one in panels), 32))))
+    return each[switch("Map", "explain.map", titles, **QUIET) if len(each) > 1 else 0]
 
 
 def local_tab(one: Subject) -> None:
     show(_headed("local", one).figure, "local")
     attends = one.model.network_.design.ablation != "causal-only"
     if attends and st.toggle("Show the attention and CBAM", **kept("explain.inner", False)):
-        for name, column in zip(
-            ("attention", "cbam"), st.columns([3, 2], gap="large"), strict=True
-        ):
-            with column:
-                view = explained_view(name, one)
-                show(view.figure, name, caption=view.detail)
+        views = {name: explained_view(name, one) for name in ("attention", "cbam")}
+        show_beside(
+            [3, 2], **{name: each.figure.captioned(each.detail) for name, each in views.items()}
+        )
 
 
 def links_tab(one: Subject) -> None:
@@ -57,28 +46,17 @@ def links_tab(one: Subject) -> None:
     picture, numbers = st.columns([2, 1], gap="large")
     with picture:
         show(view.figure, "case-links")
-    formats = {"bits": "%.3f", "contribution": "%+.4f"}
-    columns = {name: st.column_config.NumberColumn(format=how) for name, how in formats.items()}
-    order = ["contribution", "source", "target", "delay", "form", "bits"]
-    numbers.dataframe(
-        view.facts["links"].query("contribution != 0").head(1000),
-        hide_index=True,
-        column_config=columns,
-        column_order=order,
-    )
+    with numbers:
+        links = view.facts["links"].query("contribution != 0")
+        links = links.filter(["contribution", "source", "target", "delay", "form", "bits"])
+        table(links, {"bits": "%.3f", "contribution": "%+.4f"})
 
 
 def class_averages(subject: Subject) -> None:
     labels = sorted(set(subject.book.groups), key=subject.book.classes.index)
     if len(labels) > MOST_COMPARED:
-        wanted = st.multiselect(
-            "Classes to average",
-            labels,
-            max_selections=MOST_COMPARED,
-            label_visibility="collapsed",
-            **kept("explain.averaged", labels[:MOST_COMPARED], among=labels),
-        )
-        labels = wanted or labels[:MOST_COMPARED]
+        usual, looks = labels[:MOST_COMPARED], {"max_selections": MOST_COMPARED, **QUIET}
+        labels = several("Classes to average", "explain.averaged", labels, usual, **looks) or usual
     view = explained_view("averages", replace(subject, labels=labels))
     show(view.figure, "averages", caption=view.detail)
     linked = explained_view("class-links", subject)

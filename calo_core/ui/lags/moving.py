@@ -9,6 +9,7 @@ from calo_core.figures.graph.drawing import Mark, joined, ranked_pairs
 from calo_core.ui.cache import cached, is_cached
 from calo_core.ui.state import remember
 from calo_core.ui.text import escaped
+from calo_core.ui.widgets import row
 
 Pair = tuple[int, int]
 
@@ -30,7 +31,7 @@ def moving_note(graph: CausalGraph, marks: dict[Pair, Mark], selected: Pair | No
     names = {pair: [graph.channels[end] for end in pair] for pair in marks}
     links = {pair: joined((a, b), "") for pair, (a, b) in names.items()}
     chosen = selected if selected is not None and selected in marks else next(iter(marks))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with row():
         st.caption(escaped(f"The delay moves over time in {listed(links.values(), 3)}."))
         if st.button("Follow it on the Lags page", icon=":material/timelapse:"):
             remember("lags.link", names[chosen])

@@ -1,4 +1,4 @@
-"""The views under the graph."""
+"""The views under the attention."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,83 +12,68 @@ from calo_core.base.names import channel_label
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.matrix import matrix_figure
+from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import chance
-from calo_core.questions.lags.captions import step_names, top_lags_sentence
-from calo_core.questions.lags.figures import forecast_figure, forecast_sentence, window_figure
+from calo_core.questions.lags.captions import step_names
+from calo_core.questions.lags.figures import forecast_figure, forecast_sentence
 from calo_core.questions.lags.rivals import agreement_sentence, agreement_table, side_by_side_figure
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
-from calo_core.ui.export import show
+from calo_core.ui.export import show, show_beside
 from calo_core.ui.state import kept
-from calo_core.ui.text import escaped, fragment, subhead
+from calo_core.ui.text import escaped, subhead
+from calo_core.ui.widgets import bar, labelled, table
 
 if TYPE_CHECKING:
     from calo_core.sat.views import Sat
 
 _RIVALS = {"te": "Transfer entropy", "var": "VAR"}
-_MOST_ROWS = _MOST_STOPS = 2000
+_MOST_STOPS = 2000
 
 
-@fragment
-def attention_tab(sat: "Sat", key: object, source: str, target: str) -> None:
-    count, window = len(sat.steps), sat.graph.max_lag
-    stops = range(0, count, count // _MOST_STOPS + 1)
-    names = cached(("step names", key), lambda: step_names(sat, stops))
-    left, right = st.columns(2, gap="large")
-    with left:
-        controls = st.columns([2, 1], gap="medium")
-        step = controls[0].select_slider(
-            "Time", stops, format_func=lambda stop: names.get(stop, ""),
-            **kept("lags.step", stops[len(stops) // 2], among=stops),
-        )  # fmt: skip
-        k, marked = 1, sat.k if sat.graph.alpha is None else min(sat.k, 3)
-        if window > 1:
-            k = controls[1].slider(
-                "k", 1, window, help=f"How many lags to list. The paper keeps {sat.k}.",
-                **kept(f"lags.k.{sat.graph.method}", marked, among=range(1, window + 1)),
-            )  # fmt: skip
-        if sat.graph.alpha is None or sat.has_head(source, target):
-            st.markdown(escaped(top_lags_sentence(sat, source, target, step, k)))
-            figure = window_figure(sat, source, target, step, k)
-            show(figure, "attention", caption=figure.title)
-        else:
-            st.info("No attention follows a link within one step, or into an on/off channel.")
-    with right:
-        whole = st.toggle("Average over all steps", **kept("lags.average", True))
-        at = None if whole else step
-        title = "Attention between channels" + ("" if whole else f" at {names[step]}")
-        shares = cached(("channels", key, at), lambda: sat.variable_attention(at))
-        figure = matrix_figure(shares, sat.graph.channels, title, "share", shares >= 0.005)
-        show(figure, "channels", caption=title)
-        st.caption("Each source's share of a target's forecast. The diagonal is its own past.")
+def channels_tab(sat: "Sat", key: object) -> None:
+    step = None
+    if not st.toggle("Average over all steps", **kept("lags.average", True)):
+        stops = range(0, len(sat.steps), len(sat.steps) // _MOST_STOPS + 1)
+        step = st.select_slider(
+            "At", **labelled(step_names(sat, stops)), **kept("lags.at", 0, among=stops)
+        )
+    title = "Attention between channels" + (
+        "" if step is None else f" at {step_names(sat, [step])[step]}"
+    )
+    shares = cached(("channels", key, step), lambda: sat.variable_attention(step))
+    figure = matrix_figure(shares, sat.graph.channels, title, "share", shares >= 0.005)
+    show(figure.captioned(), "channels")
+    st.caption("Each source's share of a target's forecast. The diagonal is its own past.")
 
 
-def delays_tab(table: pd.DataFrame | None, links: int) -> None:
-    if table is None:
+def delays_table(delays: pd.DataFrame | None, links: int) -> None:
+    if delays is None:
         st.info("The paper's model has the same lags for all links. Choose SAT to see delays.")
-    elif table.empty:
+    elif delays.empty:
         st.info("No link passed the test, so there is no delay to follow.")
     else:
-        columns = table[["source", "target", "delay"]].rename(columns=str.capitalize)
-        columns["Sure"] = table.confidence.map(chance)
-        st.dataframe(columns, hide_index=True, height=min(400, 35 * len(table) + 38))
-        if links > len(table):
-            st.caption(f"The strongest {len(table)} of {links:,} links. Choose others above.")
+        sure = delays.confidence.map(chance)
+        table(delays[["source", "target"]].assign(confidence=sure, delay=delays.delay))
+        if links > len(delays):
+            st.caption(f"The strongest {len(delays)} of {links:,} links. Choose others above.")
 
 
 def causation_tab(sat: "Sat") -> None:
-    channels, own = sat.graph.channels, sat.graph.alpha is not None
-    steps = "held-out steps" if own else "the steps it trained on"
+    steps = "the steps it trained on" if sat.graph.alpha is None else "held-out steps"
     st.caption(
         f"The information that a target's forecast loses, on {steps}, when a source is masked. "
         "Scaling makes the strongest pair 1 even on noise, so it is no test."
     )
-    titles = "Granger index by masking, in bits", "Scaled from 0 to 1, as in the paper"
-    for column, title, scale in zip(st.columns(2, gap="large"), titles, (False, True), strict=True):
-        matrix = sat.causation(scale=scale).round(3)
-        figure = matrix_figure(matrix, channels, title, "× the strongest" if scale else "bits")
-        with column:
-            show(figure, "scaled" if scale else "causation", caption=title)
+
+    def matrix(title: str, unit: str, scale: bool) -> Figure:
+        values = sat.causation(scale=scale).round(3)
+        return matrix_figure(values, sat.graph.channels, title, unit).captioned()
+
+    show_beside(
+        causation=matrix("Granger index by masking, in bits", "bits", False),
+        scaled=matrix("Scaled from 0 to 1, as in the paper", "× the strongest", True),
+    )
 
 
 def forecast_tab(sat: "Sat", source: str, target: str) -> None:
@@ -109,7 +94,7 @@ def forecast_tab(sat: "Sat", source: str, target: str) -> None:
 
 def rival_graphs(analysis: Analysis, graph: CausalGraph) -> dict[str, CausalGraph] | None:
     """SAT's graph and those of the other methods; None while one runs in the background."""
-    graphs = {"SAT" if graph.method == "sat" else "SAT (paper)": graph}
+    graphs = {"SAT" if graph.alpha else "SAT (paper)": graph}
     for method, name in _RIVALS.items():
         options = {key: value for key, value in analysis.options.items() if key != "device"}
         options["method"] = method
@@ -125,23 +110,15 @@ def rival_graphs(analysis: Analysis, graph: CausalGraph) -> dict[str, CausalGrap
     return graphs
 
 
-def methods_tab(graphs: dict[str, CausalGraph]) -> None:
-    subhead(
-        agreement_sentence(graphs),
-        "SAT and transfer entropy read the same adjusted data. VAR reads them as they are.",
-    )
-    figure = side_by_side_figure(graphs)
-    show(figure, "methods", caption=figure.title)
-    table = agreement_table(graphs).head(_MOST_ROWS)
-    delays = {name: table[f"{name}: delay"] for name in graphs}
-    table = table[["source", "target", *graphs, "methods"]].assign(**delays)
-    agreement = st.column_config.ProgressColumn(
-        "Reported by", format=f"%d of {len(graphs)}", max_value=len(graphs), color="blue"
-    )
-    if len(table):
-        st.dataframe(
-            table,
-            hide_index=True,
-            height=min(400, 36 * len(table) + 38),
-            column_config={"source": "Source", "target": "Target", "methods": agreement},
+def methods_tab(analysis: Analysis, graph: CausalGraph) -> None:
+    if not (graphs := rival_graphs(analysis, graph)):
+        return
+    detail = "SAT and transfer entropy read the same adjusted data. VAR reads them as they are."
+    subhead(agreement_sentence(graphs), detail)
+    show(side_by_side_figure(graphs).captioned(), "methods")
+    if len(links := agreement_table(graphs)):
+        delays = {name: links[f"{name}: delay"] for name in graphs}
+        reported = bar(f"%d of {len(graphs)}", len(graphs), "Reported by")
+        table(
+            links[["source", "target", *graphs, "methods"]].assign(**delays), {"methods": reported}
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -10,17 +11,17 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
 from calo_core.data.link_lists import lags_in_steps
 from calo_core.data.simulator import System
-from calo_core.evaluate.sat_table import SYSTEMS, mean_aurocs
+from calo_core.evaluate.sat_table import SYSTEMS, aurocs
 from calo_core.evaluate.truth import read_truth, score_graph
 from calo_core.questions.lags.rivals import causation_figure, curve_figure, scores_table
 from calo_core.runs.uploads import upload_path
 from calo_core.ui.cache import cached
-from calo_core.ui.export import show
+from calo_core.ui.export import show_beside, show_kept
 from calo_core.ui.state import recall, remember, workspace
 from calo_core.ui.text import escaped, problems_shown
+from calo_core.ui.widgets import halves, row, table
 from calo_core.ui.work import computed
 
-_MOST_ROWS = 2000
 _FORMAT = (
     "A CSV with a row for each link, under the headings source, target and, if known, lag: "
     "in steps, or with its unit, as in 45 min. "
@@ -45,7 +46,7 @@ def current_truth(data: Dataset) -> Truth | None:
 
 def truth_upload(data: Dataset, truth: Truth | None) -> None:
     if truth and truth.upload:
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with row():
             st.caption(f"The true links are from {escaped(upload_path(truth.upload).name)}.")
             st.button("Forget them", on_click=remember, args=("lags.truth", None))
         return
@@ -61,23 +62,40 @@ def truth_upload(data: Dataset, truth: Truth | None) -> None:
 
 def ranking_view(graphs: dict[str, CausalGraph], truth: Truth) -> None:
     """As the paper shows it: the causation matrix, beside VAR's."""
-    names = [name for name in graphs if name != "Transfer entropy"]
-    for column, name in zip(st.columns(2, gap="large"), names, strict=False):
-        figure = causation_figure(name, graphs[name], score_graph(graphs[name], truth.links))
-        with column:
-            show(figure, "matrix-var" if name == "VAR" else "matrix-sat", caption=figure.title)
+    sat, *_ = graphs
+    show_beside(
+        **{
+            key: causation_figure(name, graphs[name], score_graph(graphs[name], truth.links))
+            for key, name in {"matrix-sat": sat, "matrix-var": "VAR"}.items()
+            if name in graphs
+        }
+    )
+
+
+def _papers_aurocs(variables: int, method: str) -> np.ndarray | None:
+    """(systems, 2): those of the method and of VAR; None while they are worked out."""
+    task = partial(aurocs, variables, (method, "var"))
+    return computed("paper's table", (variables, method), task, background=method != "sat")
+
+
+def typical_system() -> System:
+    """Of the paper's set-up, the one on which SAT and VAR come nearest to their mean AUROCs."""
+    scores = _papers_aurocs(System().variables, "sat")
+    assert scores is not None
+    return System(
+        seed=int(np.nanargmin(np.square(scores - np.nanmean(scores, axis=0)).sum(axis=1)))
+    )
 
 
 def papers_result(system: System, method: str) -> tuple[str, str] | None:
     """A headline and its detail, from a row of the paper's Table 1; None while that is made."""
-    task = partial(mean_aurocs, system.variables, (method, "var"))
-    key = "paper's table", system.variables, method
-    if (means := computed("paper's table", key, task, background=method != "sat")) is None:
+    if (scores := _papers_aurocs(system.variables, method)) is None:
         return None
-    name = "SAT" if method == "sat" else "The paper's algorithm"
+    name, means = "SAT" if method == "sat" else "The paper's algorithm", np.nanmean(scores, axis=0)
     return (
         f"{name} ranks the true links with an AUROC of {means[0]:.2f}, and VAR with {means[1]:.2f}",
-        f"Means over {SYSTEMS} such systems, as in the paper; 0.5 is chance. One is shown here.",
+        f"Means over {SYSTEMS} such systems, as in the paper; 0.5 is chance. One is shown here. "
+        "It is too short for most links to pass a test.",
     )
 
 
@@ -91,29 +109,14 @@ def truth_scores(graphs: dict[str, CausalGraph], truth: Truth, key: object) -> N
     if pd.isna(first.auroc):
         st.info("Curves need at least one pair of channels with a link, and one without.")
     else:
-        for column, roc in zip(st.columns(2, gap="large"), (True, False), strict=True):
-            figure = cached(("curves", key, roc), partial(curve_figure, scores, roc=roc))
+        for column, curve in zip(halves(), ("roc", "precision"), strict=True):
             with column:
-                show(figure, "roc" if roc else "precision", caption=figure.title)
-    left, right = st.columns(2, gap="large")
+                show_kept(curve, key, partial(curve_figure, scores, roc=curve == "roc"))
+    left, right = halves()
     with left:
         st.caption("F1 and the dots are at each method's own decision. Self-links don't count.")
         formats = {"AUROC": "%.3f", "F1": "%.2f", "Right lag": "percent"}
-        config = {
-            name: st.column_config.NumberColumn(format=form) for name, form in formats.items()
-        }
-        st.dataframe(
-            scores_table(scores).round({"Right lag": 2}),
-            hide_index=True,
-            column_config=config,
-            placeholder="–",
-        )
+        table(scores_table(scores).round({"Right lag": 2}), formats, placeholder="–")
     with right:
         st.caption(f"The links that {name} found, missed or got wrong")
-        links = first.links().head(_MOST_ROWS).rename(columns=str.capitalize)
-        st.dataframe(
-            links,
-            hide_index=True,
-            height=min(300, 36 * len(links) + 38),
-            column_config={"Score": st.column_config.NumberColumn(format="%.3f")},
-        )
+        table(first.links())

@@ -1,5 +1,8 @@
 """The settings of a training, and the device that will run it."""
 
+from itertools import cycle
+from typing import Any
+
 import streamlit as st
 
 from calo_core.base.errors import CaloError
@@ -9,104 +12,55 @@ from calo_core.data.splits import split_cases
 from calo_core.evaluate.preparing import for_training
 from calo_core.evaluate.record import Settings
 from calo_core.ui.cache import cached
-from calo_core.ui.state import kept, recall
+from calo_core.ui.state import recall
 from calo_core.ui.text import escaped
+from calo_core.ui.widgets import menu, number, select
 
 _DEVICES = {"auto": "Best available", "cuda": "NVIDIA GPU", "mps": "Apple GPU", "cpu": "CPU"}
 
 
+_HELP = {
+    "preset": "Default is the accurate one. Paper is the published network and training.",
+    "device": "The best available is an NVIDIA GPU, then an Apple GPU, then the CPU. "
+    "The choice also holds for predicting, explaining and reports.",
+    "epochs": "Passes over the training cases.",
+    "batch_size": "Cases per update. It is halved if memory runs out.",
+    "learning_rate": "0.01 at its peak in the default preset, and 0.001 throughout in the paper's.",
+    "threshold": "The paper's c: weaker transfer entropy makes no link in a case's graph.",
+    "validation": "Training cases that are only watched at first: up to 20%; none in the paper.",
+    "test": "Cases set aside for the final score, where the data has no split of its own.",
+    "seed": "The same seed gives the same split and the same model.",
+}
+
+
 def settings_control(data: Dataset) -> Settings:
-    with st.popover("Settings", icon=":material/tune:"):
-        left, right = st.container(width=520).columns(2)
-        preset = left.selectbox(
-            "Preset",
-            PRESETS,
-            format_func=str.capitalize,
-            help="Default is the accurate one. Paper is the published network and training.",
-            **kept("train.preset", PRESETS[0], among=PRESETS),
-        )
-        recipe = recipe_for(preset, _training_cases(data))
-        device = right.selectbox(
-            "Device",
-            list(_DEVICES),
-            format_func=_DEVICES.__getitem__,
-            help="The best available is an NVIDIA GPU, then an Apple GPU, then the CPU. "
-            "The choice also holds for predicting, explaining and reports.",
-            **kept("train.device", "auto", among=_DEVICES),
-        )
-        epochs = left.number_input(
-            "Epochs",
-            1,
-            10_000,
-            None,
-            placeholder=f"{recipe.epochs} (automatic)",
-            help="Passes over the training cases.",
-            **kept("train.epochs", None),
-        )
-        batch_size = right.number_input(
-            "Batch size",
-            2,
-            4096,
-            None,
-            placeholder=f"{recipe.batch_size} (automatic)",
-            help="Cases per update. It is halved if memory runs out.",
-            **kept("train.batch_size", None),
-        )
-        learning_rate = left.number_input(
-            "Learning rate",
-            1e-6,
-            1.0,
-            None,
-            step=0.001,
-            format="%g",
-            placeholder=f"{recipe.learning_rate:g} (automatic)",
-            help="0.01 at its peak in the default preset, and 0.001 throughout in the paper's.",
-            **kept("train.learning_rate", None),
-        )
-        threshold = right.number_input(
-            "Link threshold, in bits",
-            0.0,
-            8.0,
-            step=0.01,
-            help="The paper's c: weaker transfer entropy makes no link in a case's graph.",
-            **kept("train.threshold", 0.0),
-        )
-        validation = left.number_input(
-            "Validation share, in %",
-            0,
-            50,
-            None,
-            step=5,
-            placeholder=f"{100 * recipe.validation_share:.0f} (automatic)",
-            help="Training cases that are only watched at first: up to 20%; none in the paper.",
-            **kept("train.validation", None),
-        )
-        test = right.number_input(
-            "Test share, in %",
-            5,
-            90,
-            step=5,
-            disabled=data.splits is not None and len(set(data.splits)) > 1,
-            help="Cases set aside for the final score, where the data has no split of its own.",
-            **kept("train.test", 25),
-        )
-        seed = left.number_input(
-            "Seed",
-            0,
-            2**31,
-            help="The same seed gives the same split and the same model.",
-            **kept("train.seed", 0),
-        )
+    with menu("Settings", "tune"):
+        columns, chosen = cycle(st.container(width=520).columns(2)), dict[str, Any]()
+
+    def field(control: Any, name: str, label: str, *values: Any, **more: Any) -> None:
+        with next(columns):
+            chosen[name] = control(label, f"train.{name}", *values, help=_HELP[name], **more)
+
+    def optional(name: str, label: str, usual: float, *limits: Any, **more: Any) -> None:
+        field(number, name, label, None, *limits, placeholder=f"{usual:.4g} (automatic)", **more)
+
+    field(select, "preset", "Preset", {name: name.capitalize() for name in PRESETS})
+    field(select, "device", "Device", _DEVICES)
+    recipe = recipe_for(chosen["preset"], _training_cases(data))
+    optional("epochs", "Epochs", recipe.epochs, 1, 10_000)
+    optional("batch_size", "Batch size", recipe.batch_size, 2, 4096)
+    optional(
+        "learning_rate", "Learning rate", recipe.learning_rate, 1e-6, 1.0, step=0.001, format="%g"
+    )
+    field(number, "threshold", "Link threshold, in bits", 0.0, 0.0, 8.0, step=0.01)
+    usual = round(100 * recipe.validation_share)
+    optional("validation", "Validation share, in %", usual, 0, 50, step=5)
+    is_split = data.splits is not None and len(set(data.splits)) > 1
+    field(number, "test", "Test share, in %", 25, 5, 90, step=5, disabled=is_split)
+    field(number, "seed", "Seed", 0, 0, 2**31)
+    validation, test = chosen.pop("validation"), chosen.pop("test")
     return Settings(
-        preset=preset,
-        device=device,
-        seed=seed,
-        threshold=threshold,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        validation_share=None if validation is None else validation / 100,
-        test_share=test / 100,
+        **chosen, validation_share=validation and validation / 100, test_share=test / 100
     )
 
 

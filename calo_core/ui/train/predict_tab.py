@@ -6,35 +6,24 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from calo_core.base.names import file_name
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous
-from calo_core.data.limits import MAX_BYTES
 from calo_core.data.loading import load
-from calo_core.data.spreadsheets import csv_bytes
 from calo_core.data.wording import listed
 from calo_core.evaluate.predictions import predictions_summary
 from calo_core.evaluate.preparing import doubts_about, for_prediction
 from calo_core.evaluate.record import Record
 from calo_core.runs.training import predict_with
 from calo_core.runs.uploads import upload_path
+from calo_core.ui import widgets
 from calo_core.ui.cache import cached
 from calo_core.ui.state import kept, recall, remember, stored, workspace
 from calo_core.ui.text import escaped, notes, subhead
 from calo_core.ui.train.controls import chosen_device
-from calo_core.ui.train.results import share_column
+from calo_core.ui.widgets import QUIET, bar, download, uploader
 from calo_core.ui.work import computed
 
 _FILES, _ANSWERS = "predict.files", "predict.answers"
-_HEADINGS: dict[str, Any] = {
-    "case": "Case",
-    "start": "Start",
-    "end": "End",
-    "first_row": "First row",
-    "last_row": "Last row",
-    "true": "Label in the file",
-    "predicted": "Predicted",
-}
 _LETTER_PIXELS, _WIDEST_REASON = 7, 680
 
 
@@ -43,14 +32,8 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
         "Predict new cases",
         f"The file needs the channels {listed(record.source.channels, 8)}, in any order.",
     )
-    st.file_uploader(
-        "Files to predict",
-        accept_multiple_files=True,
-        key=_uploader(),
-        on_change=_store,
-        label_visibility="collapsed",
-        max_upload_size=MAX_BYTES // 10**6,
-        width=520,
+    uploader(
+        "Files to predict", "predict-upload", _store, accept_multiple_files=True, width=520, **QUIET
     )
     files = [file for file in recall(_FILES, []) if upload_path(file).exists()]
     if files:
@@ -73,15 +56,7 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
     if table is None:
         return
     subhead(f"Predictions for {data.name}", predictions_summary(table))
-    st.download_button(
-        "Download the predictions",
-        lambda: csv_bytes(table),
-        file_name(f"{data.name} predictions.csv"),
-        "text/csv",
-        type="primary",
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    download("Download the predictions", table, f"{data.name} predictions", type="primary")
     _show(table)
     notes(cases.notes)
 
@@ -95,23 +70,19 @@ def _show(table: pd.DataFrame) -> None:
     texts = table.filter(["start", "end", "true", "predicted"])
     shown = table[columns].assign(**texts.astype(str).mask(texts.isna(), ""))
     shown.loc[refused, "predicted"] = "no class"
-    config = _HEADINGS | {
-        name: st.column_config.NumberColumn(format="%.3f") for name in table.filter(like="p(")
-    }
-    config["confidence"] = share_column("Confidence")
     width = min(_LETTER_PIXELS * int(table["reason"].str.len().max()), _WIDEST_REASON)
-    config["reason"] = st.column_config.TextColumn("Why no class", width=width or None)
-    st.dataframe(shown, hide_index=True, column_config=config, placeholder="")
+    formats: dict[str, Any] = {
+        name: st.column_config.NumberColumn(name, format="%.3f") for name in table.filter(like="p(")
+    }
+    formats |= {"confidence": bar(), "true": {"label": "Label in the file"}}
+    widgets.table(
+        shown,
+        formats | {"reason": {"label": "Why no class", "width": width or None}},
+        most=len(shown),
+    )
 
 
-def _uploader() -> str:
-    """A new key after each upload empties the control, so that the next file replaces the last."""
-    return f"predict-upload-{st.session_state.setdefault('predict uploads', 0)}"
-
-
-def _store() -> None:
-    uploads = st.session_state[_uploader()]
-    st.session_state["predict uploads"] += 1
+def _store(uploads: list[Any]) -> None:
     remember(_FILES, stored(uploads))
     remember(_ANSWERS, {})
 

@@ -7,7 +7,6 @@ import streamlit as st
 from calo_core.calonet.presets import ABLATIONS, VALIDATED_SHARE
 from calo_core.data.dataset import Dataset
 from calo_core.data.splits import split_cases
-from calo_core.data.spreadsheets import csv_bytes
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.preparing import for_training
@@ -21,6 +20,7 @@ from calo_core.ui.export import show
 from calo_core.ui.text import duration, escaped, notes, subhead
 from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.train.starter import JOB
+from calo_core.ui.widgets import bar, download, row, table
 from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 
 _PATHS = {
@@ -31,12 +31,6 @@ _PATHS = {
     "changes": "how often patterns of change occur",
     "links": "the links between channels",
 }
-
-
-def share_column(label: str, help: str | None = None) -> Any:
-    return st.column_config.ProgressColumn(
-        label, help=help, format="percent", min_value=0.0, max_value=1.0, color="blue"
-    )
 
 
 def plan(data: Dataset, settings: Settings) -> tuple[str, str, Figure]:
@@ -90,7 +84,7 @@ def _baseline(id: str, record: Record, data: Dataset) -> None:
 def _waiting_for(job: jobs.Job) -> None:
     if job.state != "running":
         st.rerun()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with row():
         st.caption("Scoring MiniRocket on the same split…")
         st.button("Skip", type="tertiary", on_click=forget_job, args=(JOB,))
 
@@ -108,41 +102,15 @@ def classes_tab(record: Record) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         subhead("Scores by class", f"Their mean recall is {scores.balanced_accuracy:.1%}.")
-        st.dataframe(
-            scores.per_class().round(3),
-            hide_index=True,
-            column_config={
-                "class": "Class",
-                "cases": "Cases",
-                "recall": share_column("Recall", help="The share of this class that was found."),
-                "precision": st.column_config.NumberColumn(
-                    "Precision", help="How often this prediction was right.", format="percent"
-                ),
-                "f1": st.column_config.NumberColumn("F1", format="%.3f"),
-            },
-        )
+        formats = {"recall": bar(), "precision": "percent", "f1": "%.3f"}
+        table(scores.per_class().round(3), formats)
     with right:
         if len(mistakes):
             subhead(counted(len(mistakes), "misclassified case"), "The most confident come first.")
-            st.dataframe(
-                mistakes.round(2),
-                hide_index=True,
-                column_config={
-                    "case": "Case",
-                    "true": "True class",
-                    "predicted": "Predicted",
-                    "confidence": share_column("Confidence"),
-                },
-            )
+            table(mistakes.round(2).rename(columns={"true": "true class"}), {"confidence": bar()})
         else:
             subhead("No test case is misclassified")
-        st.download_button(
-            "Download all test predictions",
-            lambda: csv_bytes(record.results.cases()),
-            "test predictions.csv",
-            icon=":material/download:",
-            on_click="ignore",
-        )
+        download("Download all test predictions", record.results.cases(), "test predictions")
 
 
 def curves_tab(record: Record) -> None:

@@ -1,15 +1,17 @@
 """All saved runs: comparing, downloading, importing and deleting them."""
 
+from functools import partial
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
-from calo_core.base.names import file_name
 from calo_core.evaluate.record import MINIROCKET, Record
 from calo_core.runs import saved
-from calo_core.ui.confirm import delete_control
 from calo_core.ui.state import key_of, remember
 from calo_core.ui.text import subhead
 from calo_core.ui.train.starter import RUN
+from calo_core.ui.widgets import delete_control, download, table, uploader
 
 
 def runs_tab(records: dict[str, Record], shown: str | None) -> None:
@@ -18,18 +20,13 @@ def runs_tab(records: dict[str, Record], shown: str | None) -> None:
         _table(records, shown)
     with st.container(horizontal=True):
         if shown is not None:
-            st.download_button(
-                "Download this run",
-                lambda: saved.zipped_run(shown),
-                file_name(f"{records[shown].source.name} {shown}.zip"),
-                "application/zip",
-                help="The model, channel and class names, and scores. It holds no recordings.",
-                icon=":material/download:",
-                on_click="ignore",
-            )
+            name, run = f"{records[shown].source.name} {shown}", partial(saved.zipped_run, shown)
+            help = "The model, channel and class names, and scores. It holds no recordings."
+            download("Download this run", run, name, "zip", help=help)
             warning = f"{records[shown].title} will be gone for every tab."
             delete_control("Delete this run", warning, _delete, shown, icon=":material/delete:")
-    _import()
+    most = saved.MAX_FILE_BYTES // 10**6
+    uploader("Import a run", "import", _import, type="zip", max_upload_size=most, width=520)
 
 
 def _delete(id: str) -> None:
@@ -46,20 +43,14 @@ def _table(records: dict[str, Record], shown: str | None) -> None:
         for row in st.session_state[key].selection.rows:
             remember(RUN, ids[row])
 
-    percent = st.column_config.NumberColumn(format="%.1f%%")
-    st.dataframe(
+    trained = st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm:ss")
+    table(
         pd.DataFrame(map(_row, records.values())),
+        {"Trained": trained, "Accuracy": "%.1f%%", MINIROCKET: "%.1f%%", "Seconds": "%.0f"},
         key=key,
-        hide_index=True,
         on_select=pick,
         selection_mode="single-row",
         selection_default={"selection": {"rows": [ids.index(shown)] if shown else []}},
-        column_config={
-            "Trained": st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm:ss"),
-            "Accuracy": percent,
-            MINIROCKET: percent,
-            "Seconds": st.column_config.NumberColumn(format="%.0f"),
-        },
     )
 
 
@@ -84,17 +75,6 @@ def _row(record: Record) -> dict[str, object]:
     }
 
 
-def _import() -> None:
-    count = st.session_state.setdefault("imported runs", 0)
-    upload = st.file_uploader(
-        "Import a run",
-        "zip",
-        key=f"import-{count}",
-        max_upload_size=saved.MAX_FILE_BYTES // 10**6,
-        width=520,
-    )
-    if upload is not None:
-        with st.spinner("Checking the run"):
-            remember(RUN, saved.import_run(upload.name, upload.getvalue()))
-        st.session_state["imported runs"] += 1
-        st.rerun()
+def _import(upload: Any) -> None:
+    with st.spinner("Checking the run"):
+        remember(RUN, saved.import_run(upload.name, upload.getvalue()))

@@ -83,9 +83,9 @@ def test_an_exported_graph_reads_back_as_the_possible_links(tmp_path):
     assert {"".join(pair) for pair in possible} == {"bc", "cb", "ab", "da"}
 
 
-def test_a_threshold_hides_a_line_but_no_hidden_driver():
+def test_a_threshold_hides_a_line_but_no_stated_arrow_or_hidden_driver():
     assert graph_figure(ALL, "", threshold=0.3).data().kind.tolist()[0] == "undirected"
-    assert {*graph_figure(ALL, "", threshold=0.6).data().kind} == {"hidden driver"}
+    assert {*graph_figure(ALL, "", threshold=0.6).data().kind} == {"assumed", "hidden driver"}
 
 
 @pytest.mark.parametrize(
@@ -139,3 +139,9 @@ def test_a_link_that_loses_its_direction_keeps_its_row():
     [row] = contrast.table().itertuples()
     assert (row.source, row.kind_1, row.kind_2, row.score_2) == ("c", "arrow", "undirected", 0.3)
     assert sum(trace.fill == "toself" for trace in contrast_figure(contrast).plot.data) == 1
+
+
+def test_many_arrows_of_hidden_drivers_are_folded_away():
+    for groups, shown in (([["e", "f"]], 2), ([list("abcde"), list("bcdef")], 0)):
+        traces = graph_figure(graph_of({}, hidden_drivers=groups), "").plot().data
+        assert sum(trace.fill == "toself" for trace in traces) == shown
