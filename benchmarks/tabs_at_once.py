@@ -28,7 +28,8 @@ def explore(tab, folder, number, turn):
     tab.page.get_by_text("1 link. Click one").wait_for(state="attached")
     links = pd.read_csv(io.BytesIO(tab.settle().export("graph", "CSV")))
     assert links[["source", "target"]].to_numpy().tolist() == [names[:2]]
-    tab.page.get_by_role("tab", name=("Drivers", "Over time", "Compare")[turn % 3]).click()
+    tab.page.get_by_role("tab", name="Changes").click()
+    tab.settle().page.get_by_role("radio", name=("Over time", "Two periods")[turn % 2]).click()
     tab.settle().switch_to("Data").switch_to("Causal graph")
 
 

@@ -32,6 +32,7 @@ _HOMES = {
     "graphs_over_time": "causal.periods",
     "compare_classes": "causal.contrast",
     "compare_periods": "causal.contrast",
+    "plot": "questions.plotting",
     "CaLoNetClassifier": "calonet.classifier",
     "grad_cam": "explain.maps",
     "load_run": "runs.saved",

@@ -86,8 +86,13 @@ def compare_classes(
 ) -> Contrast:
     """The graphs of two classes. Cases are permuted, or subjects where the data name them.
 
-    `permutations` is by default as many as the correction needs. `keywords` are those of
-    `discover`.
+    Args:
+        data: Labelled cases: a `Dataset`, or anything that `load` takes.
+        first: One class's label.
+        second: The other's.
+        permutations: How many to draw; by default as many as the correction needs.
+        progress: Called with the share done and a few words. It cancels by raising.
+        keywords: Those of `discover`.
     """
     data = load(data)
     names, sides = class_sides(data, first, second)
@@ -129,6 +134,14 @@ def compare_periods(
 
     By default they halve the steps that count. Blocks of time are permuted. With many cases, each
     case's two periods are swapped instead.
+
+    Args:
+        data: A `Dataset`, or anything that `load` takes.
+        first: One period's first time point, from 0, and the one after its last.
+        second: The other's. They must not overlap.
+        permutations: How many to draw; by default as many as the correction needs.
+        progress: Called with the share done and a few words. It cancels by raising.
+        keywords: Those of `discover`.
     """
     data = load(data)
     analysis = Parts(data, method_of(keywords))

@@ -14,6 +14,10 @@ def driver_ranking(graph: CausalGraph, threshold: float = 0.0) -> pd.DataFrame:
     Columns: channel; sent and received, the summed strength of its links out and in; drives and
     driven_by, their number; reaches, how many channels lie downstream of it by any path of arrows;
     undirected, the number of its lines; hidden_drivers, the number of those that move it.
+
+    Args:
+        graph: From `discover`.
+        threshold: Only links stronger than this count.
     """
     holds = graph.holds(threshold)
     strengths = np.where(holds, graph.scores, 0)
@@ -37,10 +41,15 @@ def driver_ranking(graph: CausalGraph, threshold: float = 0.0) -> pd.DataFrame:
 def drivers_of(graph: CausalGraph, channel: str, threshold: float = 0.0) -> pd.DataFrame:
     """What drives `channel`: its direct drivers, strongest first, then those further upstream.
 
-    Columns: source; lag in steps and delay in words, summed along the path; score and q_value,
-    of the path's weakest link; through, the channels on the way ("" for a direct driver); and
+    Columns: source; lag in steps and delay in words, summed along the path; score and q_value, of
+    the path's weakest link; through, the channels on the way ("" for a direct driver); and
     confidence, of its least sure link. Of all paths, the one whose weakest link is strongest is
     taken.
+
+    Args:
+        graph: From `discover`.
+        channel: The one that is driven.
+        threshold: Only links stronger than this count.
     """
     if channel not in graph.channels:
         raise CaloError(f"The graph has no channel named {channel!r}.")

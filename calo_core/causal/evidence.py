@@ -75,7 +75,14 @@ class SwitchTiming(NamedTuple):
 
 
 def link_evidence(data: Any, graph: CausalGraph, source: str, target: str) -> LinkEvidence:
-    """How `target` responds to `source` at the pair's strongest lag, link or no link."""
+    """How `target` responds to `source` at the pair's strongest lag, link or no link.
+
+    Args:
+        data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
+        graph: From `discover`.
+        source: The channel that the link starts from.
+        target: The one that it ends in.
+    """
     data = load(data)
     model = model_of(data, graph)
     series = model.series

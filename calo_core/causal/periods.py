@@ -84,8 +84,12 @@ def graphs_over_time(
 ) -> PeriodGraphs:
     """Graphs of up to `periods` evenly spaced periods, each `length` time points long.
 
-    `length` is by default a fifth of the data, or more if that is short. Several cases are lined
-    up at their starts and pooled. `keywords` are those of `discover`.
+    Args:
+        data: Anything that `load` takes. Several cases are lined up at their starts and pooled.
+        periods: How many, at most.
+        length: Of each; by default a fifth of the data, or more if that is short.
+        progress: Called with the share done and a few words. It cancels by raising.
+        keywords: Those of `discover`.
     """
     require_count("periods", periods, 2)
     if periods > _MOST_PERIODS:

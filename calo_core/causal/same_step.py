@@ -17,6 +17,10 @@ def same_step_pairs(data: Any, graph: CausalGraph) -> pd.DataFrame:
 
     The correlation is between what the past does not predict of each. A pair is listed if that
     holds both as it is and given its other neighbours, so a chain does not join its ends.
+
+    Args:
+        data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
+        graph: From `discover`.
     """
     model = model_of(load(data), graph)
     series, tested = model.series, ~model.series.siblings & ~model.series.hidden

@@ -37,7 +37,14 @@ class SelfCheck:
 def self_check(
     data: Any, graph: CausalGraph, copies: int = 20, progress: Progress = silent
 ) -> SelfCheck:
-    """Repeat the analysis that drew `graph` on decoupled copies of `data`."""
+    """Repeat the analysis that drew `graph` on decoupled copies of `data`.
+
+    Args:
+        data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
+        graph: From `discover`.
+        copies: How many to analyse.
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
     require_count("copies", copies, 2)
     # A search for longer delays would find the real links again, delayed by the shifts.
     analysis, rng = Parts.of(data, graph), np.random.default_rng(graph.seed)

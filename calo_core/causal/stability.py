@@ -61,7 +61,14 @@ class Stability:
 def link_stability(
     data: Any, graph: CausalGraph, parts: int = 5, progress: Progress = silent
 ) -> Stability:
-    """Repeat the analysis on consecutive parts of the data; on fewer, if they would be short."""
+    """Repeat the analysis on consecutive parts of the data; on fewer, if they would be short.
+
+    Args:
+        data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
+        graph: From `discover`.
+        parts: How many, each of at least 40 steps.
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
     require_count("parts", parts, 2)
     analysis = Parts.of(data, graph)
     steps = len(analysis.series.age)

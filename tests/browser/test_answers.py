@@ -51,7 +51,8 @@ def test_from_a_click_to_a_lasting_push_and_its_report(open_tab, tmp_path, monke
     )
     assert last.low < 3.6 < last.high and f"after {last.delay}" in sentence
     assert set(exported(tab, "paths")["path"]) == {"through flow"}
-    tab.choose("Of", "silt")
+    tab.page.get_by_role("combobox", name="Of").scroll_into_view_if_needed()
+    tab.settle().choose("Of", "silt")
     assert exported(tab, "shares")["share"].sum() == pytest.approx(1)
     assert len(exported(tab, "forecasts")) == 300
     assert tab.export("responses", "PNG").startswith(b"\x89PNG") and tab.clipped() == []

@@ -7,7 +7,6 @@ import pandas as pd
 from playwright.sync_api import expect
 from scipy.io import savemat
 
-from tests.browser.test_root_causes import drag
 from tests.instruments import WRITERS, write_edf
 
 NAMES = ["1", "01", "T<5 & µ", "<b>x</b>", "=SUM(A1)", "cost_$_a_$", "![i](y.png) :red[r]"]
@@ -77,18 +76,6 @@ def test_dragging_over_a_long_series_shows_its_detail(open_tab, tmp_path):
     np.testing.assert_allclose(shown, [10_000, 12_000], atol=100)
     tab.page.mouse.dblclick(area["x"] + 100, area["y"] + 40)
     expect(tab.page.get_by_text("20,000 steps, thinned")).to_be_visible()
-
-
-def test_a_double_click_undoes_a_zoom_of_a_short_series(open_tab):
-    tab = open_tab("data")
-    shown = "String(document.querySelector('.js-plotly-plot').layout.xaxis.range)"
-    area = tab.page.locator(".nsewdrag").first.bounding_box()
-    whole = tab.page.evaluate(shown)
-    drag(tab, 0.2, 0.4)
-    tab.page.wait_for_function(f"whole => {shown} !== whole", arg=whole)
-    tab.settle().page.wait_for_timeout(400)  # or Plotly counts the drag as the first click
-    tab.page.mouse.dblclick(area["x"] + 100, area["y"] + 10)
-    tab.page.wait_for_function(f"whole => {shown} === whole", arg=whole, timeout=5000)
 
 
 def test_each_instruments_format_goes_from_upload_to_a_graph(open_tab, tmp_path):

@@ -1,5 +1,6 @@
 """One link, up close."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,19 +15,12 @@ from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.entropy.samples import standardised
 from calo_core.figures.causal.findings import lags_together
+from calo_core.figures.chart import chart, curve, interval, lag_axis, titled
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, plain
 
 _WINDOW = 200
 _POINTS = 700
-_MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
-
-
-def lag_axis(lags: np.ndarray, step: Step | None) -> tuple[np.ndarray, str]:
-    """Lags in the data's own unit, and that axis's title."""
-    if step is None:
-        return lags, "Lag (steps)"
-    return lags * step.size, f"Lag ({step.unit})" if step.unit else "Lag"
 
 
 def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int = 150) -> Figure:
@@ -48,14 +42,8 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
         hovertemplate=f"%{{hovertext}}: %{{y:.3g}} {graph.unit}<extra></extra>",
     )
     ticks = {"tickvals": x} if len(lags) <= 8 else {}
-    layout = {
-        "height": height,
-        "margin": _MARGIN,
-        "bargap": 0.2 if len(lags) > 4 else 0.7,
-        "xaxis": {"title": {"text": plain(axis_title)}, **ticks},
-        "yaxis": {"title": {"text": f"Strength ({graph.unit})"}},
-    }
-    plot, names = go.Figure(bars, layout), graph.channels
+    gap, names = 0.2 if len(lags) > 4 else 0.7, graph.channels
+    plot = chart(bars, height, titled(axis_title, **ticks), f"Strength ({graph.unit})", bargap=gap)
     if together := lags_together(graph, (source, target)):
         ends = x[lags > 0][[0, -1]]
         plot.add_scatter(
@@ -79,24 +67,16 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
 def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) -> Figure:
     """The target's switches around those of the source, which stand at lag 0."""
     counts = timing.counts
-    x, axis_title = lag_axis(counts["lag"].to_numpy(), step)
+    x, title = lag_axis(counts["lag"].to_numpy(), step, "Time")
     colors = np.where(counts["in_window"], BLUE, faded(GREY, 0.6)).tolist()
-    bars = go.Bar(x=x, y=counts["switches"], marker={"color": colors}, name="")
-    axis_title = f"{axis_title.replace('Lag', 'Time', 1)} after {shortened(timing.cause, 36)}"
-    layout: dict[str, Any] = {
-        "height": height,
-        "margin": _MARGIN,
-        "xaxis": {"title": {"text": plain(axis_title)}, "zeroline": True, "zerolinecolor": ORANGE},
-        "yaxis": {"title": {"text": "Switches"}, "tickformat": ",d"},
-    }
-    if counts["switches"].max() < 5:
-        layout["yaxis"]["dtick"] = 1
+    plot = chart(
+        go.Bar(x=x, y=counts["switches"], marker={"color": colors}, name=""),
+        height,
+        titled(f"{title} after {shortened(timing.cause, 36)}", zeroline=True, zerolinecolor=ORANGE),
+        titled("Switches", tickformat=",d", dtick=1 if counts["switches"].max() < 5 else None),
+    )
     return Figure(
-        f"When {timing.effect}",
-        go.Figure(bars, layout),
-        counts,
-        note=timing.sentence,
-        caption=timing.sentence,
+        f"When {timing.effect}", plot, counts, note=timing.sentence, caption=timing.sentence
     )
 
 
@@ -124,31 +104,16 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
     names = [data.channels[source], data.channels[target]]
     labels = short_names(map(channel_label, data.channels), 24)
     delayed = f", {lag_text(lag, data.step)} earlier" if lag else ""
+    looks = (ORANGE, 1.6, labels[source] + delayed), (BLUE, 1.6, labels[target])
     traces = [
-        go.Scatter(
-            x=x,
-            y=scaled,
-            customdata=raw,
-            name=plain(labels[channel] + suffix),
-            mode="lines",
-            line={"color": color, "width": 1.6},
-            hovertemplate="%{customdata:.4g}",
-        )
-        for raw, scaled, channel, suffix, color in zip(
-            pair, standardised(pair), (source, target), (delayed, ""), (ORANGE, BLUE), strict=True
-        )
+        curve(x, scaled, *look, customdata=raw, hovertemplate="%{customdata:.4g}")
+        for raw, scaled, look in zip(pair, standardised(pair), looks, strict=True)
     ]
-    where = f"Case {plain(data.case_name(case), 24)}" if len(data.cases) > 1 else ""
-    layout: dict[str, Any] = {
-        "height": height,
-        "margin": _MARGIN,
-        "hovermode": "x unified",
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": {"title": {"text": where or ("Step" if data.times is None else "")}},
-        "yaxis": {"title": {"text": "Standardised"}, "zeroline": False},
-    }
+    where = f"Case {shortened(data.case_name(case), 24)}" if len(data.cases) > 1 else ""
+    time = titled(where or ("Step" if data.times is None else ""))
+    layout: dict[str, Any] = {"hovermode": "x unified"}
     if any(states):  # A state has no scale to share, so each channel gets a lane of its own.
-        layout["xaxis"]["anchor"] = "y2"
+        time["anchor"] = "y2"
         for lane, (trace, raw, words) in enumerate(zip(traces, pair, states, strict=True)):
             axis = {"domain": [0.58, 1] if lane == 0 else [0, 0.42], "zeroline": False}
             ticks = {"tickvals": list(words), "ticktext": [plain(w, 12) for w in words.values()]}
@@ -157,9 +122,8 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
             trace.hovertemplate = "%{y}"
     table = pd.DataFrame(dict(enumerate([x, *pair])))
     table.columns = ["time", names[0] + delayed, names[1]]
-    return Figure(
-        f"{names[0]} and {names[1]}", go.Figure(traces, layout), table, caption="Both series"
-    )
+    plot = chart(traces, height, time, titled("Standardised", zeroline=False), **layout)
+    return Figure(f"{names[0]} and {names[1]}", plot, table, caption="Both series")
 
 
 def _liveliest(pair: np.ndarray) -> int:
@@ -172,36 +136,26 @@ def _liveliest(pair: np.ndarray) -> int:
     return int(movement.argmax()) * _WINDOW
 
 
-def response_figure(evidence: LinkEvidence, channels: list[str], height: int = 170) -> Figure:
+def response_figure(
+    evidence: LinkEvidence, channels: Sequence[str] = (), height: int = 170
+) -> Figure:
     """The target's response to the source, once everything else that predicts it is taken out."""
-    points, curve = evidence.points.iloc[:: len(evidence.points) // _POINTS + 1], evidence.curve
-    label = short_names(map(channel_label, channels), 26)[channels.index(evidence.source)]
-    band = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
-    dots = {"size": 3, "color": faded(GREY, 0.4)}
+    points, fit = evidence.points.iloc[:: len(evidence.points) // _POINTS + 1], evidence.curve
+    label = short_names(map(channel_label, [evidence.source, *channels]), 26)[0]
+    dots = {"mode": "markers", "marker": {"size": 3, "color": faded(GREY, 0.4)}}
     traces = [
-        go.Scatter(
-            x=points.source, y=points.response, mode="markers", marker=dots, hoverinfo="skip"
-        ),
-        go.Scatter(x=curve.source, y=curve.low, **band),
-        go.Scatter(
-            x=curve.source, y=curve.high, fill="tonexty", fillcolor=faded(BLUE, 0.25), **band
-        ),
-        go.Scatter(x=curve.source, y=curve.response, mode="lines", line={"color": BLUE}, name=""),
+        go.Scatter(x=points.source, y=points.response, hoverinfo="skip", **dots),
+        *interval(fit.source, fit.low, fit.high, BLUE),
+        curve(fit.source, fit.response, BLUE),
     ]
     # A few outlying points would flatten the curve.
-    reach = 1.15 * max(points.response.abs().quantile(0.9), *curve[["low", "high"]].abs().max())
-    axis: dict[str, Any] = {
-        "title": {"text": plain(label) + " (standardised)" * (not evidence.states)}
-    }
+    reach = 1.15 * max(points.response.abs().quantile(0.9), *fit[["low", "high"]].abs().max())
+    x = titled(label + " (standardised)" * (not evidence.states))
     if evidence.states:
-        ends = curve.source.iloc[[0, -1]].tolist()
-        axis |= {"tickvals": ends, "ticktext": [plain(state, 16) for state in evidence.states]}
-    layout = {
-        "height": height,
-        "margin": _MARGIN,
-        "showlegend": False,
-        "xaxis": axis,
-        "yaxis": {"title": {"text": "Response"}, "zeroline": False, "range": [-reach, reach]},
-    }
+        ends = fit.source.iloc[[0, -1]].tolist()
+        x |= {"tickvals": ends, "ticktext": [plain(state, 16) for state in evidence.states]}
+    y = titled("Response", zeroline=False, range=[-reach, reach])
     title = f"How {evidence.target} responds to {evidence.source}"
-    return Figure(title, go.Figure(traces, layout), curve, caption=evidence.sentence)
+    return Figure(
+        title, chart(traces, height, x, y, showlegend=False), fit, caption=evidence.sentence
+    )

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.findings import hidden_text
+from calo_core.figures.chart import COLORBAR, chart, titled
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import touching, weight
 from calo_core.figures.theme import BLUE, faded, named_axis, plain
@@ -21,7 +22,9 @@ def strength_scale(color: str) -> list[list[float | str]]:
     return [[0, faded(color, 0.05)], [0.001, faded(color, 0.12)], [1, faded(color, 0.85)]]
 
 
-def links_matrix_figure(graph: CausalGraph, threshold: float, focus: int | None = None) -> Figure:
+def links_matrix_figure(
+    graph: CausalGraph, threshold: float = 0.0, focus: int | None = None
+) -> Figure:
     wanted = touching(len(graph.channels), focus)
     lines, title = graph.lines(threshold) & wanted, "Link strength by source and target"
     shown = (graph.holds(threshold) & wanted) | lines
@@ -60,7 +63,7 @@ def matrix_figure(
         zmin=0,
         zmax=float(np.nanmax(drawn, initial=1e-9)),
         colorscale=strength_scale(BLUE),
-        colorbar={"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8},
+        colorbar=titled(unit, **COLORBAR),
         hovertemplate=f"%{{y}} → %{{x}}<br>%{{z:.3g}} {unit}<extra></extra>",
         hoverongaps=False,
         showscale=bool(np.nanmax(drawn, initial=0)),
@@ -69,10 +72,8 @@ def matrix_figure(
         **numbers,
     )
     part = f" (the {len(kept)} most linked of {len(channels)})" * (len(kept) < len(channels))
-    layout = {
-        "height": 460 if len(kept) <= 30 else 620,
-        "margin": {"t": 10},
-        "xaxis": {**named_axis(names, f"Target{part}"), "type": "category"},
-        "yaxis": {**named_axis(names, "Source"), "type": "category", "autorange": "reversed"},
-    }
-    return Figure(title, go.Figure(heatmap, layout), table)
+    x = named_axis(names, f"Target{part}") | {"type": "category"}
+    y = named_axis(names, "Source") | {"type": "category", "autorange": "reversed"}
+    return Figure(
+        title, chart(heatmap, 460 if len(kept) <= 30 else 620, x, y, margin={"t": 10}), table
+    )

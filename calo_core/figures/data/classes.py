@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 
 from calo_core.base.names import short_names
 from calo_core.data.dataset import Dataset
+from calo_core.figures.chart import chart, heading
 from calo_core.figures.data.series import (
     add_marks,
     class_color,
@@ -31,14 +32,10 @@ def balance_figure(name: str, counts: dict[str, int], noun: str) -> Figure:
         hovertext=[plain(label) for label in counts],
         hovertemplate=f"%{{hovertext}}: %{{y:,}} {noun}<extra></extra>",
     )
-    layout = {
-        "height": 240,
-        "bargap": 0.2 if len(counts) > 4 else 0.6,
-        "xaxis": named_axis(list(counts), "Class"),
-        "yaxis": {"title": {"text": noun.capitalize()}},
-    }
+    gap = 0.2 if len(counts) > 4 else 0.6
+    plot = chart(bars, 220, named_axis(list(counts), "Class"), noun.capitalize(), bargap=gap)
     table = pd.DataFrame(counts.items(), columns=["class", noun])
-    return Figure(f"Class balance of {name}", go.Figure(bars, layout), table)
+    return Figure(f"Class balance of {name}", plot, table)
 
 
 def class_profile(data: Dataset, label: str, channel: str) -> tuple[np.ndarray, np.ndarray]:
@@ -123,9 +120,7 @@ def side_by_side_figure(data: Dataset, classes: Sequence[str], channels: Sequenc
         }
         if title != _STEP:
             add_marks(layout, np.zeros(1), np.array(["event"]), f"x{column + 1}" if column else "x")
-        place = {"xref": "paper", "yref": "paper", "x": (left + right) / 2, "y": 1}
-        anchors = {"xanchor": "center", "yanchor": "bottom", "showarrow": False}
-        layout["annotations"].append({"text": plain(name), **place, **anchors})
+        layout["annotations"].append(heading(plain(name), (left + right) / 2, 1))
 
     def table() -> pd.DataFrame:
         return pd.concat(

@@ -16,8 +16,9 @@ from calo_core.data.kinds import OFF_AND_ON
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.preparation import clock_of
 from calo_core.data.trials import event_step
+from calo_core.figures.chart import heading, upright
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREY, PALETTE, faded, plain
+from calo_core.figures.theme import BLUE, GREY, LEGEND, PALETTE, faded, plain
 
 BUCKETS = 1_500
 """About the width of a screen in pixels. Each keeps its lowest and its highest point."""
@@ -157,7 +158,7 @@ def stacked_layout(
         "margin": {"l": 56 + round(6.6 * min(max(widest, 4), 32)), "r": 10, "t": 30, "b": 40},
         "hovermode": "x unified",
         "hoversubplots": "axis",
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "legend": dict(LEGEND),
         "xaxis": {"anchor": f"y{rows}" if rows > 1 else "y", "zeroline": False},
         "annotations": [],
     }
@@ -175,21 +176,9 @@ def stacked_layout(
             "tickfont": {"size": 10},
         }
         unit = None if unit_in(name) else data.units.get(name)
-        layout["annotations"].append(
-            {
-                "text": titles[row] + (f"<br>({plain(unit, 10)})" if unit else ""),
-                "xref": "paper",
-                "x": 0,
-                "xanchor": "right",
-                "xshift": -44,
-                "align": "right",
-                "yref": "paper",
-                "y": (top + bottom) / 2,
-                "yanchor": "middle",
-                "showarrow": False,
-                "font": {"size": 12},
-            }
-        )
+        text = titles[row] + (f"<br>({plain(unit, 10)})" if unit else "")
+        beside = {"xshift": -44, "align": "right", "yanchor": "middle", "font": {"size": 12}}
+        layout["annotations"].append(heading(text, 0, (top + bottom) / 2, "right", **beside))
     return layout
 
 
@@ -254,20 +243,9 @@ def _label_bands(data: Dataset, labels: np.ndarray, positions: np.ndarray) -> li
     bands, named, names = [], set(), short_names(classes, 24)
     for run in np.sort(np.argsort(firsts - ends, kind="stable")[:_MOST_BANDS]):
         if label := str(labels[firsts[run]]):
-            bands.append(
-                {
-                    "type": "rect",
-                    "x0": positions[firsts[run]],
-                    "x1": positions[ends[run]],
-                    "yref": "paper",
-                    "y1": 1,
-                    "layer": "below",
-                    "line": {"width": 0},
-                    "fillcolor": faded(class_color(classes, label), 0.17),
-                    "name": plain(names[classes.index(label)]),
-                    "legendgroup": str(classes.index(label)),
-                    "showlegend": label not in named,
-                }
-            )
+            place, color = classes.index(label), faded(class_color(classes, label), 0.17)
+            band = upright(positions[firsts[run]], positions[ends[run]], fillcolor=color)
+            key = {"name": plain(names[place]), "legendgroup": str(place)}
+            bands.append(band | key | {"showlegend": label not in named})
             named.add(label)
     return bands

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from calo_core.data.wording import counted
 from calo_core.explain.segments import Attention, Segment, Tie
 from calo_core.explain.summaries import stretched
+from calo_core.figures.chart import COLORBAR, chart, heading, titled
 from calo_core.figures.explain.explained import place
 from calo_core.figures.explain.heatmaps import (
     ALL_CHANNELS,
@@ -22,7 +23,6 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.theme import GREEN, PALETTE, SEQUENTIAL, faded, plain
 
 _MOST_CELLS = 256
-_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 
 def local_finding(
@@ -118,33 +118,29 @@ def attention_figure(attention: Attention, frame: Frame, case: str) -> Figure:
             "margin": {"t": 26},
             "annotations": [],
             "grid": {"rows": 1, "columns": len(attention.blocks), "xgap": 0.08},
-            "coloraxis": {"colorscale": SEQUENTIAL, "cmin": 0}
-            | {"colorbar": {"thickness": 10, "outlinewidth": 0, "title": {"text": "Weight"}}},
+            "coloraxis": {
+                "colorscale": SEQUENTIAL,
+                "cmin": 0,
+                "colorbar": titled("Weight", **COLORBAR),
+            },
             "yaxis": {"title": {"text": "Query"}, "autorange": "reversed", "showgrid": False},
         }
+        cell: dict[str, Any] = {
+            "x0": width / 2,
+            "dx": width,
+            "y0": width / 2,
+            "dy": width,
+            "hoverongaps": False,
+        }
+        cell["hovertemplate"] = "%{y:.4~g} attends to %{x:.4~g}: %{z:.2f}<extra></extra>"
         for number, block in enumerate(attention.blocks):
             suffix = str(number + 1) if number else ""
             weights = stretched(stretched(block, cells).T, cells).T * tokens / cells
-            traces.append(
-                {"type": "heatmap", "z": np.where(weights > 1e-9, weights, np.nan).astype("f4")}
-                | {
-                    "x0": width / 2,
-                    "dx": width,
-                    "y0": width / 2,
-                    "dy": width,
-                    "xaxis": f"x{suffix}",
-                }
-                | {"coloraxis": "coloraxis", "hoverongaps": False}
-                | {"hovertemplate": "%{y:.4~g} attends to %{x:.4~g}: %{z:.2f}<extra></extra>"}
-            )
-            layout[f"xaxis{suffix}"] = {
-                "title": {"text": plain(f"Key: {frame.time_title.lower()}")}
-            }
-            layout["annotations"].append(
-                {"text": f"Block {number + 1}" + ", windows shifted" * (number % 2)}
-                | {"xref": f"x{suffix} domain", "x": 0, "yref": "paper", "y": 1}
-                | {"yanchor": "bottom", "showarrow": False}
-            )
+            z = np.where(weights > 1e-9, weights, np.nan).astype("f4")
+            traces.append(go.Heatmap(z=z, xaxis=f"x{suffix}", coloraxis="coloraxis", **cell))
+            layout[f"xaxis{suffix}"] = titled(f"Key: {frame.time_title.lower()}")
+            text = f"Block {number + 1}" + ", windows shifted" * (number % 2)
+            layout["annotations"].append(heading(text, 0, 1, "left", xref=f"x{suffix} domain"))
         return go.Figure(traces, layout)
 
     def table() -> pd.DataFrame:
@@ -174,15 +170,11 @@ def cbam_figure(attention: Attention, frame: Frame, case: str) -> Figure:
             tables.append(
                 pd.DataFrame({"layer": number + 1, "over": over, "at": at, "weight": weights})
             )
-    weight = {"range": [0, 1.02], "title": {"text": "Weight"}, "tickvals": [0, 0.5, 1]}
-    layout = {
-        "height": 330,
-        "margin": {"t": 26},
-        "legend": _LEGEND,
-        "showlegend": len(attention.cbam_tokens) > 1,
-        "xaxis": {"title": {"text": plain(frame.time_title), "standoff": 2}},
-        "yaxis": {**weight, "domain": [0.62, 1]},
-        "xaxis2": {"title": {"text": "Learned feature", "standoff": 2}, "anchor": "y2"},
-        "yaxis2": {**weight, "domain": [0, 0.38], "anchor": "x2"},
+    weight = titled("Weight", range=[0, 1.02], tickvals=[0, 0.5, 1])
+    below = {
+        "xaxis2": titled("Learned feature", anchor="y2"),
+        "yaxis2": weight | {"domain": [0, 0.38], "anchor": "x2"},
     }
-    return Figure(f"CBAM weights of case {case}", go.Figure(traces, layout), pd.concat(tables))
+    plot = chart(traces, 330, frame.time_title, weight | {"domain": [0.66, 1]}, **below)
+    plot.update_layout(showlegend=len(attention.cbam_tokens) > 1, xaxis_title_standoff=2)
+    return Figure(f"CBAM weights of case {case}", plot, pd.concat(tables))

@@ -16,6 +16,7 @@ from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.explain.maps import padded
 from calo_core.explain.segments import top_segments
+from calo_core.figures.chart import heading
 from calo_core.figures.data.series import peak_points
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREEN, INK, RED, faded, plain
@@ -247,18 +248,9 @@ def _colour_axis(limit: float, *, numbers: bool) -> dict[str, Any]:
 def _heading(title: str, panel: Panel, x: str, y: str, longest: int) -> dict[str, Any]:
     details = (plain(line, longest) for line in panel.heading[1:])
     mark = f'<span style="color:{RED}">{_WRONG}</span>' * panel.wrong
-    return {
-        "text": "<br>".join([f"<b>{plain(title)}</b>{mark}", *details]),
-        "font": {"size": 12},
-        "xref": f"{x} domain",
-        "x": 0,
-        "xanchor": "left",
-        "align": "left",
-        "yref": f"{y} domain",
-        "y": 1,
-        "yanchor": "bottom",
-        "showarrow": False,
-    }
+    text = "<br>".join([f"<b>{plain(title)}</b>{mark}", *details])
+    within = {"xref": f"{x} domain", "yref": f"{y} domain"}
+    return heading(text, 0, 1, "left", align="left", font={"size": 12}, **within)
 
 
 def _link_marks(link: LinkEvidence, frame: Frame, x: str, y: str) -> tuple[list[dict], list[dict]]:

@@ -1,17 +1,19 @@
 """Evidence across many cases: the channels' ranking and the deletion curve."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.data.wording import listed
 from calo_core.explain.trust import JUDGED_SHARE, Deletion
+from calo_core.figures.chart import chart, curve, interval, titled, upright
 from calo_core.figures.explain.heatmaps import FOR, Frame
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, PALETTE, faded, named_axis, plain
 
 _MOST_BARS = 20
-_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 
 def ranking_finding(ranking: pd.DataFrame, frame: Frame) -> str:
@@ -53,42 +55,21 @@ def ranking_plot(ranking: pd.DataFrame, names: list[str], kind: str) -> go.Figur
         for number, (name, amounts) in enumerate(by_class.items())
     ]
     part = f"The top {len(top)} of {len(ranking)} {kind}" * (len(top) < len(ranking))
-    layout = {
-        "height": 130 + 26 * len(top),
-        "legend": _LEGEND,
-        "xaxis": {"title": {"text": "Net evidence for a case's own class"}, "showgrid": True},
-        "yaxis": named_axis(names[: len(top)], part, longest=60)
-        | {"range": [len(top) - 0.5, -0.5]},
-    }
-    return go.Figure([bars, *dots], layout)
+    x = titled("Net evidence for a case's own class", showgrid=True)
+    y = named_axis(names[: len(top)], part, longest=60) | {"range": [len(top) - 0.5, -0.5]}
+    return chart([bars, *dots], 100 + 26 * len(top), x, y)
 
 
 def deletion_figure(deletion: Deletion) -> Figure:
     shares, draws = deletion.shares, deletion.at_random
-    band = go.Scatter(
-        x=np.r_[shares, shares[::-1]],
-        y=np.r_[draws.max(0), draws.min(0)[::-1]],
-        mode="none",
-        fill="toself",
-        fillcolor=faded(GREY, 0.2),
-        hoverinfo="skip",
-        showlegend=False,
-    )
-    curves = [
-        go.Scatter(x=shares, y=curve, name=name, mode="lines+markers", line={"color": color})
-        for name, curve, color in (
-            ("The map's top cells", deletion.by_map, FOR),
-            ("The same segments, placed at random", draws.mean(0), GREY),
-        )
+    dots: dict[str, Any] = {"mode": "lines+markers", "hovertemplate": "%{y}"}
+    traces = [
+        *interval(shares, draws.min(0), draws.max(0), GREY),
+        curve(shares, deletion.by_map, FOR, name="The map's top cells", **dots),
+        curve(shares, draws.mean(0), GREY, name="The same segments, placed at random", **dots),
     ]
-    judged = {"type": "line", "x0": JUDGED_SHARE, "x1": JUDGED_SHARE, "y0": 0, "y1": 1}
-    layout = {
-        "height": 400,
-        "legend": _LEGEND,
-        "hovermode": "x unified",
-        "shapes": [judged | {"line": {"color": GREY, "width": 1, "dash": "dot"}}],
-        "xaxis": {"title": {"text": "Cells replaced by their channel's mean"}, "tickformat": ".0%"},
-        "yaxis": {"title": {"text": "Probability of the explained class"}, "tickformat": ".0%"}
-        | {"range": [-0.02, 1.04]},
-    }
-    return Figure("Deleting the evidence", go.Figure([band, *curves], layout), deletion.table)
+    x = titled("Cells replaced by their channel's mean", tickformat=".0%")
+    y = titled("Probability of the explained class", tickformat=".0%", range=[-0.02, 1.04])
+    judged = upright(JUDGED_SHARE, JUDGED_SHARE, line={"color": GREY, "width": 1, "dash": "dot"})
+    plot = chart(traces, 370, x, y, hovermode="x unified", shapes=[judged])
+    return Figure("Deleting the evidence", plot, deletion.table)

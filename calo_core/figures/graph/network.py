@@ -47,7 +47,7 @@ def _of_focus(table: pd.DataFrame, graph: CausalGraph, focus: int | None) -> pd.
 
 def graph_figure(
     graph: CausalGraph,
-    title: str,
+    title: str = "What drives what",
     *,
     threshold: float = 0.0,
     focus: int | None = None,

@@ -11,10 +11,10 @@ from calo_core.calonet.presets import Epoch
 from calo_core.evaluate.ablations import ablation_table
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.scores import Scores, natural_order
+from calo_core.figures.chart import chart, curve
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREY, ORANGE, SEQUENTIAL, faded, named_axis, plain
+from calo_core.figures.theme import BLUE, GREY, LEGEND, ORANGE, SEQUENTIAL, faded, named_axis, plain
 
-_LEGEND = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"}
 _MOST_NUMBERED_CLASSES = 30
 
 
@@ -33,13 +33,7 @@ def split_figure(train: list[str], test: list[str], name: str) -> Figure:
             customdata=[plain(label) for label in classes],
             hovertemplate="%{customdata}: %{y:,} cases",
         )
-    plot.update_layout(
-        height=360,
-        xaxis=named_axis(classes, "Class"),
-        yaxis_title="Cases",
-        legend=_LEGEND,
-        bargap=0.45,
-    )
+    plot = chart(plot.data, 340, named_axis(classes, "Class"), "Cases", bargap=0.45)
     return Figure(f"Training and test cases of {name}", plot, table)
 
 
@@ -47,23 +41,17 @@ def curves_figure(history: list[Epoch], name: str) -> Figure:
     """Loss and accuracy by epoch, on axes that span the whole training from its first epoch."""
     table = pd.DataFrame(map(asdict, history), dtype=float).astype({"epoch": int})
     epochs = history[0].epochs
+    mode = "lines+markers" if epochs <= 20 else "lines"
     watched = table["validation_loss"].count()
     plot = make_subplots(1, 2, horizontal_spacing=0.09)
     for column, (measure, digits) in enumerate((("loss", ".3f"), ("accuracy", ".1%")), 1):
         for side, prefix, color in (("Training", "", BLUE), ("Validation", "validation_", ORANGE)):
             if watched or not prefix:
-                plot.add_scatter(
-                    x=table["epoch"],
-                    y=table[prefix + measure],
-                    name=side,
-                    legendgroup=side,
-                    showlegend=column == 1,
-                    mode="lines+markers" if epochs <= 20 else "lines",
-                    line={"color": color, "width": 2.2},
-                    hovertemplate=f"%{{y:{digits}}}",
-                    row=1,
-                    col=column,
+                line = curve(table["epoch"], table[prefix + measure], color, 2.2, side, mode=mode)
+                line.update(
+                    legendgroup=side, showlegend=column == 1, hovertemplate=f"%{{y:{digits}}}"
                 )
+                plot.add_trace(line, row=1, col=column)
         if 0 < watched < len(table):
             plot.add_vrect(
                 watched,
@@ -80,7 +68,7 @@ def curves_figure(history: list[Epoch], name: str) -> Figure:
         height=380,
         yaxis={"title": "Loss (cross-entropy)", "rangemode": "tozero"},
         yaxis2={"title": "Accuracy", "range": [0, 1.03], "tickformat": ".0%"},
-        legend=_LEGEND,
+        legend=LEGEND,
         hovermode="x unified",
     )
     return Figure(f"Learning curves on {name}", plot, table.drop(columns="epochs"))
@@ -113,19 +101,11 @@ def confusion_figure(scores: Scores, name: str) -> Figure:
         xgap=2 * numbered,
         ygap=2 * numbered,
     )
-    plot = go.Figure(heatmap).update_layout(
-        height=380 if len(classes) <= 15 else 480,
-        margin_t=10,
-        xaxis=named_axis(classes, "Predicted class"),
-        yaxis=named_axis(classes, "True class") | {"autorange": "reversed"},
-    )
-    table = pd.DataFrame(
-        {
-            "true": np.repeat(classes, len(classes)),
-            "predicted": np.tile(classes, len(classes)),
-            "cases": counts.ravel(),
-        }
-    )
+    y = named_axis(classes, "True class") | {"autorange": "reversed"}
+    height = 380 if len(classes) <= 15 else 480
+    plot = chart(heatmap, height, named_axis(classes, "Predicted class"), y, margin={"t": 10})
+    pairs = pd.MultiIndex.from_product([classes] * 2, names=["true", "predicted"])
+    table = pairs.to_frame(index=False).assign(cases=counts.ravel())
     return Figure(f"Confusion matrix on {name}", plot, table)
 
 
@@ -183,6 +163,6 @@ def _accuracies(table: pd.DataFrame, height: int) -> go.Figure:
         margin_r=30,
         xaxis={"title": "Test accuracy", "tickformat": ".0%", "range": [0, 1.02], "showgrid": True},
         yaxis=named_axis(table["method"].tolist(), "") | {"range": [len(table) - 0.5, -0.8]},
-        legend=_LEGEND | {"itemclick": False, "itemdoubleclick": False},
+        legend=LEGEND | {"itemclick": False, "itemdoubleclick": False},
     )
     return plot

@@ -5,11 +5,11 @@ import plotly.graph_objects as go
 from calo_core.causal.drivers import driver_ranking
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.causal.findings import hidden_text
+from calo_core.figures.chart import chart, titled
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, faded, named_axis
 
 _MOST_BARS = 20
-_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 
 def ranking_figure(graph: CausalGraph, threshold: float = 0.0) -> Figure:
@@ -29,11 +29,7 @@ def ranking_figure(graph: CausalGraph, threshold: float = 0.0) -> Figure:
             ("received", "driven_by", "Is driven", faded(GREY, 0.55)),
         )
     ]
-    layout = {
-        "height": 120 + 30 * len(top),
-        "legend": _LEGEND,
-        "xaxis": {"title": {"text": f"Summed link strength ({graph.unit})"}, "showgrid": True},
-        "yaxis": {**named_axis(list(top["channel"]), ""), "autorange": "reversed"},
-    }
-    note = hidden_text(graph, threshold)
-    return Figure("The main drivers", go.Figure(bars, layout), ranking, note=note)
+    x = titled(f"Summed link strength ({graph.unit})", showgrid=True)
+    y = named_axis(list(top["channel"]), "") | {"autorange": "reversed"}
+    plot = chart(bars, 90 + 30 * len(top), x, y)
+    return Figure("The main drivers", plot, ranking, note=hidden_text(graph, threshold))

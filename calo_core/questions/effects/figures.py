@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.base.names import channel_label, short_names
+from calo_core.base.names import channel_label, short_names, shortened
 from calo_core.data.dataset import lag_text
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.wording import counted
-from calo_core.figures.causal.link import lag_axis
+from calo_core.figures.chart import TIGHT, chart, curve, heading, interval, lag_axis
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, plain
 from calo_core.questions.effects.responses import DIRECT, REST, Effects
 
 _MOST_PANELS, _PANEL_HEIGHT = 12, 170
+_TIP: dict[str, Any] = {
+    "hovertemplate": "%{x}: %{y:.3g} (%{customdata[0]:.3g} to %{customdata[1]:.3g})"
+}
 
 
 def amounts(*values: float) -> list[str]:
@@ -118,28 +121,20 @@ def responses_figure(effects: Effects, columns: int = 4) -> Figure:
     rows = -(-len(shown) // columns)
     height = max(rows * _PANEL_HEIGHT, 220)
     labels = short_names(map(channel_label, shown), 24)
-    traces, headings = [], []
+    traces, headings, mode = [], [], "lines" if effects.horizon else "markers"
     layout: dict[str, Any] = {}
     for place, (name, label) in enumerate(zip(shown, labels, strict=True)):
         row, column = divmod(place, columns)
         suffix, at = str(place + 1) * bool(place), effects.targets.index(name)
-        color, axes = BLUE if place else ORANGE, {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
-        traces += interval_traces(x, effects.low[at], effects.high[at], color, **axes)
+        color = BLUE if place else ORANGE
+        axes: dict[str, Any] = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+        traces += interval(x, effects.low[at], effects.high[at], color, **axes)
         if np.ptp(effects.extremes[:, at], axis=0).any():
-            dotted = {"line": {"color": color, "width": 1, "dash": "dot"}, "hoverinfo": "skip"}
-            ends = effects.extremes[:, at]
-            traces += [go.Scatter(x=x, y=end, mode="lines", **dotted, **axes) for end in ends]
+            dotted: dict[str, Any] = {"line": {"dash": "dot"}, "hoverinfo": "skip", **axes}
+            traces += [curve(x, end, color, 1, **dotted) for end in effects.extremes[:, at]]
+        tips = np.column_stack([effects.low[at], effects.high[at]])
         traces.append(
-            go.Scatter(
-                x=x,
-                y=effects.effect[at],
-                customdata=np.column_stack([effects.low[at], effects.high[at]]),
-                mode="lines" if effects.horizon else "markers",
-                line={"color": color, "width": 2},
-                hovertemplate="%{x}: %{y:.3g} (%{customdata[0]:.3g} to %{customdata[1]:.3g})"
-                "<extra></extra>",
-                **axes,
-            )
+            curve(x, effects.effect[at], color, mode=mode, customdata=tips, **_TIP, **axes)
         )
         left, top = column / columns, 1 - row / rows
         lowest = place + columns >= len(shown)
@@ -154,27 +149,16 @@ def responses_figure(effects: Effects, columns: int = 4) -> Figure:
             "rangemode": "tozero",
             "nticks": 4,
         }
-        where = {"x": left + 0.04, "y": top - 26 / height, "xanchor": "left", "yanchor": "bottom"}
         text = plain(with_unit(name, effects.units, label))
-        headings.append(
-            {"text": text, "xref": "paper", "yref": "paper", "showarrow": False, **where}
-        )
+        headings.append(heading(text, left + 0.04, top - 26 / height, "left"))
     layout |= {"height": height + 20, "showlegend": False, "annotations": headings}
     hidden = f"Only the {len(shown) - 1} channels moved most are drawn." * (len(shown) < len(moved))
     return Figure(
         f"{push_text(effects)}: each channel's response",
-        go.Figure(traces, {**layout, "margin": {"l": 0, "r": 0, "t": 0, "b": 20}}),
+        go.Figure(traces, {**layout, "margin": TIGHT | {"b": 20}}),
         in_units(effects.table(), effects),
         note=" ".join(filter(None, [effect_basis(effects), hidden, *effects.notes])),
     )
-
-
-def interval_traces(
-    x: np.ndarray, low: np.ndarray, high: np.ndarray, color: str, **axes: str
-) -> list[go.Scatter]:
-    edge = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False, **axes}
-    fill = {"fill": "tonexty", "fillcolor": faded(color, 0.22)}
-    return [go.Scatter(x=x, y=low, **edge), go.Scatter(x=x, y=high, **fill, **edge)]
 
 
 def paths_sentence(paths: pd.DataFrame) -> str:
@@ -217,23 +201,12 @@ def paths_figure(effects: Effects, target: str, height: int = 300) -> Figure:
         )
         for (name, part), label, color in zip(parts.items(), labels, PALETTE, strict=False)
     ]
-    whole = {"mode": "lines", "line": {"color": GREY, "width": 2}, "hovertemplate": "%{y:.3g}"}
-    if len(traces) > 1:
-        traces.append(go.Scatter(x=x, y=effects.effect[at], name="In all", **whole))
-    layout = {
-        "height": height,
-        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
-        "barmode": "relative",
-        "bargap": 0.15 if len(x) < 40 else 0,
-        "hovermode": "x unified",
-        "showlegend": True,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": {"title": {"text": plain(title)}},
-        "yaxis": {"title": {"text": plain(with_unit(target, effects.units), 40)}},
-    }
+    traces += [curve(x, effects.effect[at], GREY, name="In all")] * (len(traces) > 1)
+    bars = {"barmode": "relative", "bargap": 0.15 if len(x) < 40 else 0, "showlegend": True}
+    y = shortened(with_unit(target, effects.units), 40)
     return Figure(
         f"The paths from {effects.source} to {target}",
-        go.Figure(traces, layout),
+        chart(traces, height, title, y, hovermode="x unified", **bars),
         in_units(paths, effects, target),
         note=f"{effect_sentence(effects, target)}. {paths_sentence(paths)}.",
         caption=paths_sentence(paths),
@@ -241,5 +214,4 @@ def paths_figure(effects: Effects, target: str, height: int = 300) -> Figure:
 
 
 def _delays(effects: Effects) -> tuple[np.ndarray, str]:
-    x, title = lag_axis(np.arange(effects.horizon + 1), effects.step)
-    return x, title.replace("Lag", "Time since the push", 1)
+    return lag_axis(np.arange(effects.horizon + 1), effects.step, "Time since the push")

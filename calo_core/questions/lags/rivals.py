@@ -14,11 +14,22 @@ from calo_core.data.dataset import lag_text
 from calo_core.data.link_lists import lags_in_steps
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.truth import GraphScore
-from calo_core.figures.causal.link import lag_axis
+from calo_core.figures.answer import column_title
 from calo_core.figures.causal.matrix import MAX_CHANNELS, matrix_figure
+from calo_core.figures.chart import TIGHT, chart, curve, heading, lag_axis, swatch, titled
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import Mark
-from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, RED, faded, named_axis, plain
+from calo_core.figures.theme import (
+    BLUE,
+    GREY,
+    LEGEND,
+    ORANGE,
+    PALETTE,
+    RED,
+    faded,
+    named_axis,
+    plain,
+)
 from calo_core.questions.lags.captions import span_text
 
 VERDICT_COLORS = {"found": BLUE, "missed": GREY, "false": RED}
@@ -64,20 +75,9 @@ def side_by_side_figure(graphs: Mapping[str, CausalGraph]) -> Figure:
     names, cells = [channels[index] for index in kept], np.ix_(kept, kept)
     labels, gap = [plain(name) for name in names], 2 if len(kept) <= 20 else 0
     part = f" ({len(kept)} of {len(channels)})" * (len(kept) < len(channels))
-    traces = [
-        go.Scatter(
-            x=[None], y=[None], mode="markers", name=name,
-            marker={"color": color, "symbol": "square", "size": 12},
-        )
-        for name, color in _AGREEMENT.items()
-    ]  # fmt: skip
-    layout: dict[str, Any] = {
-        "height": 440,
-        "margin": {"l": 0, "r": 0, "t": 26, "b": 0},
-        "legend": {"orientation": "h", "x": 0, "y": 1.08, "yanchor": "bottom"},
-        "yaxis": {**named_axis(names, f"Source{part}", 20), "range": [len(kept) - 0.5, -0.5]},
-        "annotations": [],
-    }
+    traces = [swatch(name, color) for name, color in _AGREEMENT.items()]
+    layout: dict[str, Any] = {"margin": TIGHT | {"t": 26}, "annotations": []}
+    y = named_axis(names, f"Source{part}", 20) | {"range": [len(kept) - 0.5, -0.5]}
     every, some = _AGREEMENT.values()
     for place, (name, graph) in enumerate(graphs.items()):
         held, number = holds[place][cells], str(place + 1) * bool(place)
@@ -94,13 +94,11 @@ def side_by_side_figure(graphs: Mapping[str, CausalGraph]) -> Figure:
         span = [(place + edge) / len(graphs) for edge in (0.02, 0.98)]
         axis = named_axis(names, "Target", 12, 18)
         layout[f"xaxis{number}"] = {**axis, "domain": span, "range": [-0.5, len(kept) - 0.5]}
-        heading = {"text": name, "showarrow": False, "xanchor": "center", "yanchor": "bottom"}
-        layout["annotations"].append(
-            {"x": np.mean(span), "y": 1, "xref": "paper", "yref": "paper", **heading}
-        )
+        layout["annotations"].append(heading(name, sum(span) / 2, 1))
     unit = first.step.unit if first.step else "steps"
+    plot = chart(traces, 440, "", y, legend=LEGEND | {"y": 1.08}, **layout)
     title = "Each method's links, with their lags" + f" ({unit})" * bool(unit)
-    return Figure(title, go.Figure(traces, layout), lambda: agreement_table(graphs))
+    return Figure(title, plot, lambda: agreement_table(graphs))
 
 
 def curve_figure(scores: Mapping[str, GraphScore], *, roc: bool) -> Figure:
@@ -109,42 +107,27 @@ def curve_figure(scores: Mapping[str, GraphScore], *, roc: bool) -> Figure:
     first = next(iter(scores.values()))
     pairs, links = first.true.size - len(first.true), int(first.true.sum())
     chance = [0, 1] if roc else [links / pairs] * 2
-    dashed = {"color": faded(GREY, 0.8), "width": 1, "dash": "dash"}
-    traces = [go.Scatter(x=[0, 1], y=chance, mode="lines", line=dashed, name="Chance")]
+    traces = [curve([0, 1], chance, faded(GREY, 0.8), 1, "Chance", line={"dash": "dash"})]
     for (name, score), color in zip(scores.items(), PALETTE, strict=False):
-        curve = score.curve.iloc[np.unique(np.geomspace(1, len(score.curve), _POINTS).round()) - 1]
-        area = score.auroc if roc else score.average_precision
-        line = {"color": color, "width": 2.2, "shape": "linear" if roc else "vh"}
+        rows = score.curve.iloc[np.unique(np.geomspace(1, len(score.curve), _POINTS).round()) - 1]
+        label = f"{name} {score.auroc if roc else score.average_precision:.2f}"
+        line = {"shape": "linear" if roc else "vh"}
+        traces.append(curve(rows[x], rows[y], color, 2.2, label, line=line, legendgroup=name))
         false_rate = score.counts()["false"] / max(pairs - links, 1)
         dot = (false_rate, score.recall) if roc else (score.recall, score.precision)
-        traces += [
-            go.Scatter(
-                x=curve[x], y=curve[y], mode="lines", line=line, name=f"{name} {area:.2f}",
-                legendgroup=name,
-            ),
-            go.Scatter(
-                x=dot[:1], y=dot[1:], mode="markers", marker={"color": color, "size": 10},
-                name=f"{name}, as reported", legendgroup=name, showlegend=False,
-            ),
-        ]  # fmt: skip
-
-    def axis(column: str) -> dict[str, object]:
-        title = column.replace("_", " ").capitalize()
-        return {"title": {"text": title}, "range": [-0.03, 1.03], "zeroline": False}
-
-    layout = {
-        "height": 360,
-        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": axis(x),
-        "yaxis": axis(y),
-    }
+        look = {"mode": "markers", "marker": {"color": color, "size": 10}, "showlegend": False}
+        traces.append(
+            go.Scatter(x=dot[:1], y=dot[1:], name=f"{name}, as reported", legendgroup=name, **look)
+        )
+    across, up = (
+        titled(column_title(each), range=[-0.03, 1.03], zeroline=False) for each in (x, y)
+    )
 
     def table() -> pd.DataFrame:
         return pd.concat([score.curve.assign(method=name) for name, score in scores.items()])
 
     title = "ROC curves, with AUROC" if roc else "Precision and recall, with average precision"
-    return Figure(title, go.Figure(traces, layout), table).captioned()
+    return Figure(title, chart(traces, 360, across, up), table).captioned()
 
 
 def causation_figure(name: str, graph: CausalGraph, score: GraphScore) -> Figure:

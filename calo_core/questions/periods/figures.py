@@ -12,6 +12,7 @@ from calo_core.causal.graph import ARROW, HIDDEN, LINE, CausalGraph
 from calo_core.causal.periods import PeriodGraphs
 from calo_core.data.wording import counted, listed
 from calo_core.figures.causal.matrix import strength_scale
+from calo_core.figures.chart import COLORBAR, chart, swatch, titled
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
     EFFECT_COLORS,
@@ -152,36 +153,24 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
         )
 
     # The colour is the sign and its depth the strength, so the one scale is in neutral grey.
-    bar = {"title": {"text": unit}, "thickness": 10, "outlinewidth": 0, "len": 0.8}
-    traces = [layer(~linked, GREY, colorbar=bar)]
+    traces = [layer(~linked, GREY, colorbar=titled(unit, **COLORBAR))]
     for effect, color in {**EFFECT_COLORS, STYLES[LINE].name: STYLES[LINE].color, "": BLUE}.items():
         if (cells := linked & (effects == effect)).any():
             traces.append(layer(cells, color, showscale=False, name=effect, legendgroup=effect))
-            key: dict[str, Any] = {
-                "mode": "markers",
-                "marker": {"symbol": "square", "size": 12, "color": color},
-            }
-            key |= {"name": effect, "legendgroup": effect, "showlegend": bool(effect)}
-            traces.append(go.Scatter(x=[None], y=[None], **key))
+            traces.append(swatch(effect, color, legendgroup=effect, showlegend=bool(effect)))
     for state, (symbol, color) in _MARKS.items():
         rows, columns = np.nonzero(states == state)
         marker = {
             "symbol": symbol,
             "size": 6,
             "color": color,
-            "line": {"width": 1.5, "color": color},
+            "line_width": 1.5,
+            "line_color": color,
         }
         key = {"mode": "markers", "name": state, "showlegend": True, "hoverinfo": "skip"}
         traces += [go.Scatter(x=x[columns], y=rows, marker=marker, **key)] if len(rows) else []
     part = f" (the strongest {_MOST_ROWS})" * (len(shown) < len(table))
-    layout = {
-        "height": min(max(130 + 34 * len(names), 260), 520),
-        "margin": {"t": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": {"title": {"text": "Middle of the period"}},
-        "yaxis": {
-            **named_axis(names, f"Source → target{part}", longest=2 * _LONGEST_NAME + 3),
-            "range": [len(names) - 0.5, -0.5],
-        },
-    }
-    return Figure("Link strength over time", go.Figure(traces, layout), table)
+    y = named_axis(names, f"Source → target{part}", longest=2 * _LONGEST_NAME + 3)
+    y["range"], height = [len(names) - 0.5, -0.5], min(max(130 + 34 * len(names), 260), 520)
+    plot = chart(traces, height, "Middle of the period", y, margin={"t": 10})
+    return Figure("Link strength over time", plot, table)

@@ -7,14 +7,7 @@ import numpy as np
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
-from calo_core.causal.regression.basis import (
-    LINE,
-    NO_TERMS,
-    SOURCE,
-    TARGET,
-    distinct,
-    terms_of,
-)
+from calo_core.causal.regression.basis import LINE, NO_TERMS, SOURCE, TARGET, distinct, terms_of
 from calo_core.causal.variants import straightened
 from calo_core.questions.root_causes.record import Record
 

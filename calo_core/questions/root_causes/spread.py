@@ -3,6 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from calo_core.base.errors import CaloError
 from calo_core.causal.graph import ARROW, LINE
 from calo_core.data.dataset import lag_text
 from calo_core.figures.figure import Figure
@@ -10,7 +11,7 @@ from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, join
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.theme import BLUE, GREY, PINK, plain
 from calo_core.questions.root_causes.causes import RootCauses
-from calo_core.questions.root_causes.timelines import color_of
+from calo_core.questions.root_causes.timelines import NOTHING_TO_DRAW, color_of
 
 _MOST_NODES = 40
 _SPREAD, _CHANGED, _OTHER = "the fault's path", "acts differently", "other links"
@@ -19,7 +20,8 @@ _LOOKS = {_SPREAD: (BLUE, 3.5), _CHANGED: (PINK, 3.5), _OTHER: (GREY, 1.0)}
 
 def spread_figure(found: RootCauses) -> Figure:
     """The abnormal channels and their neighbours. A label is the time from onset to onset."""
-    assert found.comparison is not None
+    if found.comparison is None or not found.abnormal:
+        raise CaloError(NOTHING_TO_DRAW)
     linked, step = found.comparison.linked, found.comparison.record.incident.step
     rows = [each.row for each in found.abnormal]
     near = {*rows, *np.nonzero((linked | linked.T)[rows])[1].tolist()}

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
+from calo_core.figures.chart import COLORBAR, chart, titled, upright
 from calo_core.figures.data.series import case_figure, peak_points, stacked_layout
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, RED, faded, named_axis, plain
@@ -16,6 +18,7 @@ from calo_core.questions.root_causes.causes import RootCauses
 from calo_core.questions.root_causes.findings import CAUSE, POSSIBLE, Finding
 
 MOST_ROWS = 6
+NOTHING_TO_DRAW = "No channel is abnormal, so there is nothing to draw."
 _MOST_ONSETS, _CELLS = 30, 500
 
 
@@ -44,8 +47,7 @@ def recording_figure(
     plot.update_layout(margin_t=10)
     if found is None or found.period is None or found.case != case:
         return figure
-    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line_width": 0}
-    plot.add_shape(band, x0=found.period[0], x1=found.period[1], fillcolor=faded(ORANGE, 0.18))
+    plot.add_shape(upright(*found.period, fillcolor=faded(ORANGE, 0.18)))
     for shape in _onset_marks(found, channels, found.time):
         plot.add_shape(shape)
     if found.cause in channels:
@@ -55,7 +57,8 @@ def recording_figure(
 
 def prediction_figure(found: RootCauses, channels: Sequence[str] = ()) -> Figure:
     """Each channel through the incident, against its normal range and its drivers' prediction."""
-    assert found.comparison is not None
+    if found.comparison is None:
+        raise CaloError(NOTHING_TO_DRAW)
     judged = [each.channel for each in found.findings]
     channels = [name for name in channels if name in judged] or leading(found, judged)
     tables = {name: found.trace(name) for name in channels}
@@ -91,12 +94,14 @@ def prediction_figure(found: RootCauses, channels: Sequence[str] = ()) -> Figure
 
 def onset_figure(found: RootCauses) -> Figure:
     """A row for each abnormal channel, the earliest on top, shaded by how abnormal it is."""
-    assert found.comparison is not None
+    if found.comparison is None or not found.abnormal:
+        raise CaloError(NOTHING_TO_DRAW)
     shown = sorted(found.abnormal[:_MOST_ONSETS], key=lambda each: each.onset or 0)
     times, axis = _clock(found)
     firsts = np.arange(0, len(times), -(-len(times) // _CELLS))
     severity = np.array([found.comparison.departures[each.row].severity for each in shown])
     severity = np.maximum.reduceat(severity, firsts, axis=1)
+    ticks = {"tickvals": np.log10([1, 3, 10, 30]), "ticktext": ["1", "3", "10", "30+"], **COLORBAR}
     shades = {
         "type": "heatmap",
         "x": times[firsts],
@@ -105,12 +110,7 @@ def onset_figure(found: RootCauses) -> Figure:
         "zmax": np.log10(30),
         "ygap": 6,
         "colorscale": [[0, faded(BLUE, 0.2)], [1, faded(BLUE, 1)]],
-        "colorbar": {
-            "title": {"text": "Times its alarm limit", "side": "right"},
-            "tickvals": np.log10([1, 3, 10, 30]),
-            "ticktext": ["1", "3", "10", "30+"],
-            "thickness": 10,
-        },
+        "colorbar": {"title": {"text": "Times its alarm limit", "side": "right"}, **ticks},
         "hoverinfo": "skip",
     }
     onsets = {
@@ -129,7 +129,7 @@ def onset_figure(found: RootCauses) -> Figure:
         "cliponaxis": False,
     }
     rows = named_axis([each.channel for each in shown], "") | {"range": [len(shown) - 0.5, -0.5]}
-    layout = {"height": max(110 + 32 * len(shown), 240), "xaxis": axis, "yaxis": rows}
+    plot = chart([shades, onsets], max(80 + 32 * len(shown), 210), axis, rows)
     left = len(found.abnormal) - len(shown)
     note = "A diamond marks each onset." + f" {left:,} less likely channels are left out." * (
         left > 0
@@ -139,9 +139,7 @@ def onset_figure(found: RootCauses) -> Figure:
         order = np.argsort([each.onset or 0 for each in found.abnormal], kind="stable")
         return found.table().iloc[order]
 
-    return Figure(
-        "The order of onset", go.Figure([shades, onsets], layout), table, note=note, caption=note
-    )
+    return Figure("The order of onset", plot, table, note=note, caption=note)
 
 
 def _clock(found: RootCauses) -> tuple[np.ndarray, dict[str, Any]]:
@@ -149,11 +147,11 @@ def _clock(found: RootCauses) -> tuple[np.ndarray, dict[str, Any]]:
     assert found.comparison is not None
     record = found.comparison.record
     if len(record.incident.cases) > 1:
-        return np.arange(record.length), {"title": {"text": "Steps of all cases, end to end"}}
+        return np.arange(record.length), titled("Steps of all cases, end to end")
     if record.times.dtype.kind == "M":
         return record.times, {"type": "date"}
     if record.incident.step:
-        return record.times, {"title": {"text": "Time"}}
+        return record.times, titled("Time")
     return record.times, {"title": {"text": "Step"}, "dtick": 1 if record.length < 12 else None}
 
 

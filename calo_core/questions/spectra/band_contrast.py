@@ -32,8 +32,16 @@ def compare_in_band(
     """Whether each of the graph's arrows is stronger in a band in one class than in another.
 
     `graph` is that of all of `data`, so its links and lags were chosen without a look at the
-    classes. Cases are permuted, or subjects where the data name them, until a link has been
-    beaten often enough (Besag and Clifford 1991).
+    classes. Cases are permuted, or subjects where the data name them, until a link has been beaten
+    often enough (Besag and Clifford 1991).
+
+    Args:
+        data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
+        graph: From `discover`, on all classes.
+        first: One class's label.
+        second: The other's.
+        band: Such as "alpha", "8-13 Hz", "12-48 h", or two frequencies.
+        progress: Called with the share done and a few words. It cancels by raising.
     """
     data = load(data)
     names, sides = class_sides(data, first, second)

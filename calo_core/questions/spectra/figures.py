@@ -9,22 +9,19 @@ import plotly.graph_objects as go
 from calo_core.base.names import channel_label, short_names
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.wording import counted
+from calo_core.figures.chart import chart, curve, interval, titled, upright
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, plain
-from calo_core.questions.effects.figures import interval_traces
+from calo_core.figures.theme import BLUE, GREY, LEGEND_BELOW, ORANGE, PALETTE, faded
 from calo_core.questions.spectra.bands import Band, Rhythms
 from calo_core.questions.spectra.links import SpectralLinks
-
-_MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
-_BELOW = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
 
 
 def rhythm_text(spectra: SpectralLinks, source: str, target: str) -> str:
     """Where a link is strongest. Only what its interval bears out is called a peak."""
-    curve, rhythms = spectra.link(source, target), spectra.rhythms
-    score, frequency = curve["score"].to_numpy(), curve["frequency"].to_numpy()
+    link, rhythms = spectra.link(source, target), spectra.rhythms
+    score, frequency = link["score"].to_numpy(), link["frequency"].to_numpy()
     top = int(score.argmax())
-    lower = (score < score[top] / 2) & (curve["high"] < score[top]) & (score < curve["low"][top])
+    lower = (score < score[top] / 2) & (link["high"] < score[top]) & (score < link["low"][top])
     slower, faster = np.flatnonzero(lower[:top]), top + np.flatnonzero(lower[top:])
     if len(slower) and len(faster):
         return f"is strongest at {rhythms.text(frequency[top])}"
@@ -76,16 +73,16 @@ def spectrum_figure(
     spectra: SpectralLinks, source: str, target: str, band: Band | None = None, height: int = 170
 ) -> Figure:
     """One link's strength at each frequency, with its interval."""
-    curve = spectra.link(source, target)
+    link = spectra.link(source, target)
     x = _places(spectra.rhythms, spectra.frequencies)
     traces = [
-        *interval_traces(x, curve["low"].to_numpy(), curve["high"].to_numpy(), BLUE),
-        _line(spectra, curve["score"].to_numpy(), BLUE, ""),
+        *interval(x, link["low"], link["high"], BLUE),
+        _line(spectra, link["score"], BLUE, ""),
     ]
     return Figure(
         f"Strength of {source} → {target} at each frequency",
-        go.Figure(traces, _layout(spectra, band, height) | {"showlegend": False}),
-        in_units(curve, spectra),
+        _chart(traces, spectra, band, height, showlegend=False),
+        in_units(link, spectra),
         note=" ".join(["The interval is 95%.", *spectra.season_notes()]),
         caption=f"The link {rhythm_text(spectra, source, target)}.",
     )
@@ -100,7 +97,7 @@ def spectra_figure(spectra: SpectralLinks, band: Band | None = None, height: int
     shown, names = order[: len(PALETTE)], [link_name(*ends) for ends in spectra.pairs]
     labels = short_names([names[link] for link in shown], 44)
     traces = [
-        _line(spectra, spectra.scores[link], color, plain(label))
+        _line(spectra, spectra.scores[link], color, label)
         for link, label, color in zip(shown, labels, PALETTE, strict=False)
     ]
     cut = [f"The {len(shown)} strongest of {len(order):,} links are drawn."] * (
@@ -108,7 +105,7 @@ def spectra_figure(spectra: SpectralLinks, band: Band | None = None, height: int
     )
     return Figure(
         "Each link's strength at each frequency",
-        go.Figure(traces, _layout(spectra, band, height) | {"showlegend": True, "legend": _BELOW}),
+        _chart(traces, spectra, band, height, showlegend=True, legend=LEGEND_BELOW),
         in_units(spectra.table(), spectra),
         note=" ".join([*cut, *spectra.season_notes(), *spectra.notes]),
     )
@@ -121,40 +118,23 @@ def _places(rhythms: Rhythms, frequencies: np.ndarray) -> np.ndarray:
     return rhythms.rate / frequencies * (rhythms.step.size if rhythms.step else 1)
 
 
-def _line(spectra: SpectralLinks, scores: np.ndarray, color: str, name: str) -> go.Scatter:
-    return go.Scatter(
-        x=_places(spectra.rhythms, spectra.frequencies),
-        y=scores,
-        name=name,
-        mode="lines",
-        line={"color": color, "width": 2},
-        hovertemplate="%{x:.3g}: %{y:.3g} bits",
-    )
+def _line(spectra: SpectralLinks, scores: Any, color: str, name: str) -> go.Scatter:
+    x = _places(spectra.rhythms, spectra.frequencies)
+    return curve(x, scores, color, name=name, hovertemplate="%{x:.3g}: %{y:.3g} bits")
 
 
-def _layout(spectra: SpectralLinks, band: Band | None, height: int) -> dict[str, Any]:
+def _chart(
+    traces: list[Any], spectra: SpectralLinks, band: Band | None, height: int, **layout: Any
+) -> go.Figure:
     rhythms, step, lowest = spectra.rhythms, spectra.graph.step, spectra.frequencies[0]
-    unit = "steps" if step is None else step.unit
-    axis: dict[str, Any] = {"title": {"text": "Frequency (Hz)"}}
+    unit, x = "steps" if step is None else step.unit, titled("Frequency (Hz)")
     if not rhythms.in_hertz:
-        title = plain("Period" + f" ({unit})" * bool(unit))
-        axis = {
-            "title": {"text": title},
-            "type": "log",
-            "dtick": "D2",
-            "minorloglabels": "complete",
-        }
-    tall = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    dashed = {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}, **tall}
-    shapes = [{"x0": x, "x1": x, **dashed} for x in _places(rhythms, np.array(spectra.seasons))]
+        scale = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+        x = titled("Period" + f" ({unit})" * bool(unit), **scale)
+    dotted = {"color": GREY, "width": 1, "dash": "dot"}
+    shapes = [upright(at, at, line=dotted) for at in _places(rhythms, np.array(spectra.seasons))]
     if band and (band.low or band.high < rhythms.rate / 2):
         left, right = _places(rhythms, np.array([max(band.low, lowest), band.high]))
-        shade = {"fillcolor": faded(ORANGE, 0.15), "line": {"width": 0}}
-        shapes.append({"type": "rect", "x0": left, "x1": right, **shade, **tall})
-    return {
-        "height": height,
-        "margin": _MARGIN,
-        "shapes": shapes,
-        "xaxis": axis,
-        "yaxis": {"title": {"text": "Strength (bits)"}, "rangemode": "tozero"},
-    }
+        shapes.append(upright(left, right, fillcolor=faded(ORANGE, 0.15)))
+    y = titled("Strength (bits)", rangemode="tozero")
+    return chart(traces, height, x, y, shapes=shapes, **layout)

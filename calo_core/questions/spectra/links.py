@@ -222,7 +222,13 @@ class SpectralLinks:
 
 
 def spectral_links(data: Any, graph: CausalGraph, *, progress: Progress = silent) -> SpectralLinks:
-    """The strength of each of the graph's arrows at each frequency."""
+    """The strength of each of the graph's arrows at each frequency.
+
+    Args:
+        data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
+        graph: From `discover`.
+        progress: Called with the share done and a few words. It cancels by raising.
+    """
     graph, model, notes = variants.modelled(load(data), graph)
     with one_blas_thread():
         if graph.method != "var":

@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from calo_core.base.names import channel_label
+from calo_core.base.errors import CaloError
+from calo_core.base.names import channel_label, shortened
+from calo_core.data.wording import absent
+from calo_core.figures.chart import chart, curve, titled
 from calo_core.figures.figure import Figure
-from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, named_axis, plain
+from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, named_axis
 from calo_core.questions.effects.figures import with_unit
 from calo_core.questions.effects.forecasts import Forecasts
 
 _STEPS_DRAWN, _MOST_BARS = 200, 7
-_MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
 _NEGLIGIBLE = 0.005
 
 
@@ -34,35 +36,24 @@ def forecast_sentence(forecasts: Forecasts, channel: str) -> str:
 
 
 def forecast_figure(
-    forecasts: Forecasts, channel: str, units: dict[str, str], height: int = 220
+    forecasts: Forecasts, channel: str, units: dict[str, str] | None = None, height: int = 220
 ) -> Figure:
+    if channel not in forecasts.channels:
+        raise absent("The model", "channel", channel, forecasts.channels)
     row = forecasts.channels.index(channel)
     table = pd.DataFrame({"actual": forecasts.actual[row], "forecast": forecasts.forecast[row]})
     table.insert(0, "held_out_step", np.arange(1, len(table) + 1))
     first = max(int((table["actual"].diff().abs() > 0).argmax()) - _STEPS_DRAWN // 4, 0)
     shown = table.iloc[first : first + _STEPS_DRAWN]  # from where something happens
     traces = [
-        go.Scatter(
-            x=shown["held_out_step"],
-            y=shown[column],
-            name=column.capitalize(),
-            mode="lines",
-            line={"color": color, "width": width},
-            hovertemplate="%{y:.4g}",
-        )
+        curve(shown["held_out_step"], shown[column], color, width, column.capitalize())
         for column, color, width in (("actual", BLUE, 2), ("forecast", ORANGE, 1.3))
     ]
-    layout = {
-        "height": height,
-        "margin": _MARGIN,
-        "hovermode": "x unified",
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": {"title": {"text": "Held-out step"}},
-        "yaxis": {"title": {"text": plain(with_unit(channel, units), 30)}, "zeroline": False},
-    }
+    y = titled(shortened(with_unit(channel, units or {}), 30), zeroline=False)
+    plot = chart(traces, height, "Held-out step", y, hovermode="x unified")
     cut = f" The first {len(shown)} of {len(table):,} steps are drawn." * (len(shown) < len(table))
     note = forecast_sentence(forecasts, channel) + cut
-    return Figure(f"Forecasts of {channel}", go.Figure(traces, layout), table, note=note)
+    return Figure(f"Forecasts of {channel}", plot, table, note=note)
 
 
 def shares_sentence(shares: pd.DataFrame, target: str) -> str:
@@ -77,6 +68,8 @@ def shares_sentence(shares: pd.DataFrame, target: str) -> str:
 
 
 def shares_figure(shares: pd.DataFrame, target: str, height: int = 220) -> Figure:
+    if not {"source", "target", "share"} <= set(shares) or target not in set(shares["target"]):
+        raise CaloError("Give the table of variance_shares, and one of its targets.")
     table = shares[shares["target"] == target].sort_values("share", ascending=False)
     shown = table[table["share"] >= _NEGLIGIBLE].head(_MOST_BARS)
     names = ["Its own noise" if name == target else channel_label(name) for name in shown["source"]]
@@ -90,19 +83,8 @@ def shares_figure(shares: pd.DataFrame, target: str, height: int = 220) -> Figur
         hoverinfo="skip",
         marker={"color": np.where(shown["source"] == target, faded(GREY, 0.6), BLUE)},
     )
-    layout = {
-        "height": height,
-        "margin": _MARGIN,
-        "xaxis": {
-            "tickformat": ".0%",
-            "range": [0, 1.1],
-            "title": {"text": "Share of the variance"},
-        },
-        "yaxis": {**named_axis(names, ""), "range": [max(len(shown), 4) - 0.5, -0.5]},
-    }
-    return Figure(
-        f"What accounts for the variation of {target}",
-        go.Figure(bars, layout),
-        table,
-        note=f"{shares_sentence(shares, target)} Trends and seasons that were removed don't count.",
-    )
+    x = titled("Share of the variance", tickformat=".0%", range=[0, 1.1])
+    y = named_axis(names, "") | {"range": [max(len(shown), 4) - 0.5, -0.5]}
+    note = f"{shares_sentence(shares, target)} Trends and seasons that were removed don't count."
+    title = f"What accounts for the variation of {target}"
+    return Figure(title, chart(bars, height, x, y), table, note=note)

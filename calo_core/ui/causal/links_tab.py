@@ -10,7 +10,7 @@ from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.graph.network import shown_links
 from calo_core.ui.causal.selection import choose_link
 from calo_core.ui.export import show
-from calo_core.ui.widgets import bar, halves, table
+from calo_core.ui.widgets import bar, fresh_key, halves, renew, table
 
 _MOST_ROWS = 2000
 
@@ -31,18 +31,17 @@ def links_tab(
     cut = f" The strongest {_MOST_ROWS:,} are listed; the graph's CSV has all."
     cut *= len(links) > _MOST_ROWS
     right.caption(f"{counted(len(links), 'link')}. Click one to see its evidence.{cut}")
-    links = links.head(_MOST_ROWS)
+    links, key = links.head(_MOST_ROWS), fresh_key("links")
 
     def select() -> None:
-        for row, _ in st.session_state["links-table"].selection.cells:
+        for row, _ in st.session_state[key].selection.cells:
             choose_link(links.iloc[row][["source", "target"]].tolist())
-        # A click on a cell that is still selected would not be reported.
-        st.session_state["links-table"] = {"selection": {"cells": []}}
+        renew("links")  # A click on a cell that is still selected would not be reported.
 
     shown = links_in_words(graph, links.drop(columns="reason"))
     if stability:
         shown["stability"] = stability.shares[graph.pairs_of(links)]
     strength = bar("%.2g", float(links.score.max()), f"Strength ({graph.unit})")
-    with right:
+    with right, st.container(key="links-table"):
         formats = {"score": strength, "stability": "percent"}
-        table(shown, formats, key="links-table", on_select=select, selection_mode="single-cell")
+        table(shown, formats, key=key, on_select=select, selection_mode="single-cell")
