@@ -59,9 +59,8 @@ def test_the_readme_says_what_the_first_start_needs_before_its_picture():
 
 
 DOCUMENTED = ("base", "calonet", "data", "entropy", "evaluate", "explain", "runs")
-DOCUMENTED += tuple(
-    f"questions.{name}" for name in ("effects", "forecast", "impact", "root_causes")
-)
+DOCUMENTED += ("questions", "causal.contrast", "causal.drivers", "causal.evidence")
+DOCUMENTED += ("causal.periods", "causal.same_step", "causal.self_check", "causal.stability")
 
 
 def test_public_functions_document_their_parameters():

@@ -131,7 +131,7 @@ def test_an_order_is_any_sequence_of_names(kind, frame, graph):
         (lambda data, graph: calo.root_causes(data, period=5), "period takes a start and an end"),
         (lambda data, graph: calo.root_causes(data, period=(300, 399), case="1"), "case must"),
         (lambda data, graph: calo.compare_periods(data, 5), "first takes a start and a stop"),
-        (lambda data, graph: calo.compare_periods(data, None, ("a", "b")), "Each period must"),
+        (lambda data, graph: calo.compare_periods(data, None, ("a", "b")), "A period must"),
     ],
 )
 def test_a_slip_in_a_keyword_is_named(call, words, frame, graph):

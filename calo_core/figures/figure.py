@@ -63,6 +63,11 @@ class Figure:
                 layout["title"]["subtitle"] = {"text": note, "font": {"size": 13}}
         return spec
 
+    def plotly(self) -> go.Figure:
+        """As it is exported."""
+        plot = self.plot() if callable(self.plot) else self.plot
+        return go.Figure(plot.data, replace(self, plot=plot).spec()["layout"])
+
     def data(self) -> pd.DataFrame:
         return self.table() if callable(self.table) else self.table
 

@@ -74,7 +74,7 @@ def plot(result: Any, view: str | None = None, **keywords: Any) -> go.Figure:
     except TypeError as error:
         takes = ", ".join(list(signature(draw).parameters)[1:]) or "no keyword"
         raise CaloError(f"The view {view!r} takes {takes}: {error}.") from None
-    return go.Figure(draw(result, **keywords).spec())
+    return draw(result, **keywords).plotly()
 
 
 def series_figure(data: Any, case: int = 0, channels: list[str] | None = None) -> Figure:
