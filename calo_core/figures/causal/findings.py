@@ -127,14 +127,8 @@ def link_verdict(graph: CausalGraph, pair: tuple[int, int], timed: bool = True) 
     outcome = {"": "failed the test", ASSUMED: "failed the test", ECHO: "set aside"}
     verdict = f"{outcome.get(kind, 'passed the test')}, {q_text(graph.q_values[pair])}"
     sure = confidence_text(graph, pair) if kind else ""
-    parts = [f"{measured} · {verdict}", sure, graph.reason(pair), _twin_text(graph, pair)]
+    parts = [f"{measured} · {verdict}", sure, graph.reason(pair)]
     return ". ".join(part.removesuffix(".") for part in parts if part) + "." * any(parts[1:])
-
-
-def _twin_text(graph: CausalGraph, pair: tuple[int, int]) -> str:
-    if pair not in graph.twins:
-        return ""
-    return f"It is from {source_name(graph, pair)}, which are too alike to tell apart."
 
 
 def drivers_finding(graph: CausalGraph, target: int) -> str:
@@ -290,7 +284,7 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
     """What the lines, ghost nodes and assumed arrows mean, and what was set aside."""
     sentences = []
     # An untested graph may have a million plain arrows, which need no table here.
-    special = graph.undirected.any() or graph.assumed.any()
+    special = graph.undirected.any() or graph.assumed.any() or graph.twins
     table = graph.links(0 if special else np.inf).query("reason != ''")
     for reason, links in table.groupby("reason", sort=False):
         pairs = [
@@ -300,8 +294,6 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
         if len(links) > _NAMED or (len(links) > 1 and len("".join(pairs)) > _LONGEST_LIST):
             pairs = [f"{pairs[0]} and {counted(len(links) - 1, 'more pair')}"]
         sentences.append(f"{', '.join(pairs)}: {reason}")
-    twinned = [pair for pair in graph.twins if graph.holds()[pair]][:_NAMED]
-    sentences += [f"The link into {graph.channels[p[1]]}: {_twin_text(graph, p)}" for p in twinned]
     return [*sentences, *hidden_sentences(graph), *_echo_sentences(graph)]
 
 

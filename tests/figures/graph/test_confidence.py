@@ -90,7 +90,10 @@ def test_tables_and_files_carry_the_confidence_and_the_twin():
     assert "3 steps, or from c" in [link.lag for link in draw(graph).links]
 
 
-def test_an_effect_that_turns_is_timed_by_its_first_move():
+def test_an_effect_that_turns_is_timed_and_coloured_by_its_first_move():
+    drawing = draw(replace(MIXED, signs=np.full((5, 5), -2)))
+    assert drawing.legend == {"lowers": drawing.links[0].color}
+    assert "lowers, then raises" in drawing.links[0].tip
     assert timed_effect("raises, then lowers", "after 1 h") == "raises after 1 h, then lowers"
 
 
