@@ -21,6 +21,7 @@ from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Table
 from calo_core.data.readers.stored import REAL_CALENDARS, Variable, as_format, dates_since, text_of
 from calo_core.data.readers.variables import read_variables
+from calo_core.data.schema.timing import advances
 from calo_core.data.wording import counted, listed
 
 _MOST_STATIONS = 100
@@ -52,7 +53,7 @@ def _variables(
     for inner in group.groups.values():
         yield from _variables(inner, clocks, name, options, reading)
     beside = {word for one in group.variables.values() for word in _said(one, "bounds").split()}
-    beside |= {one.name for own in axes.values() for one in own}
+    beside |= {*clocks, *(one.name for own in axes.values() for one in own)}
     for one in group.variables.values():
         time = next((axis for axis in clocks if axis in one.dimensions), None)
         if time is None or one.name in beside or " since " in _said(one, "units"):
@@ -74,20 +75,27 @@ def _said(variable: Any, attribute: str) -> str:
 
 def _time_axes(group: Any) -> dict[str, list]:
     """By axis of time, its clocks with the best first. CF marks them by their attributes."""
+    vectors = [one for one in group.variables.values() if one.ndim == 1 + (one.dtype == "S1")]
+    vectors = [one for one in vectors if len(one) > 1]
+    clocks = [v for v in vectors if " since " in _said(v, "units") or _said(v, "axis") == "T"]
     found: dict[str, list] = {}
-    for one in group.variables.values():
-        marked = " since " in _said(one, "units") or _said(one, "axis") == "T"
-        own = one.dimensions == (one.name,) or one.dtype == "S1"
-        if marked or (own and names.suggests(one.name, names.TIME)):
-            axis = one.dimensions[0] if one.ndim == 1 + (one.dtype == "S1") else None
-            if axis and len(one) > 1:
-                found.setdefault(axis, []).append(one)
+    for one in clocks or filter(_may_be_clock, vectors):
+        found.setdefault(one.dimensions[0], []).append(one)
     for own in (own for own in found.values() if len(own) > 1):
         # A forecast's start is the same in every row, and only one of its axes is called time.
         own.sort(key=lambda one: (-len(np.unique(one[:9999])), one.dimensions != (one.name,)))
     named = (title for title in group.dimensions if names.suggests(title, names.TIME | {"t"}))
     found = found or {title: [] for title in named}
     return dict(sorted(found.items(), key=lambda item: not names.suggests(item[0], names.TIME)))
+
+
+def _may_be_clock(variable: Any) -> bool:
+    """Without CF's marks, it needs a clock's name, and text or numbers that advance."""
+    own = variable.dimensions == (variable.name,)
+    if not names.suggests(variable.name, names.TIME | names.STEADY_TIME if own else names.TIME):
+        return False
+    values = _vector(variable, Reading())
+    return values.dtype.kind != "f" or advances(values, steadily=False)
 
 
 def _clock(variable: Any, reading: Reading) -> Variable:

@@ -22,7 +22,7 @@ from calo_core.data.parsing.names import unit_in
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema.accounting import ask_if_many, count_numbers
 from calo_core.data.schema.change_log import held, is_change_log
-from calo_core.data.schema.codes import filled_down, is_constant_within
+from calo_core.data.schema.codes import combined, filled_down, is_constant_within
 from calo_core.data.schema.long_form import value_columns, widen
 from calo_core.data.schema.roles import SPLITS, Roles, find_roles
 from calo_core.data.schema.rows import Rows, put_in_order, time_all
@@ -52,11 +52,12 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     if "label" in roles.keys or origins.labels:
         others = [column for column, role in reading.roles.items() if role in ("text", "id")]
         keys |= {column: filled_down(table.codes(column)) for column in others}
-    rows = Rows(table, roles.timing.times, roles.groups, keys, files, numbers)
+    series = roles.groups if tag is None else combined(roles.groups, table.codes(tag).rows)
+    rows = Rows(table, roles.timing.times, roles.groups, keys, files, numbers, series)
     time_all(rows, roles.timing.columns, options, reading)
     columns, states = roles.channels, {}
     if tag is not None:
-        columns = value_columns(table, columns, rows.series(tag))
+        columns = value_columns(table, columns, rows.series)
         if left := [column for column in roles.channels if column not in columns]:
             reading.note(f"Left out, as they only describe the readings: {listed(left)}.")
     for column in (c for c in columns if c not in table.numbers and tag is None):
@@ -124,7 +125,8 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
 
 def _one_tag(table: Table, columns: list[str]) -> str | None:
     """Where several columns name a channel between them, a new one with the whole name."""
-    columns = [column for column in columns if len(table.codes(column).texts) > 1] or columns[:1]
+    if len(columns) > 1:
+        columns = [c for c in columns if len(table.codes(c).texts) > 1] or columns[:1]
     for column in columns:
         table.texts[column] = _as_text(table, column)
     if len(columns) > 1:

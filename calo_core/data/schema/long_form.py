@@ -14,6 +14,7 @@ from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema.accounting import count_numbers, is_many
 from calo_core.data.schema.change_log import are_switches
 from calo_core.data.schema.codes import combined
+from calo_core.data.schema.ordering import rise
 from calo_core.data.schema.rows import Rows
 from calo_core.data.schema.states import MOST_STATES, as_states
 from calo_core.data.wording import counted, listed
@@ -29,7 +30,10 @@ def value_columns(table: Table, columns: list[str], series: np.ndarray) -> list[
         return bool((each.min() < each.max()).any()) and not graded
 
     named = [column for column in columns if names.suggests(column, names.VALUE)]
-    named.sort(key=lambda c: (not varies(c), -count_numbers([table.numbers.get(c, np.zeros(1))])))
+    if len(named) > 1:
+        named.sort(
+            key=lambda c: (not varies(c), -count_numbers([table.numbers.get(c, np.zeros(1))]))
+        )
     others = [column for column in columns if column not in named[:1] and varies(column)]
     return [*named[:1], *others] or columns
 
@@ -38,20 +42,23 @@ def widen(
     rows: Rows, tag: str, columns: list[str], options: Options, reading: Reading
 ) -> tuple[dict[str, np.ndarray], dict[str, tuple[str, ...]], np.ndarray]:
     """The channels, their states and each step's rows. `rows`, sorted, is left with one a step."""
-    table, times, tags, series = rows.table, rows.times, rows.table.codes(tag), rows.series(tag)
+    table, times, tags, series = rows.table, rows.times, rows.table.codes(tag), rows.series
     readings = {column: _readings(table, column, tags) for column in columns}
     moments = np.zeros(table.length, np.int64)
     if times is not None:
         moments = np.cumsum(np.r_[False, times[1:] != times[:-1]])
     # Under stamps that are coarser than the sampling, a channel's readings follow in file order.
-    places = pd.Series(series).groupby(combined(series, moments)).cumcount().to_numpy()
+    places = np.zeros_like(moments)
+    if times is None or not rise(times, series):
+        places = pd.Series(series).groupby(combined(series, moments)).cumcount().to_numpy()
     logged = times is None or _logs_changes(times, series, readings[columns[0]][0])
     if times is not None and not logged and options.repeats != "all":
         times = _on_one_clock(own := times, series, rows.groups, reading)
         if times is not own:
             moments, places = np.unique(times, return_inverse=True)[1], 0 * places
     keys = rows.groups.astype(np.int64) * (moments.max() + 1) + moments
-    keys = np.unique(keys, return_inverse=True)[1] * (places.max() + 1) + places
+    if places.any():
+        keys = np.unique(keys, return_inverse=True)[1] * (places.max() + 1) + places
     _, firsts, steps = np.unique(keys, return_index=True, return_inverse=True)
     limits.check_shape(len(tags.texts) * len(columns), len(firsts), table.name)
 
@@ -68,7 +75,7 @@ def widen(
             if code in words:
                 states[name] = words[code]
     reading.decide(f"Long form: {tag} names the channel of each reading in {listed(columns)}.")
-    if extra := table.length - (combined(steps, tags.rows).max() + 1):
+    if times is not rows.times and (extra := table.length - combined(steps, tags.rows).max() - 1):
         reading.note(
             f"Replaced by a later one of the same channel and step: {counted(extra, 'reading')}."
         )

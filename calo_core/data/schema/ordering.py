@@ -9,6 +9,14 @@ from calo_core.data.wording import counted
 _HOUR = np.timedelta64(1, "h")
 
 
+def rise(times: np.ndarray, series: np.ndarray) -> bool:
+    """Whether each series' rows come in order of time, with no time twice."""
+    if (series[1:] < series[:-1]).any():
+        order = np.argsort(series.astype(np.min_scalar_type(series.max())), kind="stable")
+        times, series = times[order], series[order]
+    return bool(((times[1:] > times[:-1]) | (series[1:] != series[:-1])).all())
+
+
 def restarts(times: np.ndarray, groups: np.ndarray) -> np.ndarray | None:
     """Per row, a number for its run, if the clock starts afresh within a case."""
     order = np.argsort(groups, kind="stable")

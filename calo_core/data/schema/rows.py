@@ -10,7 +10,6 @@ from calo_core.data.options import Options
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import ordering
 from calo_core.data.schema.accounting import count_numbers, is_many
-from calo_core.data.schema.codes import combined
 from calo_core.data.wording import counted, listed, moment
 
 
@@ -25,6 +24,8 @@ class Rows:
     files: np.ndarray
     numbers: np.ndarray
     """Each row's place among its file's rows of readings, counted from 1."""
+    series: np.ndarray
+    """A number for each row's case and, in long form, its channel."""
     excused: int = 0
     """Numbers that were left out for a known reason, and so are not lost."""
 
@@ -32,15 +33,11 @@ class Rows:
         self.table.keep(rows)
         self.times = None if self.times is None else self.times[rows]
         self.groups, self.files = self.groups[rows], self.files[rows]
-        self.numbers = self.numbers[rows]
+        self.numbers, self.series = self.numbers[rows], self.series[rows]
         self.keys = {name: Codes(own.rows[rows], own.texts) for name, own in self.keys.items()}
 
     def drop(self, rows: np.ndarray) -> None:
         self.keep(np.delete(np.arange(self.table.length), rows))
-
-    def series(self, tag: str | None) -> np.ndarray:
-        """Per row, a number for its case and, in long form, its channel."""
-        return self.groups if tag is None else combined(self.groups, self.table.codes(tag).rows)
 
 
 def time_all(rows: Rows, columns: list[str], options: Options, reading: Reading) -> None:
@@ -78,10 +75,7 @@ def put_in_order(
 ) -> None:
     if rows.times is not None and tag is None:
         _drop_logged_events(rows, rows.times, reading)
-    if (times := rows.times) is not None:
-        one_case = tag is None and not rows.groups.any()
-        if one_case and (times[1:] > times[:-1]).all():
-            return
+    if rows.times is not None and not ordering.rise(rows.times, rows.series):
         _mend_clock(rows, counts_rows, tag, options, reading)
     order = ordering.sorted_rows(rows.times, rows.groups, Reading() if tag else reading)
     if order is not None:
@@ -118,14 +112,14 @@ def _mend_clock(
 ) -> None:
     """Tell apart the reasons why a clock repeats itself or runs backwards."""
     if not counts_rows:
-        _merge_repeats(rows, tag, reading, agreeing=True)
+        _merge_repeats(rows, reading, agreeing=True)
     assert rows.times is not None
-    steady = ordering.without_summer_time(rows.times, rows.series(tag), rows.groups, Reading())
+    steady = ordering.without_summer_time(rows.times, rows.series, rows.groups, Reading())
     if steady is not rows.times:
         # Some exports keep an empty row for the hour that spring skips.
         empty = _empty_rows(rows)
         rows.drop(empty[ordering.is_night_of_change(rows.times[empty])])
-        steady = ordering.without_summer_time(rows.times, rows.series(tag), rows.groups, reading)
+        steady = ordering.without_summer_time(rows.times, rows.series, rows.groups, reading)
     rows.times = times = steady
     runs = None if tag else ordering.restarts(times, rows.groups)
     if counts_rows and (runs is not None or not rows.groups.any()) and _wraps_round(rows, times):
@@ -138,18 +132,18 @@ def _mend_clock(
         rows.excused += count_numbers(np.delete(v, finest) for v in rows.table.numbers.values())
         rows.keep(finest)
     elif runs is not None:
-        rows.groups = runs
+        rows.groups = rows.series = runs
         reading.note("A new case begins wherever the clock starts again.")
     elif not counts_rows and options.repeats != "all":
-        _merge_repeats(rows, tag, reading, agreeing=False)
+        _merge_repeats(rows, reading, agreeing=False)
 
 
-def _merge_repeats(rows: Rows, tag: str | None, reading: Reading, agreeing: bool) -> None:
+def _merge_repeats(rows: Rows, reading: Reading, agreeing: bool) -> None:
     """One row for each time that was exported twice. The later value holds, as a revision would."""
     columns, times = rows.table.numbers, rows.times
     if times is None or not columns:
         return
-    later, earlier = ordering.repeated_rows(times, rows.series(tag), [*columns.values()], agreeing)
+    later, earlier = ordering.repeated_rows(times, rows.series, [*columns.values()], agreeing)
     if not len(later):
         return
     # Rows that agree in some channel are one reading, revised. Others may well be two.

@@ -122,6 +122,15 @@ class TestNetcdf:
         variables = {"reference_time": begun, "time": self.HOURS, "a": ("time", A, {})}
         assert_ab(load(netcdf(tmp_path / "t.nc", variables | {"b": ("time", B, {})}, time=120)))
 
+    @pytest.mark.parametrize(("name", "axis"), [("time", "row"), ("step", "step")])
+    def test_a_clock_without_a_date(self, tmp_path, name, axis):
+        variables = {
+            "ts": (axis, A, {}),
+            name: (axis, STEPS, {"units": "hours"}),
+            "b": (axis, B, {}),
+        }
+        assert_ab(load(netcdf(tmp_path / "t.nc", variables, **{axis: 120})), channels=["ts", "b"])
+
     def test_a_group_has_the_clock_above_it(self, tmp_path):
         variables = {"time": self.HOURS, "met/a": ("time", A, {}), "met/b": ("time", B, {})}
         assert_ab(load(netcdf(tmp_path / "t.nc", variables, time=120)))
