@@ -1,24 +1,26 @@
-"""By how much, and when, a push on one channel moves the others."""
+"""How much: what a push does, what a change did, and what comes next."""
 
 import streamlit as st
 
+from calo_core.questions.registry import QUESTIONS
 from calo_core.ui import widgets
-from calo_core.ui.answers import answered, controls, show_answer, tabs_of
+from calo_core.ui.answers import answered, controls, show_answer
 from calo_core.ui.causal.controls import analysis_controls, found_graph, with_model
 from calo_core.ui.state import current_data
 from calo_core.ui.text import headline
 
 data, heading = current_data(), st.empty()
-with widgets.row("bottom"):
-    push = widgets.row("bottom", width="content")
+with widgets.row():
+    titles = {name: each.title for name, each in QUESTIONS.items() if each.page == "effects"}
+    name = widgets.switch("Question", "effects.question", titles, **widgets.QUIET)
     analysis = analysis_controls(data)
-graph = found_graph(analysis, heading)
+needs_graph, graph = QUESTIONS[name].needs_graph, None
+headline(titles[name], data.name, heading)
+if needs_graph and not (graph := with_model(analysis, found_graph(analysis, heading))):
+    st.stop()
 
-headline("Following a push", data.name, heading)
-if fitted := with_model(analysis, graph):
-    with push:
-        asked = controls("what-if", analysis, fitted)
-    if answer := answered("what-if", analysis, fitted, **asked):
-        headline(answer.sentence, f"{data.name} · {answer.detail}", heading)
-        show_answer(answer)
-    widgets.open_tab("effects.tab", tabs_of("effects", analysis, fitted))
+with widgets.row("bottom"):
+    asked = controls(name, analysis, graph)
+if answer := answered(name, analysis, graph, **asked):
+    headline(answer.sentence, f"{data.name} · {answer.detail}", heading)
+    show_answer(answer)

@@ -40,7 +40,8 @@ def command_of(question: Question) -> Callable[..., None]:
     ]
     command.__name__, command.__doc__ = question.command or question.name, question.about
     own = with_parameters(command, parameters)
-    return reads_data(discovers(own) if question.needs_graph else discovers(own, ["knowledge"]))
+    only = ["knowledge"] * question.takes_knowledge
+    return reads_data(discovers(own) if question.needs_graph else discovers(own, only))
 
 
 def _parameter(declared: Option) -> inspect.Parameter:

@@ -54,7 +54,7 @@ def report(
         graph = discover(data, progress=progress, **settings)
         parts = opening_sections(context, data, graph, threshold)
         for question in (each for name, each in QUESTIONS.items() if name in (add or [])):
-            asked = {} if question.needs_graph else {"knowledge": settings.get("knowledge")}
+            asked = {"knowledge": settings.get("knowledge")} if question.takes_knowledge else {}
             parts.append(
                 question.ask(data, graph, progress, **asked).within(choices_text(settings))
             )

@@ -12,6 +12,7 @@ Axis = str | dict[str, Any]
 """A title, or an axis in full."""
 TIGHT = {"l": 0, "r": 0, "t": 0, "b": 0}
 COLORBAR = {"thickness": 10, "outlinewidth": 0, "len": 0.8}
+MOST_PANELS, _PANEL_HEIGHT = 12, 170
 
 
 def titled(title: str, **more: Any) -> dict[str, Any]:
@@ -32,10 +33,17 @@ def curve(x: Any, y: Any, color: str, width: float = 2, name: str = "", **more: 
     return go.Scatter(x=x, y=y, line=look, name=plain(name), **usual | more)
 
 
-def interval(x: Any, low: Any, high: Any, color: str, **axes: str) -> list[go.Scatter]:
-    edge = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False, **axes}
+def interval(x: Any, low: Any, high: Any, color: str) -> list[go.Scatter]:
+    edge = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False}
     fill = {"fill": "tonexty", "fillcolor": faded(color, 0.22)}
     return [go.Scatter(x=x, y=low, **edge), go.Scatter(x=x, y=high, **fill, **edge)]
+
+
+def estimate(x: Any, y: Any, low: Any, high: Any, color: str, **more: Any) -> go.Scatter:
+    """The curve within an `interval`, whose ends it tells on hovering."""
+    tip = "%{x}: %{y:.3g} (%{customdata[0]:.3g} to %{customdata[1]:.3g})"
+    more |= {"customdata": np.column_stack([low, high]), "hovertemplate": tip}
+    return curve(x, y, color, mode="lines" if len(x) > 1 else "markers", **more)
 
 
 def swatch(name: str, color: str, **more: Any) -> go.Scatter:
@@ -61,3 +69,27 @@ def lag_axis(lags: np.ndarray, step: Step | None, title: str = "Lag") -> tuple[n
     if step is None:
         return lags, f"{title} (steps)"
     return lags * step.size, f"{title} ({step.unit})" if step.unit else title
+
+
+def panels(named: list[tuple[str, list[Any]]], x: str, columns: int = 4, **y: Any) -> go.Figure:
+    """A grid of small plots, each with its name, its traces and a scale of its own."""
+    columns = min(columns, len(named))
+    rows = -(-len(named) // columns)
+    height, traces = max(rows * _PANEL_HEIGHT, 220), []
+    layout: dict[str, Any] = {"height": height + 20, "showlegend": False, "annotations": []}
+    for place, (name, own) in enumerate(named):
+        suffix, left, top = (
+            str(place + 1) * bool(place),
+            place % columns / columns,
+            1 - place // columns / rows,
+        )
+        across, up = (
+            [left + 0.04, left + 1 / columns - 0.015],
+            [top - 1 / rows + 44 / height, top - 22 / height],
+        )
+        title = {"text": plain(x) * (place + columns >= len(named)), "standoff": 4}
+        layout[f"xaxis{suffix}"] = {"domain": across, "anchor": f"y{suffix}", "title": title}
+        layout[f"yaxis{suffix}"] = {"domain": up, "anchor": f"x{suffix}", "nticks": 4, **y}
+        layout["annotations"].append(heading(plain(name), across[0], up[1], "left"))
+        traces += [trace.update(xaxis=f"x{suffix}", yaxis=f"y{suffix}") for trace in own]
+    return go.Figure(traces, layout | {"margin": TIGHT | {"b": 20}})

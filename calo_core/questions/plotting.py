@@ -31,6 +31,11 @@ _VIEWS = {
         "responses": "questions.effects.figures.responses_figure",
         "paths": "questions.effects.figures.paths_figure",
     },
+    "Impact": {
+        "impact": "questions.impact.answer.impact_figure",
+        "placebos": "questions.impact.answer.placebos_figure",
+    },
+    "Forecast": {"fans": "questions.forecast.answer.fans_figure"},
     "DataFrame": {"shares": "questions.variation.figures.shares_figure"},
     "Forecasts": {"forecast": "questions.variation.figures.forecast_figure"},
     "SpectralLinks": {

@@ -53,9 +53,11 @@ class Question:
     runs: int = 1
     """Its cost, in graphs."""
     page: str = ""
-    """"graph" or "effects", to be a tab there. Without it, a page places the answer itself."""
+    """ "graph" for a tab there, or "effects". Without it, a page places the answer itself."""
     needs_graph: bool = True
-    """One that needs none gets None, and the user's `knowledge` as an option."""
+    """One that needs none may get None."""
+    takes_knowledge: bool = False
+    """Whether what the user knows is one of its options."""
     as_report: bool = False
     """Whether a command writes its first table and a report, and not its main figure."""
 

@@ -7,6 +7,8 @@ from calo_core.questions.question import Question
 _FOLDERS = (
     "drivers",
     "effects",
+    "impact",
+    "forecast",
     "variation",
     "spectra",
     "stability",

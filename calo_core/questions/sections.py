@@ -61,7 +61,7 @@ def data_section(data: Dataset, source: str | list[str], options: Mapping[str, A
         figures=Figures(case_figure(data, 0, data.channels[:_CHANNELS_DRAWN])),
         tables={"Channels": health.channels},
         worded={"Channels": _channels_in_words(health.channels)},
-        code=[f"data = {call('calo.load', repr(one), **options)}"],
+        code=[f"chosen = data = {call('calo.load', repr(one), **options)}"],
         settings={**(data.reading.settings if data.reading else {}), **data.preparation},
         heading="Data",
     )
@@ -131,7 +131,7 @@ def graph_section(
     caveat += "channels. A cause that was not measured can draw one too."
     usual = method_of({"method": graph.method}).settings() | {"method": "te"}
     chosen = _changed(graph.settings, usual)
-    code = [f"chosen = {call('data.select', **selection)}" if selection else "chosen = data"]
+    code = [f"chosen = {call('data.select', **selection)}"] if selection else []
     arguments = ["chosen"]
     if stated := chosen.pop("knowledge", None):
         code.append(f"knowledge = {call('calo.Knowledge', **stated)}")

@@ -32,7 +32,7 @@ def question_tab(name: str, analysis: Analysis, graph: CausalGraph, **given: Any
         show_answer(answer)
 
 
-def controls(name: str, analysis: Analysis, graph: CausalGraph) -> dict[str, Any]:
+def controls(name: str, analysis: Analysis, graph: CausalGraph | None) -> dict[str, Any]:
     """Draws them, and gives the options that are set."""
     question, asked, folded = QUESTIONS[name], dict[str, Any](), None
     offering: Any = getattr(question.module, "offers", lambda data, graph: {})
@@ -73,7 +73,7 @@ def _control(
 
 
 def result_of(
-    name: str, analysis: Analysis, graph: CausalGraph, purpose: str = "", **asked: Any
+    name: str, analysis: Analysis, graph: CausalGraph | None, purpose: str = "", **asked: Any
 ) -> Any:
     """What the question computes; None while that runs in the background."""
     question = QUESTIONS[name]
@@ -83,7 +83,9 @@ def result_of(
     return analysis.result(purpose or name, task, question.runs, variant)
 
 
-def answered(name: str, analysis: Analysis, graph: CausalGraph, **asked: Any) -> Answer | None:
+def answered(
+    name: str, analysis: Analysis, graph: CausalGraph | None, **asked: Any
+) -> Answer | None:
     """None while it is worked out in the background. The report then asks the same."""
     if recall(f"{name}.last") != (last := [key_of(name, analysis.data.digest), asked]):
         remember(f"{name}.last", last)

@@ -51,11 +51,11 @@ def test_from_a_click_to_a_lasting_push_and_its_report(open_tab, tmp_path, monke
     )
     assert last.low < 3.6 < last.high and f"after {last.delay}" in sentence
     assert set(exported(tab, "paths")["path"]) == {"through flow"}
-    tab.page.get_by_role("combobox", name="Of").scroll_into_view_if_needed()
+    assert tab.export("responses", "PNG").startswith(b"\x89PNG") and tab.clipped() == []
+    tab.page.get_by_role("radio", name="Variation").click()
     tab.settle().choose("Of", "silt")
     assert exported(tab, "shares")["share"].sum() == pytest.approx(1)
     assert len(exported(tab, "forecasts")) == 300
-    assert tab.export("responses", "PNG").startswith(b"\x89PNG") and tab.clipped() == []
 
     page, variables = reported(tab.refresh(), "What if")
     assert sentence in page
@@ -118,3 +118,32 @@ def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkey
         "O1 → Pz is the only link in the alpha band (8 to 13 Hz)" in page
         and len(variables["spectra"].pairs) == 2
     )
+
+
+def test_from_a_date_to_what_it_did_and_on_to_a_scenario(open_tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.read_csv(planted_csv(tmp_path, rows=600))
+    table.loc[480:, "wind"] += 3
+    table.to_csv("river.csv", index=False)
+    tab = open_tab(size=(1280, 720))
+    upload(tab, tmp_path / "river.csv")
+    tab.switch_to("Effects").page.get_by_role("radio", name="What a change did").click()
+    expect(tab.headline).to_have_text("No change has been named")
+    tab.settle().choose("Outcome", "wind").page.get_by_role("textbox", name="From").fill(
+        "2024-01-21"
+    )
+    tab.page.keyboard.press("Enter")
+    expect(tab.headline).to_contain_text(
+        re.compile(r"wind was on average (2\.[789]|3\.[012]).* higher")
+    )
+    sentence, steps = tab.headline.inner_text(), exported(tab.settle(), "impact")[480:]
+    assert (steps.actual - steps.expected).mean() == pytest.approx(3, abs=0.3)
+
+    tab.page.get_by_role("radio", name="Forecast", exact=True).click()
+    tab.settle().choose("Set", "rain").page.keyboard.press("Escape")
+    tab.page.get_by_role("textbox", name="To").fill("5")
+    tab.page.keyboard.press("Enter")
+    expect(tab.page.get_by_text("rain is set to 5.")).to_be_visible()
+    flow = exported(tab.settle(), "fans").query("channel == 'flow'").forecast
+    assert flow.iloc[-1] == pytest.approx(6, abs=1)
+    assert sentence in reported(tab, "What a change did")[0]

@@ -37,3 +37,25 @@ def test_spectra_bands_and_classes(tmp_path):
     assert [link["source"] for link in found["links"] if link["differs"]] == ["O1"]
     with pytest.raises(CaloError, match="Add --band"):
         calo("spectra", file, "--compare", "open", "closed")
+
+
+def test_a_channel_that_switches_once_dates_the_change(tmp_path):
+    table = pd.read_csv(planted_csv(tmp_path, rows=300))
+    with pytest.raises(CaloError, match="Add --start"):
+        calo("impact", tmp_path / "river.csv")
+    law = (table.index >= 240) * 1
+    table.assign(law=law, wind=table.wind - 4 * law).to_csv(tmp_path / "law.csv", index=False)
+    given = "impact", tmp_path / "law.csv", "--outcome", "wind", "--controls", "none", "--json"
+    found = json.loads(calo(*given).stdout)
+    assert found["finding"].startswith("From 2024-01-11 on, wind") and found["controls"] == {}
+    assert found["summary"][0]["low"] < -4 < found["summary"][0]["high"]
+
+
+def test_a_scenario_takes_a_list_for_each_channel(tmp_path):
+    given = "forecast", planted_csv(tmp_path, rows=600), "--given", "rain", "--given", "wind"
+    found = json.loads(calo(*given, "--values", "4,2; 1", "--horizon", 6, "--json").stdout)
+    steps = pd.DataFrame(found["forecasts"]).pivot(index="step", columns="channel").forecast
+    assert steps.rain.tolist() == pytest.approx([4, 2, 2, 2, 2, 2])
+    assert steps.flow[4] == pytest.approx(4.8, abs=1) and steps.wind[6] == pytest.approx(1)
+    with pytest.raises(CaloError, match="must be a number"):
+        calo(*given, "--values", "much")

@@ -46,7 +46,7 @@ def test_the_code_at_the_end_gives_the_reported_links(tmp_path, capsys):
     assert "&lt;b&gt;rain&lt;/b&gt; drives it&#x27;s after 3 h" in page and "<b>rain" not in page
     assert "<dt>Causal graph: seed</dt><dd>3</dd>" in page and "<dt>numpy</dt>" in page
     tables = [name for name in names if name.startswith("figures/") and name.endswith(".csv")]
-    assert len(tables) == page.count("<figure>") == 18
+    assert len(tables) == page.count("<figure>") == 20
     assert all(name.count("/") <= 1 for name in names)
 
 

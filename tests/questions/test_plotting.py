@@ -32,6 +32,8 @@ RESULTS = {
     "PeriodGraphs": lambda data, graph: calo.graphs_over_time(data, periods=2),
     "Contrast": lambda data, graph: calo.compare_periods(data),
     "Effects": lambda data, graph: calo.effects(data, graph, "ads"),
+    "Impact": lambda data, graph: calo.impact(data, "sales", "2024-01-05"),
+    "Forecast": calo.forecast,
     "DataFrame": calo.variance_shares,
     "Forecasts": calo.held_out_forecasts,
     "SpectralLinks": calo.spectral_links,

@@ -40,6 +40,6 @@ def test_the_report_lists_what_was_stated_and_its_code_repeats_it():
     section = graph_section(data, graph, graph_figure(graph, ""))
     page = Report("", [section]).html().decode()
     assert "Nothing drives sales" in page and "If you set aside what you stated" in page
-    names = {"calo": calo, "data": data}
+    names = {"calo": calo, "data": data, "chosen": data}
     exec("\n".join(section.code), names)
     assert names["knowledge"] == knowledge and names["graph"].settings == graph.settings

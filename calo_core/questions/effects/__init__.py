@@ -27,4 +27,5 @@ QUESTION = Question(
         ),
     ),
     command="effects",
+    page="effects",
 )

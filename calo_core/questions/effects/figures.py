@@ -1,7 +1,5 @@
 """What a push does: in a sentence, over time, and by the path that it takes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -10,15 +8,10 @@ from calo_core.base.names import channel_label, short_names, shortened
 from calo_core.data.dataset import lag_text
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.wording import counted
-from calo_core.figures.chart import TIGHT, chart, curve, heading, interval, lag_axis
+from calo_core.figures.chart import MOST_PANELS, chart, curve, estimate, interval, lag_axis, panels
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, plain
 from calo_core.questions.effects.responses import DIRECT, REST, Effects
-
-_MOST_PANELS, _PANEL_HEIGHT = 12, 170
-_TIP: dict[str, Any] = {
-    "hovertemplate": "%{x}: %{y:.3g} (%{customdata[0]:.3g} to %{customdata[1]:.3g})"
-}
 
 
 def amounts(*values: float) -> list[str]:
@@ -115,47 +108,19 @@ def in_units(table: pd.DataFrame, effects: Effects, target: str | None = None) -
 def responses_figure(effects: Effects, columns: int = 4) -> Figure:
     """A panel for the source and for each channel that it moves, each in its own unit."""
     moved = [effects.source, *effects.peaks()["target"]]
-    shown = moved[:_MOST_PANELS]
-    x, title = _delays(effects)
-    columns = min(columns, len(shown))
-    rows = -(-len(shown) // columns)
-    height = max(rows * _PANEL_HEIGHT, 220)
-    labels = short_names(map(channel_label, shown), 24)
-    traces, headings, mode = [], [], "lines" if effects.horizon else "markers"
-    layout: dict[str, Any] = {}
-    for place, (name, label) in enumerate(zip(shown, labels, strict=True)):
-        row, column = divmod(place, columns)
-        suffix, at = str(place + 1) * bool(place), effects.targets.index(name)
-        color = BLUE if place else ORANGE
-        axes: dict[str, Any] = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
-        traces += interval(x, effects.low[at], effects.high[at], color, **axes)
-        if np.ptp(effects.extremes[:, at], axis=0).any():
-            dotted: dict[str, Any] = {"line": {"dash": "dot"}, "hoverinfo": "skip", **axes}
-            traces += [curve(x, end, color, 1, **dotted) for end in effects.extremes[:, at]]
-        tips = np.column_stack([effects.low[at], effects.high[at]])
-        traces.append(
-            curve(x, effects.effect[at], color, mode=mode, customdata=tips, **_TIP, **axes)
-        )
-        left, top = column / columns, 1 - row / rows
-        lowest = place + columns >= len(shown)
-        layout[f"xaxis{suffix}"] = {
-            "domain": [left + 0.04, left + 1 / columns - 0.015],
-            "anchor": f"y{suffix}",
-            "title": {"text": plain(title) * lowest, "standoff": 4},
-        }
-        layout[f"yaxis{suffix}"] = {
-            "domain": [top - 1 / rows + 34 / height, top - 28 / height],
-            "anchor": f"x{suffix}",
-            "rangemode": "tozero",
-            "nticks": 4,
-        }
-        text = plain(with_unit(name, effects.units, label))
-        headings.append(heading(text, left + 0.04, top - 26 / height, "left"))
-    layout |= {"height": height + 20, "showlegend": False, "annotations": headings}
+    shown, (x, title), named = moved[:MOST_PANELS], _delays(effects), []
+    for name, label in zip(shown, short_names(map(channel_label, shown), 24), strict=True):
+        at, color = effects.targets.index(name), ORANGE if name == effects.source else BLUE
+        bounds, extremes = (effects.low[at], effects.high[at]), effects.extremes[:, at]
+        traces = interval(x, *bounds, color)
+        for end in extremes if np.ptp(extremes, axis=0).any() else ():
+            traces.append(curve(x, end, color, 1, line={"dash": "dot"}, hoverinfo="skip"))
+        traces.append(estimate(x, effects.effect[at], *bounds, color))
+        named.append((with_unit(name, effects.units, label), traces))
     hidden = f"Only the {len(shown) - 1} channels moved most are drawn." * (len(shown) < len(moved))
     return Figure(
         f"{push_text(effects)}: each channel's response",
-        go.Figure(traces, {**layout, "margin": TIGHT | {"b": 20}}),
+        panels(named, title, columns, rangemode="tozero"),
         in_units(effects.table(), effects),
         note=" ".join(filter(None, [effect_basis(effects), hidden, *effects.notes])),
     )

@@ -18,5 +18,6 @@ QUESTION = Question(
         Option("symptom", str, "NAME", "The channel in which it was noticed."),
     ),
     needs_graph=False,
+    takes_knowledge=True,
     as_report=True,
 )

@@ -31,6 +31,7 @@ def graph_of(links, **more):
     for pair, link in links.items():
         (scores[pair], lags[pair], confidence[pair]), q_values[pair] = link, 0.001
     more = {"linked": np.minimum(confidence + confidence.T, 1), **more}
+    more["divided_into"] = "5 parts"
     more |= {"confidence": confidence, "signs": np.ones((5, 5)), "parts": np.full((5, 5), 4)}
     return calo.CausalGraph(list("abcde"), scores, lags, q_values, "te", 0.05, **more)
 
