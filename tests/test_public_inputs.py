@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import calo_core as calo
+from calo_core.data.preparation import clock_of
 from tests.released.stored import FILES, FOLDER, RUNS
 
 CALLS = {
@@ -20,6 +21,10 @@ CALLS = {
     "link_evidence": lambda data, graph: calo.link_evidence(data, graph, *graph.channels).sentence,
     "link_stability": lambda data, graph: calo.link_stability(data, graph).scores,
     "same_step_pairs": lambda data, graph: calo.same_step_pairs(data, graph),
+    "impact": lambda data, graph: (
+        calo.impact(data, graph.channels[1], clock_of(calo.load(data), 0)[200]).effect
+    ),
+    "forecast": lambda data, graph: calo.forecast(data).forecast,
     "self_check": lambda data, graph: calo.self_check(data, graph, 2).sentence,
     "root_causes": lambda data, graph: calo.root_causes(data, data).sentence,
     "graphs_over_time": lambda data, graph: calo.graphs_over_time(data, periods=2).table(),

@@ -74,12 +74,12 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
 def leading_link(graph: CausalGraph) -> tuple[int, int] | None:
     """The strongest sure arrow that the data gave; else the strongest sure tie, if there is one.
 
-    An arrow with a delay goes first: the order in time bears its direction out.
+    An arrow goes first if a delay, or what the user stated, bears its direction out.
     """
     found = graph.drawn() & ~graph.assumed
     tied = found if graph.linked is None else found & (graph.linked >= SURE)
     sure = found & ~graph.undirected & ~(graph.drawn_confidence < SURE)
-    for mask in (sure & (graph.lags > 0), sure, tied):
+    for mask in (sure & ((graph.lags > 0) | np.isnan(graph.scores.T)), sure, tied):
         for pair in ranked_pairs(mask, graph.as_drawn.scores, 1):
             return pair
     return None

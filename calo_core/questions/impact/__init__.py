@@ -29,7 +29,6 @@ QUESTION = Question(
             "A channel that the change did not touch, or none.",
             "Controls",
             "all others",
-            folded=True,
         ),
     ),
     page="effects",

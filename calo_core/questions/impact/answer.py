@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from scipy.special import ndtri
 
 from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label, shortened
@@ -67,10 +68,11 @@ def answer(found: Impact | str, data: Dataset, graph: Any, **options: Any) -> An
             "No change has been named", found, figures=Figures(series=case_figure(data, 0, shown))
         )
     names = listed(map(channel_label, found.controls), 4)
+    controls = f", and from {names}, which the change must not have touched" * bool(names)
     summary = found.summary().reset_index(names="measure")
     return Answer(
         found.sentence,
-        f"What would have been comes from its own past{f', and from {names}' * bool(names)}.",
+        f"What would have been comes from its own past{controls}.",
         notes=found.notes,
         figures=Figures(impact=impact_figure(found), placebos=partial(placebos_figure, found)),
         tables={"The effect": summary},
@@ -98,14 +100,15 @@ def impact_figure(found: Impact) -> Figure:
 def placebos_figure(found: Impact) -> Figure:
     """Each pretended change has a true effect of 0, so their spread is that of chance."""
     rows, own = found.placebos, found.placebos.channel == found.outcome
-    kinds = {"The change": ([found.effect], [found.outcome], BLUE)}
+    error = (found.high - found.low) / (2 * ndtri(0.975))
+    kinds = {"The change": ([found.effect / error], [found.outcome], BLUE)}
     for name, part in (("Pretended earlier", rows[own]), ("Pretended in a control", rows[~own])):
-        kinds[name] = part.effect, part.channel, GREY
+        kinds[name] = part.effect / part.error, part.channel, GREY
     dots = [
         go.Scatter(x=x, y=[name] * len(x), hovertext=list(map(plain, tips)), marker_color=color)
         for name, (x, tips, color) in kinds.items()
     ]
-    x = titled("Mean effect, in each channel's own unit", zeroline=True)
+    x = titled("Mean effect, in standard errors", zeroline=True)
     plot = chart(dots, 150, x, {"autorange": "reversed"}, showlegend=False)
     plot.update_traces(
         mode="markers", marker_size=9, hovertemplate="%{hovertext}: %{x:.3g}", name=""

@@ -5,7 +5,7 @@ from calo_core.questions.question import Option, Question
 QUESTION = Question(
     __name__,
     "variation",
-    "Variation and forecasts",
+    "Variation",
     "Say what accounts for a channel's variation, and how well it is forecast a step ahead.",
     (Option("target", str, "NAME", "The channel.", "Of", "the most driven", free=True),),
     runs=2,
