@@ -21,7 +21,7 @@ from calo_core.ui.causal.links_tab import links_tab
 from calo_core.ui.data.upload import upload_control
 from calo_core.ui.export import show
 from calo_core.ui.lags.moving import look_for_moving_delays, moving_marks, moving_note
-from calo_core.ui.network import live_graph
+from calo_core.ui.network import live_graph, staged
 from calo_core.ui.state import current_data
 from calo_core.ui.text import headline, notes, problems_shown
 
@@ -53,17 +53,9 @@ why_first = is_thin(graph) and not graph.drawn().any() and not clicked
 link = clicked if why_first or rhythm else selection.selected_link(graph, focus)
 picture, evidence = widgets.halves([2, 1])
 with picture:
-    view, _ = live_graph(
-        shown,
-        key,
-        "band" if rhythm else "graph",
-        title,
-        focus=focus,
-        marks=(marks := moving_marks(graph, analysis.key)),
-        selected=link,
-        on_click=partial(selection.follow_click, graph.channels),
-        like=spectra.graph if rhythm else None,
-    )
+    marks, like = moving_marks(graph, analysis.key), spectra.graph if rhythm else None
+    stage = staged(shown, key, "band" if rhythm else "graph", title, focus, marks=marks, like=like)
+    live_graph(stage, link, partial(selection.follow_click, graph.channels))
     moving_note(graph, marks, link)
     usual = [*knowledge_notes(graph), *findings.kind_sentences(graph), *graph.notes]
     notes([*rhythm.notes, *usual] if rhythm else usual)
@@ -75,7 +67,7 @@ with evidence:
     elif focus is None:
         input_question(graph)
     else:
-        asked = {"target": graph.channels[focus], "threshold": view.threshold}
+        asked = {"target": graph.channels[focus], "threshold": stage.view.threshold}
         if drivers := answered("drivers", analysis, graph, **asked):
             show_answer(drivers)
         node_action(graph.channels[focus])
@@ -87,9 +79,9 @@ if is_thin(graph):
 
 
 def links() -> None:
-    links_tab(shown, view.threshold, focus, stability)
+    links_tab(shown, stage.view.threshold, focus, stability)
     if focus is None and not rhythm and graph.holds().any():
-        question_tab("drivers", analysis, graph, threshold=view.threshold)
+        question_tab("drivers", analysis, graph, threshold=stage.view.threshold)
 
 
 with st.container(key="views"):

@@ -13,7 +13,7 @@ from calo_core.ui.cache import cached
 from calo_core.ui.causal.knowledge import knowledge_notes
 from calo_core.ui.causal.selection import scroll_after_click
 from calo_core.ui.lags import controls, link_panel, tabs, truth
-from calo_core.ui.network import live_graph
+from calo_core.ui.network import live_graph, staged
 from calo_core.ui.state import current_data, kept
 from calo_core.ui.text import headline, notes
 
@@ -63,10 +63,8 @@ def links() -> None:
     picture, listing = widgets.halves()
     with picture:
         key, title = (analysis.key, marked, known and known.upload), graph_title(graph, data.name)
-        follow = partial(link_panel.follow_click, graph.channels)
-        live_graph(
-            graph, key, "sat", title, kinds=kinds, marks=marks, selected=link, on_click=follow
-        )
+        stage = staged(graph, key, "sat", title, kinds=kinds, marks=marks)
+        live_graph(stage, link, partial(link_panel.follow_click, graph.channels))
     with listing:
         tabs.delays_table(delays, int(graph.holds().sum()))
 

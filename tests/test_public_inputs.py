@@ -21,9 +21,7 @@ CALLS = {
     "link_evidence": lambda data, graph: calo.link_evidence(data, graph, *graph.channels).sentence,
     "link_stability": lambda data, graph: calo.link_stability(data, graph).scores,
     "same_step_pairs": lambda data, graph: calo.same_step_pairs(data, graph),
-    "impact": lambda data, graph: (
-        calo.impact(data, graph.channels[1], clock_of(calo.load(data), 0)[200]).effect
-    ),
+    "impact": lambda data, graph: impact_on_the_first(data),
     "forecast": lambda data, graph: calo.forecast(data).forecast,
     "self_check": lambda data, graph: calo.self_check(data, graph, 2).sentence,
     "root_causes": lambda data, graph: calo.root_causes(data, data).sentence,
@@ -34,6 +32,13 @@ CALLS = {
         calo.compare_in_band(data, graph, "wet", "dry", (0.1, 0.3)).differences
     ),
 }
+
+
+def impact_on_the_first(source):
+    """Channel or, in a panel, case."""
+    data = calo.load(source)
+    outcome = data.channels[0] if len(data.cases) == 1 else data.case_name(0)
+    return calo.impact(source, outcome, clock_of(data, 0)[150]).effect
 
 
 def pumping(steps=400):

@@ -1,16 +1,15 @@
 """The live graph component, and what the user has set in it."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import Drawing, Mark, View, draw
+from calo_core.figures.graph.drawing import Drawing, View, draw
 from calo_core.figures.graph.live import component_data
 from calo_core.figures.graph.network import default_view, graph_figure, graph_slider
 from calo_core.figures.graph.slider import Slider
@@ -20,38 +19,36 @@ from calo_core.ui.export import export_control
 from calo_core.ui.state import page_scope, recall, remember
 
 
-def live_graph(
-    graph: CausalGraph,
-    key: Hashable,
-    name: str,
-    title: str,
-    *,
-    focus: int | None = None,
-    kinds: Mapping[str, tuple[np.ndarray, str]] | None = None,
-    marks: Mapping[tuple[int, int], Mark] | None = None,
-    selected: tuple[int, int] | None = None,
-    on_click: Callable[[dict[str, Any]], None] | None = None,
-    like: CausalGraph | None = None,
-) -> tuple[View, Figure]:
-    """The graph with its threshold slider and export control.
+class Stage(NamedTuple):
+    """A graph as the user has set it. The figure's table holds the links on screen."""
 
-    Args:
-        key: Identifies `graph` and `kinds` for the cache.
-        name: A slug for the place on the page. Each method keeps its own threshold there.
-        on_click: Gets `{"link": [source, target]}` or `{"node": channel}`, as channel numbers.
-        like: A fuller graph whose layout to keep.
+    name: str
+    """A slug for its place on the page."""
+    memory: str
+    key: Hashable
+    drawing: Drawing
+    slider: Slider
+    view: View
+    stop: int
+    figure: Figure
 
-    Returns:
-        What the user has set, and the figure whose table holds the links on screen.
-    """
-    key = (key, tuple(marks.items())) if marks else key
-    figure, drawing, slider, view, stop = _staged(
-        graph, key, name, title, focus, kinds, like, marks
+
+def staged(
+    graph: CausalGraph, key: Hashable, name: str, title: str, focus: int | None = None, **looks: Any
+) -> Stage:
+    """`looks` are keywords of `draw`. `key` identifies the graph and all of them but the marks."""
+    key = key, focus, tuple((looks.get("marks") or {}).items())
+    drawing, slider = cached(
+        ("drawing", key), lambda: (draw(graph, focus, **looks), graph_slider(graph, focus))
     )
-    staged = drawing, slider, view, stop
-    st.session_state[f"drawn-{name}"] = _memory(name, graph), drawing, view
-    mount(name, _memory(name, graph), (key, focus), figure, staged, selected, on_click)
-    return view, figure
+    memory = f"{name}.view.{graph.method}"  # Each method keeps its own threshold.
+    view, stop = recall_view(
+        memory, drawing, slider, default_view(drawing, graph.alpha is not None)
+    )
+    view = replace(view, threshold=slider.values[stop])
+    shown: dict[str, Any] = {"on_screen": (drawing, view), "scope": page_scope()}
+    figure = graph_figure(graph, title, threshold=view.threshold, focus=focus, **shown)
+    return Stage(name, memory, key, drawing, slider, view, stop, figure)
 
 
 def hold_nodes(name: str) -> None:
@@ -65,40 +62,6 @@ def hold_nodes(name: str) -> None:
 
 def _cast(drawing: Drawing) -> str:
     return _short_id([(node.channel, node.label) for node in drawing.nodes])
-
-
-def graph_as_left(graph: CausalGraph, key: Hashable, name: str, title: str) -> tuple[View, Figure]:
-    """What `live_graph` would return without a focus, for another page."""
-    figure, _, _, view, _ = _staged(graph, key, name, title, None, None)
-    return view, figure
-
-
-def _staged(
-    graph: CausalGraph,
-    key: Hashable,
-    name: str,
-    title: str,
-    focus: int | None,
-    kinds: Mapping[str, tuple[np.ndarray, str]] | None,
-    like: CausalGraph | None = None,
-    marks: Mapping[tuple[int, int], Mark] | None = None,
-) -> tuple[Figure, Drawing, Slider, View, int]:
-    drawing, slider = cached(
-        ("drawing", key, focus),
-        lambda: (draw(graph, focus, kinds, like, marks), graph_slider(graph, focus)),
-    )
-    default = default_view(drawing, graph.alpha is not None)
-    view, stop = recall_view(_memory(name, graph), drawing, slider, default)
-    view = replace(view, threshold=slider.values[stop])
-    shown, scope = (drawing, view), page_scope()
-    figure = graph_figure(
-        graph, title, threshold=view.threshold, focus=focus, on_screen=shown, scope=scope
-    )
-    return figure, drawing, slider, view, stop
-
-
-def _memory(name: str, graph: CausalGraph) -> str:
-    return f"{name}.view.{graph.method}"
 
 
 def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) -> tuple[View, int]:
@@ -115,17 +78,15 @@ def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) ->
     return replace(default, moved=moved, **ticks), slider.stop_at(stored["value"])
 
 
-def mount(
-    name: str,
-    memory: str,
-    key: Hashable,
-    figure: Figure,
-    staged: tuple[Drawing, Slider, View, int],
+def live_graph(
+    stage: Stage,
     selected: tuple[int, int] | None = None,
     on_click: Callable[[dict[str, Any]], None] | None = None,
 ) -> None:
+    """With its slider and export control. A click gives `{"link": pair}` or `{"node": number}`."""
+    name, memory, key, drawing, slider, view, stop, figure = stage
     widget = f"network-{name}"
-    drawing, slider, view, stop = staged
+    st.session_state[f"drawn-{name}"] = memory, drawing, view
     # The threshold is left out of the key: it changes only the stop.
     built = "live graph", key, repr(replace(view, threshold=0))
     data = cached(built, lambda: component_data(drawing, slider, view, stop))

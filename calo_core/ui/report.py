@@ -21,7 +21,7 @@ from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.causes.inquiry import Inquiry
 from calo_core.ui.export import zip_control
-from calo_core.ui.network import graph_as_left
+from calo_core.ui.network import staged
 from calo_core.ui.state import kept, page_scope, workspace
 from calo_core.ui.text import escaped, problems_shown, subhead
 from calo_core.ui.train.controls import chosen_device
@@ -62,9 +62,11 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Answer | None]:
 
 def _graph_section(analysis: Analysis, graph: CausalGraph) -> Answer:
     data = analysis.data
-    view, network = graph_as_left(graph, analysis.key, "graph", graph_title(graph, data.name))
-    section = partial(sections.graph_section, data, graph, network, view.threshold)
-    return cached(("report graph", analysis.key, repr(view)), lambda: section(analysis.selection))
+    stage = staged(graph, analysis.key, "graph", graph_title(graph, data.name))
+    section = partial(sections.graph_section, data, graph, stage.figure, stage.view.threshold)
+    return cached(
+        ("report graph", analysis.key, repr(stage.view)), lambda: section(analysis.selection)
+    )
 
 
 def _run_section(data: Dataset) -> list[Answer]:

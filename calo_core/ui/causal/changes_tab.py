@@ -15,7 +15,7 @@ from calo_core.ui.answers import answered, controls, question_tab, result_of
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.controls import Analysis, classes_of
 from calo_core.ui.export import show
-from calo_core.ui.network import mount, recall_view
+from calo_core.ui.network import Stage, live_graph, recall_view
 from calo_core.ui.state import kept, page_scope
 from calo_core.ui.text import notes, subhead
 from calo_core.ui.widgets import halves, labelled, row, select, switch
@@ -53,7 +53,7 @@ def _over_time(analysis: Analysis, graph: CausalGraph, asked: dict[str, Any]) ->
         left, right = halves()
         with left:
             figure = period_figure(result, drawing, slider, view, period, page_scope())
-            mount("time", "time.view", ("scrubber", key), figure, (drawing, slider, view, period))
+            live_graph(Stage("time", "time.view", key, drawing, slider, view, period, figure))
         with right:
             show(answer.figures["link_time"].captioned(), "link-time")
     notes(answer.notes)

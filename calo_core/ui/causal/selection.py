@@ -21,16 +21,20 @@ def focus_control(channels: list[str]) -> int | None:
     return None if name is None else channels.index(name)
 
 
+def remembered_link(graph: CausalGraph, name: str) -> tuple[int, int] | None:
+    """None before a click, and once the link is ruled out or its channels are gone."""
+    names = recall(name, [])
+    if not names or not set(names) <= set(graph.channels):
+        return None
+    source, target = map(graph.channels.index, names)
+    return None if np.isnan(graph.scores[source, target]) else (source, target)
+
+
 def clicked_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | None:
-    """None before a click, and once the link is out of focus or ruled out."""
-    names = recall("graph.link", [])
-    if not names or not all(name in graph.channels for name in names):
+    """None too once it is out of focus."""
+    if not (link := remembered_link(graph, "graph.link")) or focus not in (None, *link):
         return None
-    source, target = (graph.channels.index(name) for name in names)
-    if np.isnan(graph.scores[source, target]) or focus not in (None, source, target):
-        return None
-    is_line = graph.undirected[source, target]
-    return (min(source, target), max(source, target)) if is_line else (source, target)
+    return (min(link), max(link)) if graph.undirected[link] else link
 
 
 def selected_link(graph: CausalGraph, focus: int | None) -> tuple[int, int] | None:

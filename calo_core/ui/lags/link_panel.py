@@ -15,10 +15,10 @@ from calo_core.figures.graph.drawing import ranked_pairs
 from calo_core.questions.lags.captions import delay_sentence, step_names, top_lags_sentence
 from calo_core.questions.lags.figures import delay_figure, lag_check_figure, window_figure
 from calo_core.ui.cache import cached
-from calo_core.ui.causal.selection import reveal
+from calo_core.ui.causal.selection import remembered_link, reveal
 from calo_core.ui.export import show, show_kept
 from calo_core.ui.lags.controls import current_system
-from calo_core.ui.state import kept, recall, remember, workspace
+from calo_core.ui.state import kept, remember, workspace
 from calo_core.ui.text import escaped, fragment, subhead
 from calo_core.ui.widgets import QUIET, labelled
 
@@ -37,12 +37,7 @@ def offered_links(graph: CausalGraph) -> list[Pair]:
 
 
 def chosen_link(graph: CausalGraph) -> Pair:
-    names = recall("lags.link", [])
-    if names and all(name in graph.channels for name in names):
-        pair = graph.channels.index(names[0]), graph.channels.index(names[1])
-        if np.isfinite(graph.scores[pair]):
-            return pair
-    return leading_link(graph) or offered_links(graph)[0]
+    return remembered_link(graph, "lags.link") or leading_link(graph) or offered_links(graph)[0]
 
 
 def follow_click(channels: list[str], click: dict[str, Any]) -> None:
