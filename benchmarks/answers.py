@@ -94,6 +94,10 @@ def coverage(seeds):
         ("At its peak", sizes == 1),
     ):
         print(f"| {name} | {which.sum():,} | {inside[which].mean():.1%} |")
+    for family in ("short", "shortcut", "weak", "cointegrated"):
+        found = (covered(seed, family) for seed in seeds)
+        inside, sizes = map(np.concatenate, zip(*found, strict=True))
+        print(f"| {family} | {np.sum(sizes > 0):,} | {inside[sizes > 0].mean():.1%} |")
 
 
 def main():

@@ -17,6 +17,10 @@ CALLS = {
     "effects": lambda data, graph: calo.effects(data, graph, graph.channels[0], 3).effect,
     "held_out_forecasts": lambda data, graph: calo.held_out_forecasts(data, graph).table(),
     "variance_shares": lambda data, graph: calo.variance_shares(data, graph),
+    "forecast": lambda data, graph: calo.forecast(data, graph, 2),
+    "impact": lambda data, graph: calo.impact(
+        data, graph.channels[0], clock_of(calo.load(data), 0)[100]
+    ),
     "spectral_links": lambda data, graph: calo.spectral_links(data, graph).table(),
     "link_evidence": lambda data, graph: calo.link_evidence(data, graph, *graph.channels).sentence,
     "link_stability": lambda data, graph: calo.link_stability(data, graph).scores,

@@ -10,6 +10,7 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
+from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.discovery import discover, model_of
 from calo_core.causal.graph import CausalGraph
@@ -30,8 +31,8 @@ from calo_core.causal.regression.basis import (
 )
 from calo_core.data.dataset import Dataset
 
-NEAR_MISS = 0.1
-"""The p-value under which a pair that was not drawn still widens the intervals."""
+_WALK = 4.0
+"""What a fitted power of time gains on a random walk, in twice the log likelihood."""
 
 
 def modelled(
@@ -39,13 +40,30 @@ def modelled(
 ) -> tuple[CausalGraph, Model, list[str]]:
     """The graph whose model answers, that model, and a note if the graph is not the given one."""
     if graph.model or graph.channels != data.channels:
-        return graph, model_of(data, graph), []
+        model = model_of(data, graph)
+        _check_origin(data, graph, model.series)
+        return graph, model, []
     # An untested method's longest lag is the paper's, and not the user's.
     max_lag = graph.settings.get("max_lag") if graph.alpha else None
     knowledge = graph.settings.get("knowledge")
     tested = discover(data, max_lag=max_lag, knowledge=knowledge, progress=progress)
     note = "This graph has no coefficients, so the answer rests on the tested links instead."
     return tested, model_of(data, tested), [note]
+
+
+def _check_origin(data: Dataset, graph: CausalGraph, series: Series) -> None:
+    """The model has its own copy of the values, so other data would be answered from those."""
+    changed = (graph.settings.get("knowledge") or {}).get("transforms", {})
+    cases, probes = data.with_gaps_filled().cases, np.s_[:: len(series.age) // 50 + 1]
+    places, alike = list(zip(series.case[probes], series.position[probes], strict=True)), []
+    fits = all(case < len(cases) and at < cases[case].shape[1] for case, at in places)
+    for signal, raw, seen in zip(series.signals, series.raw, series.observed, strict=True):
+        if signal.name in data.channels and changed.get(signal.name) != "change":
+            row = data.channels.index(signal.name)
+            theirs = np.array([cases[case][row, at] if fits else np.nan for case, at in places])
+            alike.append(np.array_equal(theirs[seen[probes]], raw[probes][seen[probes]]))
+    if alike and not any(alike):
+        raise CaloError("The graph was found from other values. Pass the data it came from.")
 
 
 def is_curve(terms: np.ndarray) -> np.ndarray:
@@ -126,25 +144,37 @@ def both_ways(model: Model, lines: np.ndarray, source: int) -> list[Model]:
     return [oriented(model, lines, [sign * rank for rank in ranks]) for sign in (1, -1)]
 
 
-def with_doubts(model: Model, graph: CausalGraph) -> Model:
-    """With what discovery may have missed: the links that nearly passed or were taken for echoes,
-    an earlier start of each link, and a trend too weak to show."""
-    series, terms = model.series, model.terms
-    near = (
-        np.zeros(graph.scores.shape, bool) if graph.p_values is None else graph.p_values < NEAR_MISS
-    )
-    for pair in graph.echoes:
-        near[pair] = True
-    near &= ~graph.holds() & ~graph.undirected
-    sources, targets = np.nonzero(by_signal(series, graph, near))
-    lags = by_signal(series, graph, graph.lags.astype(int))[sources, targets]
-    links = terms[(terms[:, FORM] == LINE) & (terms[:, SOURCE] != terms[:, TARGET])]
-    earlier = links[(links[:, LAG] > 1) & (series.periods[links[:, SOURCE]] == 1)]
-    earlier[:, LAG] -= 1
-    missed = terms_of(targets, LINE, sources, np.maximum(lags, 1))
-    if series.curves is None and "trends" not in graph.settings.get("skip", ()):
-        model = model.on(_detrended) if series.age[1:].all() else model
-    return model.with_terms(np.vstack([terms, missed, earlier]))
+def with_trend(model: Model, graph: CausalGraph) -> Model | None:
+    """Less a trend that was too weak to show; None if one was removed, or is not wanted."""
+    series = model.series
+    wanted = series.curves is None and "trends" not in graph.settings.get("skip", ())
+    return model.on(_detrended) if wanted and series.age[1:].all() else None
+
+
+def wandering(model: Model, source: int) -> Model:
+    """With the trends back in the source and all that are linked to it, if they only wander.
+
+    A curve through a random walk makes it seem to return, so a lasting effect would seem to fade.
+    """
+    series, curves = model.series, model.series.curves
+    if curves is None or curves.degree < 1:
+        return model
+    links = wiring(model.terms, len(series.signals)).to_undirected()
+    rows, whole = sorted(nx.node_connected_component(links, source)), model.on(_with_trends)
+    loss = 0.0
+    for row in rows:
+        fits = whole.equation(row), model.equation(row)
+        with_trends, without = (
+            np.mean(fit.residuals[fit.rows] ** 2) * each.series.scales[row] ** 2 + 1e-300
+            for fit, each in zip(fits, (whole, model), strict=True)
+        )
+        loss += fits[1].rows.sum() * np.log(with_trends / without)
+    if not loss < _WALK * (curves.degree + 1) * len(rows):
+        return model
+    values, scales = series.values.copy(), series.scales.copy()
+    values[rows], scales[rows] = whole.series.values[rows], whole.series.scales[rows]
+    mixed = replace(whole.series, values=values, scales=scales)
+    return Model(mixed, model.terms)
 
 
 def on_best_scale(model: Model, targets: Sequence[int] = ()) -> Model:
@@ -171,6 +201,12 @@ def on_best_scale(model: Model, targets: Sequence[int] = ()) -> Model:
 
 def _detrended(series: Series) -> Series:
     return remove_curves(series, Curves(1))
+
+
+def _with_trends(series: Series) -> Series:
+    assert series.curves is not None
+    plain = replace(series, scales=np.ones(len(series.signals))).unadjusted()
+    return remove_curves(plain, series.curves._replace(degree=0))
 
 
 def _uncompressed(series: Series) -> Series:

@@ -53,6 +53,12 @@ def is_linear(model: Model, signals: list[int]) -> bool:
     return not curved.any() and model.series.periods[signals].max() == 1
 
 
+def is_plain(model: Model, signals: list[int]) -> bool:
+    """Whether it is linear in the user's units too."""
+    warps = (model.series.signals[row].warp for row in signals)
+    return is_linear(model, signals) and not any(warp.log or warp.rounds for warp in warps)
+
+
 def states_of(series: Series, starts: np.ndarray, count: int, steps: int) -> np.ndarray:
     """(steps, up to `count`) columns of the series: runs from some of the (N,) mask `starts`.
 

@@ -1,5 +1,6 @@
 """How far the fitted model can be trusted: its forecasts, and what it puts variation down to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from calo_core.causal.regression.basis import LINE, owners, reach, terms_of
 from calo_core.causal.regression.least_squares import usable_rows
 from calo_core.data.loading import load
 from calo_core.questions.effects.dynamics import coefficients_of, is_linear, longest_run, states_of
+from calo_core.questions.effects.responses import ranks_of
 
 HELD_OUT = 0.2
 _STATES = 16
@@ -100,19 +102,26 @@ def _errors(model: Model, early: np.ndarray) -> np.ndarray:
 
 
 def variance_shares(
-    data: Any, graph: CausalGraph, horizon: int | None = None, *, progress: Progress = silent
+    data: Any,
+    graph: CausalGraph,
+    horizon: int | None = None,
+    *,
+    order: Sequence[str] | None = None,
+    progress: Progress = silent,
 ) -> pd.DataFrame:
     """Whose innovations account for each channel's variation. Columns: source, target, share.
 
     This is the decomposition of the variance of forecast errors over steps 0 to `horizon`, by
     default in the long run. Curves are run from the data's states (Lanne and Nyberg 2016). An
     undirected link counts half each way. For "var", what channels share within one step goes to
-    the earlier channel, as in a Cholesky ordering.
+    the earlier channel, as in a Cholesky ordering. Without an `order` it is that of the columns,
+    and the further columns low and high give the shares with the source put first and last.
 
     Args:
         data: What `graph` was found from.
         graph: As `discover` returns it.
         horizon: The last step that counts. None is the long run.
+        order: All channels, such that within one step none moves an earlier one.
         progress: Called with the share done and a few words. It cancels by raising.
     """
     if horizon is not None:
@@ -122,25 +131,50 @@ def variance_shares(
     series, textbook = model.series, graph.method == "var"
     count, lines = len(series.signals), variants.by_signal(series, graph, graph.undirected)
     steps = 1 + (longest_run(model) if horizon is None else horizon)
+    ranks = np.arange(count) if order is None else np.array(ranks_of(graph, series, order))
     with one_blas_thread():
-        models = [model if textbook else variants.on_best_scale(variants.loosened(model))]
-        if lines.any():
-            models = [
-                variants.oriented(models[0], lines, way * np.arange(count)) for way in (1, -1)
-            ]
-        shares = np.mean([_shares(each, steps, textbook) for each in models], axis=0)
+        if textbook:
+            shares = _cholesky_shares(model, steps, ranks, ranged=order is None)
+        else:
+            models = [variants.on_best_scale(variants.loosened(model))]
+            if lines.any():
+                ways = (1, -1) if order is None else (1,)
+                models = [variants.oriented(models[0], lines, way * ranks) for way in ways]
+            each = (_squares(m, steps, np.diag(m.covariance.diagonal() ** 0.5)) for m in models)
+            shares = {"share": np.mean([x / (x.sum(axis=0) + 1e-300) for x in each], axis=0)}
     channels = [signal.channel or signal.name for signal in series.signals]
-    table = pd.DataFrame(shares, channels, series.channels).loc[:, ~series.hidden]
-    table = table.groupby(level=0, sort=False).sum().rename_axis(index="source", columns="target")
-    return table.stack().rename("share").reset_index()
+
+    def by_pair(matrix: np.ndarray) -> pd.Series:
+        table = pd.DataFrame(matrix, channels, series.channels).loc[:, ~series.hidden]
+        return table.groupby(level=0, sort=False).sum().stack()
+
+    table = pd.DataFrame({name: by_pair(matrix) for name, matrix in shares.items()})
+    return table.rename_axis(["source", "target"]).reset_index()
 
 
-def _shares(model: Model, steps: int, textbook: bool) -> np.ndarray:
-    """(source, target)"""
-    series, count, covariance = model.series, len(model.series.signals), model.covariance
-    shocks = np.diag(np.sqrt(covariance.diagonal()))
-    if textbook:
-        shocks = np.linalg.cholesky(covariance + 1e-14 * np.eye(count))
+def _cholesky_shares(
+    model: Model, steps: int, ranks: np.ndarray, ranged: bool
+) -> dict[str, np.ndarray]:
+    covariance = model.covariance + 1e-14 * np.eye(len(ranks))
+    cells, shocks = np.ix_(*[ranks.argsort(kind="stable")] * 2), np.empty(covariance.shape)
+    shocks[cells] = np.linalg.cholesky(covariance[cells])
+    squares = _squares(model, steps, shocks, textbook=True)
+    total = squares.sum(axis=0) + 1e-300
+    if not ranged:
+        return {"share": squares / total}
+    # Put first, a signal gets all that it shares with others. Put last, it gets none of it.
+    first = covariance / np.sqrt(covariance.diagonal())
+    last = np.diag(np.linalg.inv(covariance).diagonal() ** -0.5)
+    ends = [
+        squares,
+        *(_squares(model, steps, each, textbook=True) for each in (first, last)),
+    ] / total
+    return {"share": ends[0], "low": ends.min(axis=0), "high": ends.max(axis=0)}
+
+
+def _squares(model: Model, steps: int, shocks: np.ndarray, textbook: bool = False) -> np.ndarray:
+    """(source, target): the summed squares of the responses to each column of `shocks`."""
+    series, count = model.series, len(shocks)
     pushes, squares = np.zeros((count, steps, count)), np.zeros((count, count))
     coefficients = coefficients_of(model, [*range(count)], textbook)[:, None]
     runs = 1 if is_linear(model, [*range(count)]) else _STATES
@@ -148,4 +182,4 @@ def _shares(model: Model, steps: int, textbook: bool) -> np.ndarray:
         pushes[:, 0] = shocks * (-1) ** number
         changes = model.simulate(pushes, coefficients, beside=np.tile(run, (count, 1)).T)
         squares += (changes**2).sum(axis=1).T
-    return squares / (squares.sum(axis=0) + 1e-300)
+    return squares

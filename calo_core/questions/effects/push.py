@@ -9,7 +9,7 @@ from calo_core.base.errors import CaloError
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import LAG, SOURCE, reach
 from calo_core.causal.variants import reached
-from calo_core.questions.effects.dynamics import coefficients_of, is_linear, states_of
+from calo_core.questions.effects.dynamics import coefficients_of, is_plain, states_of
 
 _Z = ndtri(0.975)
 _DRAWS = 1000
@@ -17,6 +17,8 @@ _DRAWS = 1000
 _DRAWS_FROM_STATES, _STATES_A_DRAW, _STATES = 200, 12, 1024
 _CELLS = 1_000_000
 """Of the paths that are run at once."""
+_MOST_KEPT = 10_000_000
+"""Cells of the draws' responses. A large model with a long horizon gets fewer draws."""
 _USUAL = (0.01, 0.99)
 """The states of a compressed signal lie between these quantiles: a glitch is no state."""
 
@@ -39,7 +41,7 @@ class Push:
         self.coefficients = coefficients_of(model, self.signals, textbook)
         self.source, self.size, self.steps = source, size, steps
         self.held, self.depth = [source] * lasting, reach(self.terms)
-        self.is_plain = is_linear(model, self.signals) and not self._levels
+        self.is_plain = is_plain(model, self.signals)
         usable = self.series.observed[source] & self.series.rows(self.depth)
         signal = self.series.signals[source]
         if signal.warp.log:
@@ -61,6 +63,7 @@ class Push:
         from the estimate. To those is added the error of averaging over a sample of states.
         """
         model, count = self.model, _DRAWS if self.is_plain else _DRAWS_FROM_STATES
+        count = min(count, max(_MOST_KEPT // (len(self.signals) * self.steps), _DRAWS_FROM_STATES))
         errors = [model.draws(r, count, rng) - model.equation(r).coefficients for r in self.signals]
         draws = (self.coefficients + np.hstack(errors)).T
         few = self.states[:, :: -(-self.states.shape[1] // _STATES_A_DRAW)]

@@ -9,6 +9,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.names import channel_label
@@ -18,13 +19,15 @@ from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.basis import TARGET, owners
+from calo_core.causal.regression.basis import LAG, LINE, TARGET, owners, terms_of
 from calo_core.data.dataset import Dataset, Step, lag_text
 from calo_core.data.kinds import OFF_AND_ON, two_levels
 from calo_core.data.loading import load
 from calo_core.data.wording import absent, listed
-from calo_core.questions.effects.dynamics import LONGEST_RUN, SHORTEST_RUN, longest_run
+from calo_core.questions.effects.dynamics import LONGEST_RUN, SHORTEST_RUN, is_plain, longest_run
 from calo_core.questions.effects.push import Push
+from calo_core.questions.effects.weak_links import allowed_links, with_weak_links
+from calo_core.questions.impact.study import switching_once
 
 DIRECT, REST = "direct", "loops and other paths"
 _FADED = 0.03
@@ -32,6 +35,14 @@ _FADED = 0.03
 _VAST = 6
 """In deviations of the target, for a usual move of the source: nearly all the target's values."""
 _MOST_PATHS = 6
+_LOOKS = 3
+"""A response is smooth, so its steps amount to about this many tests."""
+_MISSED = 0.01
+"""The chance that errors go together by so much in some pair, where nothing links them."""
+_CURVED = (
+    "The response depends on the state of the system. This is its mean over the recording, and a "
+    "push of another size need not act in proportion."
+)
 _TOGETHER = 0.2
 """A correlation of residuals at which a VAR's silence on one step is worth saying."""
 
@@ -55,6 +66,10 @@ class Effects:
     notes: list[str]
     pushes: list[Push] = field(repr=False)
     """The push on each variant of the model that `effect` is the mean of."""
+    moved: np.ndarray = field(repr=False)
+    """(targets,) mask of those that a drawn path leads to, or whose response stands out."""
+    lost_at: int | None = None
+    """The step from which the model is unstable or says nothing, if there is one."""
 
     @property
     def horizon(self) -> int:
@@ -82,7 +97,7 @@ class Effects:
         )
 
     def peaks(self) -> pd.DataFrame:
-        """A row for each other channel that a path leads to, the most clearly moved first.
+        """A row for each other channel that is `moved`, the most clearly moved first.
 
         It is the row of `table` at which the effect is largest among the steps whose interval
         leaves out zero (`clear`), or else among all. For a lasting push it is the last step.
@@ -98,7 +113,7 @@ class Effects:
         peaks = peaks.assign(clear=clear[at], open=is_open[at])
         moved = np.abs(self.effect[at]) / _spreads(self.pushes[0].series)[rows]
         order = np.lexsort((-moved, ~telling[at], ~clear[at]))
-        wanted = self.effect.any(axis=1) & (np.array(self.targets) != self.source)
+        wanted = self.moved & self.effect.any(axis=1) & (np.array(self.targets) != self.source)
         return peaks.iloc[order[wanted[order]]].reset_index(drop=True)
 
     def paths(self, target: str) -> pd.DataFrame:
@@ -113,7 +128,8 @@ class Effects:
                 name = "through " + " → ".join(self.targets[signal] for signal in path[1:-1])
                 name = name if len(path) > 2 else DIRECT
                 parts[name] = parts.get(name, 0) + part[: self.horizon + 1] / len(self.pushes)
-        parts = {name: part for name, part in parts.items() if part.any()}
+        least = _FADED * np.abs(self.effect[row]).max()
+        parts = {name: part for name, part in parts.items() if np.abs(part).max() > least}
         order = sorted(parts, key=lambda name: (name != DIRECT, -np.abs(parts[name]).sum()))
         parts = {name: parts[name] for name in order[:_MOST_PATHS]}
         rest = self.effect[row] - sum(parts.values())
@@ -168,11 +184,16 @@ def effects(
         graph, model, notes = variants.modelled(data, graph)
         row = signal_named(model.series, source, data.channels)
         progress(0, "Following the push")
-        models = models_for(graph, model, row, order)
+        models, lines = models_for(graph, model, row, order)
         last = _horizon(models[0], row, size, lasting) if horizon is None else horizon
-        textbook = graph.method == "var"
+        textbook, doubted = graph.method == "var", []
+        linked = sorted({signal for each in models for signal in variants.reached(each, row)})
+        curved = not is_plain(models[0], linked)
+        if not textbook:
+            trended = filter(None, (variants.with_trend(each, graph) for each in models))
+            doubted = [with_weak_links(each, graph, row) for each in trended]
+            models = [with_weak_links(each, graph, row) for each in models]
         pushes = [Push(each, row, size, lasting, last + 1, textbook) for each in models]
-        doubted = [] if textbook else [variants.with_doubts(each, graph) for each in models]
         wider = [
             *pushes,
             *(Push(each, row, size, lasting, last + 1, states=256) for each in doubted),
@@ -195,13 +216,18 @@ def effects(
         if horizon is None:
             kept = max(lost, SHORTEST_RUN) + 1
             responses, ends = responses[..., :kept], ends[..., :kept]
-    notes += _notes(data, graph, pushes, order is not None)
+    notes += _notes(data, graph, pushes, lines, linked, order is not None)
+    notes += [_CURVED] * curved
+    effect, low, high = responses.mean(axis=0), ends.min(axis=0), ends.max(axis=0)
+    undrawn = ~np.isin(np.flatnonzero(seen), linked)
+    moved = ~undrawn | _stand_out(effect, low, high, int(undrawn.sum()))
+    # Discovery has weighed the links that it left out, so it may be right that there is none.
+    low[undrawn], high[undrawn] = low[undrawn].clip(max=0), high[undrawn].clip(min=0)
     return Effects(
-        series.channels[row], float(size), lasting, targets,
-        responses.mean(axis=0), ends.min(axis=0), ends.max(axis=0),
+        series.channels[row], float(size), lasting, targets, effect, low, high,
         np.array([responses.min(axis=0), responses.max(axis=0)]),
         {name: data.units[name] for name in targets if name in data.units},
-        data.step, notes, pushes,
+        data.step, notes, pushes, moved, lost,
     )  # fmt: skip
 
 
@@ -238,22 +264,49 @@ def usual_pushes(data: Dataset, graph: CausalGraph) -> dict[str, float]:
 
 def models_for(
     graph: CausalGraph, model: Model, source: int, order: Sequence[str] | None = None
-) -> list[Model]:
-    """The model to push or, where undirected links lie in the way, one for each extreme."""
+) -> tuple[list[Model], np.ndarray]:
+    """The model to push or, where undirected links lie in the way, one for each extreme; and the
+    (D, D) mask of those links."""
     series = model.series
     lines = variants.by_signal(series, graph, graph.undirected)
     if graph.method != "var":
         model = variants.loosened(model)
         widest = variants.both_ways(model, lines, source)[0]
         moved = [row for row in variants.reached(widest, source) if row != source]
-        model = variants.on_best_scale(model, moved or [source])
+        model = variants.wandering(variants.on_best_scale(model, moved), source)
+        model, lines = _with_missed_steps(model, graph, lines, source)
     if order is None:
-        return variants.both_ways(model, lines, source)
+        return variants.both_ways(model, lines, source), lines
+    ranks = ranks_of(graph, series, order)
+    every = ~series.siblings if graph.method == "var" else lines
+    return [variants.oriented(model, every, ranks)], lines
+
+
+def ranks_of(graph: CausalGraph, series: Series, order: Sequence[str]) -> list[int]:
+    """Each signal's place in the user's `order` of the channels. Hidden drivers come first."""
     order = [*map(str, members_of("order", order, "the channels by name"))]
     if sorted(order) != sorted(graph.channels):
         raise CaloError(f"order must name each channel once: {listed(graph.channels, 12)}.")
-    ranks = [order.index(signal.channel) if signal.channel else -1 for signal in series.signals]
-    return [variants.oriented(model, ~series.siblings if graph.method == "var" else lines, ranks)]
+    return [order.index(signal.channel) if signal.channel else -1 for signal in series.signals]
+
+
+def _with_missed_steps(
+    model: Model, graph: CausalGraph, lines: np.ndarray, source: int
+) -> tuple[Model, np.ndarray]:
+    """A signal whose errors go with the source's has a link within one step that was not drawn.
+
+    It is undirected, unless the user has ruled out one way.
+    """
+    errors, allowed = model.residuals, allowed_links(model, graph)
+    products = errors * errors[source]
+    scores = np.abs(products.sum(axis=1)) / np.sqrt(np.vecdot(products, products) + 1e-300)
+    present = variants.wiring(model.terms[model.terms[:, LAG] == 0], len(lines))
+    missed = (scores > -ndtri(_MISSED / 2 / len(lines))) & allowed[source] & ~lines[source]
+    missed[[*nx.ancestors(present, source), *present[source]]] = False
+    lines = lines.copy()
+    lines[source] = lines[:, source] = lines[source] | (missed & allowed[:, source])
+    settled = terms_of(np.flatnonzero(missed & ~allowed[:, source]), LINE, source, 0)
+    return model.with_terms(np.vstack([model.terms, settled])), lines
 
 
 def _usual_move(model: Model, row: int) -> float:
@@ -285,6 +338,12 @@ def _horizon(model: Model, source: int, size: float, lasting: bool) -> int:
     return int(np.clip(np.flatnonzero(alive).max(initial=0) + 2, SHORTEST_RUN, longest))
 
 
+def _stand_out(effect: np.ndarray, low: np.ndarray, high: np.ndarray, count: int) -> np.ndarray:
+    """Mask of the responses that chance would not give in any of `count` channels (Bonferroni)."""
+    strict = ndtri(0.025 / _LOOKS / max(count, 1)) / ndtri(0.025)
+    return (np.abs(effect) > strict * np.where(effect > 0, effect - low, high - effect)).any(axis=1)
+
+
 def _lost_at(effect: np.ndarray, ends: np.ndarray, usual: np.ndarray) -> int | None:
     """The first step at which an interval has grown too wide to say anything, if one does."""
     widths = np.ptp(ends, axis=0)
@@ -312,18 +371,23 @@ def _by_path(push: Push, target: int, strengths: np.ndarray) -> dict[tuple[int, 
     return dict(zip(map(tuple, paths), parts.T, strict=True))
 
 
-def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool) -> list[str]:
+def _notes(
+    data: Dataset,
+    graph: CausalGraph,
+    pushes: list[Push],
+    lines: np.ndarray,
+    linked: list[int],
+    ordered: bool,
+) -> list[str]:
     push, notes = pushes[0], []
     series, row = push.series, push.source
-    source, moved = series.signals[row].channel, {series.signals[r].channel for r in push.signals}
+    source, moved = series.signals[row].channel, {series.signals[r].channel for r in linked}
     if len(pushes) > 1:
-        lines = graph.undirected_edges()
-        lines = lines[lines["first"].isin(moved) | lines["second"].isin(moved)]
-        pairs = listed(
-            lines["first"].map(channel_label) + " – " + lines["second"].map(channel_label), 3
-        )
+        ends = (pair for pair in np.argwhere(np.triu(lines)).tolist() if {*pair} & {*linked})
+        names = [*dict.fromkeys(" – ".join(series.named([end]) for end in pair) for pair in ends)]
+        pairs = listed(names, 3)
         notes.append(
-            f"The data can't say which way {pairs} {'points' if len(lines) == 1 else 'point'}. "
+            f"The data can't say which way {pairs} {'points' if len(names) == 1 else 'point'}. "
             "The intervals span both ways, and the estimate lies midway."
         )
     if graph.method == "var" and not ordered:
@@ -342,10 +406,10 @@ def _notes(data: Dataset, graph: CausalGraph, pushes: list[Push], ordered: bool)
                 f"Something unmeasured also moves {listed(shared, 4)}. It is allowed for by an "
                 "estimate, whose error the intervals leave out."
             )
-    if not push.is_plain:
+    if source in switching_once(data):
         notes.append(
-            "The response depends on the state of the system. This is its mean over the "
-            "recording, and a push of another size need not act in proportion."
+            f"{source} switches only once, which is too little to learn its links from. Ask what "
+            "that change did instead."
         )
     if abs(push.size) > np.nanmax(series.raw[row]) - np.nanmin(series.raw[row]):
         notes.append(f"The push is larger than the whole range of {source} in the data.")

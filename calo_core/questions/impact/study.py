@@ -40,6 +40,8 @@ def switching_once(data: Dataset) -> dict[str, Any]:
     """The channels that go from one value to another just once, each with the time that it does."""
     found = {}
     for name, values in zip(data.channels, data.cases[0], strict=True):
+        if np.count_nonzero(np.abs(np.diff(values[:50])) > 0) > 1:
+            continue
         steps = np.flatnonzero(~np.isnan(values))
         moves = steps[1:][np.diff(values[steps]) != 0]
         if len(data.cases) == 1 and len(moves) == 1:

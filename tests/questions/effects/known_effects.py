@@ -50,11 +50,27 @@ def system(seed):
     return as_dataset([(values + 10) * units]), truth
 
 
-def covered(seed):
+def covered(seed, family=None):
     """Whether the interval holds the truth, at each other channel's steps; and the truth's
     share of that channel's peak there."""
-    data, truth = system(seed)
+    data, truth = hard_system(seed, family) if family else system(seed)
     found = calo.effects(data, calo.discover(data), "a", HORIZON)
     inside = (found.low <= truth) & (truth <= found.high)
     sizes = np.abs(truth) / (np.abs(truth).max(axis=1, keepdims=True) + 1e-300)
     return inside[1:].ravel(), sizes[1:].ravel()
+
+
+def hard_system(seed, family):
+    """As `system`. The last channel is driven by none of the others."""
+    rng = np.random.default_rng([17, seed])
+    weights, steps = np.zeros((4, 4, 4)), 160 if family == "short" else 600
+    weights[1] = np.diag(rng.uniform(0.2, 0.9, 4))
+    weights[rng.integers(1, 3), 0, 1], weights[1, 1, 2] = rng.uniform(0.2, 0.6, 2)
+    if family == "shortcut":
+        weights[rng.integers(1, 4), 0, 2] = rng.uniform(0.05, 0.3) * rng.choice([-1, 1])
+    elif family == "weak":
+        weights[1:, 0, 1] *= 0.25
+    elif family == "cointegrated":
+        weights[1, 0, 0] = weights[1, 3, 3] = 1
+    truth = responses(weights, 0, HORIZON + 1)
+    return as_dataset([run(weights, rng.normal(size=(steps + 100, 4)))[100:].T]), truth

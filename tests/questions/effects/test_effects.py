@@ -1,5 +1,7 @@
 """What a push does, against statsmodels and against systems whose answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -10,7 +12,7 @@ import calo_core as calo
 from calo_core.data.dataset import Dataset
 from calo_core.data.systems import as_dataset
 from calo_core.questions.effects.responses import usual_pushes
-from tests.questions.effects.known_effects import covered, responses, run
+from tests.questions.effects.known_effects import covered, hard_system, responses, run
 
 
 def growth():
@@ -61,6 +63,70 @@ def test_var_has_the_variance_decomposition_of_statsmodels():
 def test_the_intervals_cover_the_truth():
     inside, sizes = map(np.concatenate, zip(*map(covered, range(1000, 1030)), strict=True))
     assert 0.9 <= inside[sizes > 0].mean() <= 0.98
+
+
+def test_the_intervals_cover_the_truth_where_the_graph_is_hard_to_draw():
+    shares = []
+    for family in ("short", "shortcut", "weak", "cointegrated"):
+        found = (covered(seed, family) for seed in range(100, 120))
+        inside, sizes = map(np.concatenate, zip(*found, strict=True))
+        shares.append(inside[sizes > 0].mean())
+    assert min(shares) >= 0.85 and 0.9 <= np.mean(shares) <= 0.98
+
+
+def test_only_what_was_ruled_out_is_exactly_zero():
+    data = as_dataset([np.random.default_rng(11).normal(size=(6, 500))])
+    found = calo.effects(data, calo.discover(data, knowledge={"inputs": ["f"]}), "a", 4)
+    assert (found.low[1:5, 1] < 0).all() and (found.high[1:5, 1] > 0).all()
+    assert not np.any([found.low[5], found.high[5]]) and found.peaks().empty
+
+
+def test_a_link_that_was_not_drawn_stays_in_the_estimate():
+    data, weights = triangle()
+    graph = calo.discover(data)
+    blind = replace(graph, model=graph.model.with_terms(graph.model.terms[:0]))
+    found = calo.effects(data, blind, "a", 8)
+    np.testing.assert_allclose(found.effect, responses(weights, 0, 9), atol=0.06)
+    assert set(found.peaks()["target"]) == {"b", "c"} and not found.peaks()["clear"].any()
+
+
+def test_a_link_within_one_step_that_was_not_drawn_is_open_unless_the_user_settles_it():
+    a, b = np.random.default_rng(12).normal(size=(2, 2000))
+    data = as_dataset([np.array([a, b + 0.5 * a])])
+    for knowledge, ends in ((None, [0, 0.5]), ({"inputs": ["a"]}, [0.5, 0.5])):
+        graph = calo.discover(data, skip=["same_step"], knowledge=knowledge)
+        np.testing.assert_allclose(
+            calo.effects(data, graph, "a", 1).extremes[:, 1, 0], ends, atol=0.05
+        )
+
+
+def test_prices_that_wander_together_keep_their_lasting_effect():
+    for seed in range(200, 260):
+        data, truth = hard_system(seed, "cointegrated")
+        if "trends" in (graph := calo.discover(data)).adjustments:
+            break
+    found = calo.effects(data, graph, "a", 12)
+    assert "trends" in graph.adjustments and found.pushes[0].series.curves.degree == 0
+    assert found.effect[1, -1] == pytest.approx(truth[1, -1], rel=0.3)
+
+
+def test_other_data_with_the_same_names_are_refused():
+    data = triangle(300)[0]
+    graph = calo.discover(data)
+    for other in (as_dataset([data.cases[0] + 1]), as_dataset([data.cases[0][:, :100]])):
+        with pytest.raises(calo.CaloError, match="other values"):
+            calo.effects(other, graph, "a")
+
+
+def test_the_shares_of_a_var_follow_an_order_or_give_their_range():
+    table = growth()
+    graph, turned = calo.discover(table, method="var", max_lag=2), list(table)[::-1]
+    shares = calo.variance_shares(table, graph, 7, order=turned)["share"].to_numpy()
+    expected = VAR(table[turned]).fit(2).fevd(8).decomp[:, -1].T[::-1, ::-1]
+    np.testing.assert_allclose(shares, expected.ravel(), atol=1e-8)
+    ranged = calo.variance_shares(table, graph, 7)[:3]
+    ends = np.sort([ranged["share"], shares[:3]], axis=0)
+    np.testing.assert_allclose([ranged["low"], ranged["high"]], ends, atol=1e-8)
 
 
 def test_the_paths_add_up_and_each_has_its_own_part():
