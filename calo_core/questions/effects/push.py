@@ -3,9 +3,11 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import toeplitz
 from scipy.special import ndtri
 
 from calo_core.base.errors import CaloError
+from calo_core.base.progress import Progress, silent
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import LAG, SOURCE, reach
 from calo_core.causal.variants import reached
@@ -72,7 +74,7 @@ class Push:
         estimate, error = self._estimate
         return estimate + np.hypot(ends, _Z * error) * np.array([-1, 1])[:, None, None]
 
-    def asymptotic_interval(self) -> np.ndarray:
+    def asymptotic_interval(self, progress: Progress = silent) -> np.ndarray:
         """For a full VAR, by the delta method (Lütkepohl 2005, section 3.7).
 
         The coefficients have the covariance S x V. With u(t) the regressors along the response and
@@ -83,16 +85,19 @@ class Push:
         shocks = np.zeros((count, steps, count))
         shocks[:, 0] = np.diag(~np.isin(self.signals, self.held))
         every = model.simulate(shocks, held=self.held)
-        noise = every @ model.covariance @ every.mT
+        weighed = every @ model.covariance
         path = np.pad(estimate / self.series.scales[:, None], ((0, 0), (self.depth, 0)))
         terms, _, _, inverse, *_ = model.equation(0)
         along = path[terms[:, SOURCE, None], self.depth + np.arange(steps) - terms[:, LAG, None]]
         weights = along.T @ inverse @ along
-        variances = [
-            np.einsum("ab,iab->i", weights[h::-1, h::-1], noise[:, : h + 1, : h + 1])
-            for h in range(steps)
-        ]
-        margin = _Z * np.sqrt(np.transpose(variances).clip(0)) * self.series.scales[:, None]
+        variances = np.zeros((count, steps))
+        # Among the pairs with one gap between t and t', the sum is a convolution.
+        for gap in range(steps):
+            progress(1 - (1 - gap / steps) ** 2, "Working out the intervals")
+            noise = np.vecdot(weighed[:, : steps - gap], every[:, gap:])
+            sums = toeplitz(np.eye(1, steps - gap)[0] * weights[0, gap], weights.diagonal(gap))
+            variances[:, gap:] += (2 if gap else 1) * noise @ sums
+        margin = _Z * np.sqrt(variances.clip(0)) * self.series.scales[:, None]
         return np.array([estimate - margin, estimate + margin])
 
     @cached_property

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
-from calo_core.base.progress import Progress, silent
+from calo_core.base.progress import Progress, silent, within
 from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
@@ -198,11 +198,11 @@ def effects(
             *pushes,
             *(Push(each, row, size, lasting, last + 1, states=256) for each in doubted),
         ]
-        rng, bounds = np.random.default_rng(graph.seed), []
+        rng, bounds, late = np.random.default_rng(graph.seed), [], within(progress, 0.5, 1)
         for push in wider:
             progress((len(bounds) + 1) / (len(wider) + 1), "Working out the intervals")
             exact = textbook and push.is_plain and push.model.is_full
-            bounds.append(push.asymptotic_interval() if exact else push.interval(rng))
+            bounds.append(push.asymptotic_interval(late) if exact else push.interval(rng))
     series, seen = model.series, ~model.series.hidden
     responses = np.array([push.response()[seen] for push in pushes])
     ends = np.concatenate(bounds)[:, seen]
