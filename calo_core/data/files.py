@@ -8,6 +8,7 @@ import mmap
 import re
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -103,7 +104,7 @@ class File:
                 f"{unsaid} {ENCODINGS[found]} is assumed, so that it reads "
                 f"{reading.spellings[found]!r}. If that is garbled, choose another encoding."
             )
-        return text.encode()
+        return raw if found == "utf_8" and not raw.startswith(BOM_UTF8) else text.encode()
 
 
 def spellings(raw: bytes) -> dict[str, str]:

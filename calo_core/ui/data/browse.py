@@ -7,9 +7,8 @@ import streamlit as st
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import Health
-from calo_core.data.preparation import clock_of
 from calo_core.figures.data.classes import balance_figure, means_figure, side_by_side_figure
-from calo_core.figures.data.series import BUCKETS, case_figure, case_title
+from calo_core.figures.data.series import BUCKETS, case_figure, case_title, shown_times
 from calo_core.figures.theme import PALETTE
 from calo_core.ui.cache import cached
 from calo_core.ui.components import component
@@ -42,7 +41,7 @@ def series_tab(data: Dataset) -> None:
             st.button("Zoom out", "zoom-out", icon=":material/zoom_out:", **back)
             component("zoom_out")(key="double-click", width="content")
     key = f"series-{low}-{high}" if zoomed else "series"
-    figure, times = case_figure(data, case, channels, (low, high)), clock_of(data, case)
+    figure, times = case_figure(data, case, channels, (low, high)), shown_times(data, case)
     if high - low <= 2 * BUCKETS:
         show(figure, key, caption="Drag to zoom all channels. Double-click to go back.")
         return
