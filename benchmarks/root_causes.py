@@ -1,7 +1,7 @@
 """How often `root_causes` ranks a true cause first, how often it cries wolf, and its speed.
 
 --data is a folder of suites. Each has a causes.csv (incident, normal, symptom, and the causes
-joined by |) and a links.csv with the known graph. An incident found normal counts as a miss.
+joined by |) and perhaps a links.csv with the known graph. An incident found normal is a miss.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def outcomes(incident, normal, symptom, causes, links):
     """By way of ranking, the place of the first true cause."""
     rankings = {}
     for way in (None, "possible", "required"):
-        knowledge = way and calo.Knowledge(**{way: links})
+        knowledge = calo.Knowledge(**{way: links}) if way and links else None
         table = calo.root_causes(incident, normal, symptom=symptom, knowledge=knowledge).table()
         rankings[f"Graph as {way}" if way else "No graph"] = table["channel"].tolist()
     scores = ((incident - normal.mean()) / (normal.std() + 1e-9)) ** 2
@@ -52,8 +52,9 @@ def report(rows):
 def recorded(folder):
     rows = []
     for suite in sorted(path.parent for path in folder.glob("*/causes.csv")):
-        links = pd.read_csv(suite / "links.csv").to_numpy().tolist()
-        listed, alarms = pd.read_csv(suite / "causes.csv"), []
+        known = suite / "links.csv"
+        links = pd.read_csv(known).to_numpy().tolist() if known.exists() else []
+        listed, alarms = pd.read_csv(suite / "causes.csv").replace({np.nan: None}), []
         for case in listed.itertuples():
             incident, normal = (pd.read_csv(suite / name) for name in (case.incident, case.normal))
             inside = [link for link in links if set(link) <= set(normal)]

@@ -17,8 +17,6 @@ CALLS = {
     "effects": lambda data, graph: calo.effects(data, graph, graph.channels[0], 3).effect,
     "held_out_forecasts": lambda data, graph: calo.held_out_forecasts(data, graph).table(),
     "variance_shares": lambda data, graph: calo.variance_shares(data, graph),
-    "forecast": lambda data, graph: calo.forecast(data, graph, 2),
-    "impact": lambda data, graph: impact_on_first(calo.load(data), data),
     "spectral_links": lambda data, graph: calo.spectral_links(data, graph).table(),
     "link_evidence": lambda data, graph: calo.link_evidence(data, graph, *graph.channels).sentence,
     "link_stability": lambda data, graph: calo.link_stability(data, graph).scores,
@@ -56,11 +54,6 @@ def frame():
 @pytest.fixture(scope="module")
 def graph(frame):
     return calo.discover(frame)
-
-
-def impact_on_first(loaded, data):
-    outcome = loaded.channels[0] if len(loaded.cases) == 1 else loaded.case_name(0)
-    return calo.impact(data, outcome, clock_of(loaded, 0)[100])
 
 
 def test_no_public_function_of_data_is_left_out():

@@ -90,3 +90,12 @@ def _agree(case: np.ndarray, other: np.ndarray, offset: int) -> bool:
         if bits >= _FEWEST_BITS:
             return True
     return False
+
+
+def distinct_share(data: Dataset) -> float:
+    """Windows that overlap repeat their time steps, which must count only once."""
+    if data.origins is None:
+        return 1.0
+    case, first, length = data.origins[np.lexsort(data.origins.T[1::-1])].T
+    advance = np.where(np.diff(case) == 0, np.diff(first), length[:-1])
+    return float((np.minimum(advance, length[:-1]).sum() + length[-1]) / length.sum())

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.clock import MONTHS, SECONDS
+from calo_core.data.clock import seconds_of
 from calo_core.data.dataset import Dataset, Step
 from calo_core.data.decisions import Reading
 from calo_core.data.loading import load
@@ -101,11 +101,10 @@ def _check_pace(name: str, step: Step | None, trained: Step | None) -> bool:
     """Whether the two can be compared. At another rate every pattern has another shape."""
     if step is None or trained is None:
         return False
-    seconds = SECONDS | {unit: months * 30.44 * SECONDS["day"] for unit, months in MONTHS.items()}
-    own, other = (seconds.get(one.unit.removeprefix("trading ")) for one in (step, trained))
+    own, other = seconds_of(step), seconds_of(trained)
     if not (own and other) and not step.unit == trained.unit == _BARE:
         return False
-    if not 0.75 < step.size * (own or 1) / (trained.size * (other or 1)) < 1.33:
+    if not 0.75 < (own or step.size) / (other or trained.size) < 1.33:
         raise CaloError(
             f"{name} has a row every {step}, but this run was trained on a row every "
             f"{trained}. Resample one of them, so that both have the same step."

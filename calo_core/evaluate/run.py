@@ -21,6 +21,7 @@ from calo_core.calonet.predictor import Predictor
 from calo_core.calonet.presets import ABLATIONS, Epoch
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
+from calo_core.data.overlaps import distinct_share
 from calo_core.data.splits import hold_out, split_cases
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate import baselines
@@ -132,7 +133,7 @@ def train_and_test(
         truth=_as_text(test.labels),
         predicted=_as_text(model.classes_[probabilities.argmax(axis=1)]),
         confidence=probabilities.max(axis=1).round(4).tolist(),
-        independent_share=_independent_share(test),
+        independent_share=distinct_share(test),
         rivals={MAJORITY: _as_text(baselines.majority(test.labels))},
         learned=fingerprints(train.cases),
     )
@@ -230,15 +231,6 @@ def _fit(
 
 def _as_text(labels: np.ndarray) -> list[str]:
     return labels.astype(str).tolist()
-
-
-def _independent_share(test: Dataset) -> float:
-    """The time that the windows cover, as a share of their summed lengths."""
-    if test.origins is None:
-        return 1.0
-    source, start, length = test.origins[np.lexsort(test.origins.T[1::-1])].T
-    fresh = np.where(source[1:] == source[:-1], np.minimum(np.diff(start), length[1:]), length[1:])
-    return float((length[0] + fresh.sum()) / length.sum())
 
 
 def _split_notes(cases: Dataset, results: Results) -> list[str]:

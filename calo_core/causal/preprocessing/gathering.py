@@ -11,6 +11,7 @@ from calo_core.causal.preprocessing.sampling import is_on_off
 from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, Signal, Warp, ages
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.health import unusable_channels
+from calo_core.data.overlaps import distinct_share
 
 _MOST_STATES = 8
 """Each state is one more signal to test, so only the commonest are."""
@@ -92,7 +93,7 @@ def gather(
     for row in (row for row, signal in enumerate(signals) if signal.warp.log):
         values[row] = np.log(raw[row])
     series = Series(signals, values, raw, np.ones(len(raw)), observed, age, case, position)
-    series = replace(series, independent_share=_distinct_share(data))
+    series = replace(series, independent_share=distinct_share(data))
     return series.with_values(values, *aside, *notes)
 
 
@@ -129,12 +130,3 @@ def _held(values: np.ndarray, fresh: np.ndarray, begins: np.ndarray) -> np.ndarr
 def _changes(values: np.ndarray, fresh: np.ndarray, begins: np.ndarray) -> np.ndarray:
     changes = np.where(begins, np.nan, np.diff(values, prepend=np.nan))
     return np.where(np.isnan(values), np.nan, _held(changes, fresh, begins))
-
-
-def _distinct_share(data: Dataset) -> float:
-    """Windows that overlap repeat their time steps, which must count only once."""
-    if data.origins is None:
-        return 1.0
-    case, first, length = data.origins[np.lexsort(data.origins.T[1::-1])].T
-    advance = np.where(np.diff(case) == 0, np.diff(first), length[:-1])
-    return float((np.minimum(advance, length[:-1]).sum() + length[-1]) / length.sum())
