@@ -27,7 +27,7 @@ from calo_core.data.wording import absent, listed
 from calo_core.questions.effects.dynamics import LONGEST_RUN, SHORTEST_RUN, is_plain, longest_run
 from calo_core.questions.effects.push import Push
 from calo_core.questions.effects.weak_links import allowed_links, with_weak_links
-from calo_core.questions.impact.study import switching_once
+from calo_core.questions.switches import switching_once
 
 DIRECT, REST = "direct", "loops and other paths"
 _FADED = 0.03

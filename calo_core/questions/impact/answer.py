@@ -19,7 +19,7 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, plain
 from calo_core.questions.effects.figures import with_unit
 from calo_core.questions.impact.changes import Impact, impact
-from calo_core.questions.impact.study import switching_once
+from calo_core.questions.switches import switching_once
 
 _NONE = "none"
 _NO_START = "Give the time of the change, on the data's own clock."

@@ -14,6 +14,7 @@ from calo_core.data.preparation import choose_period, clock_of
 from calo_core.data.wording import absent, counted, listed, moment
 from calo_core.entropy.samples import standardised
 from calo_core.questions.cycles import positions
+from calo_core.questions.switches import switching_once
 
 FEWEST_BEFORE = 8
 """Readings. A level, a trend and the errors' size take three, and leave five to judge them by."""
@@ -34,19 +35,6 @@ class Study(NamedTuple):
     """The first changed step."""
     unit: str
     notes: list[str]
-
-
-def switching_once(data: Dataset) -> dict[str, Any]:
-    """The channels that go from one value to another just once, each with the time that it does."""
-    found = {}
-    for name, values in zip(data.channels, data.cases[0], strict=True):
-        if np.count_nonzero(np.abs(np.diff(values[:50])) > 0) > 1:
-            continue
-        steps = np.flatnonzero(~np.isnan(values))
-        moves = steps[1:][np.diff(values[steps]) != 0]
-        if len(data.cases) == 1 and len(moves) == 1:
-            found[name] = clock_of(data, 0)[moves[0]]
-    return found
 
 
 def study_of(data: Dataset, outcome: str, start: Any, controls: Sequence[str] | None) -> Study:
