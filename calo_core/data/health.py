@@ -11,9 +11,9 @@ from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted, listed, loosely, moment
 
 MOSTLY_EMPTY = 0.5
+"""A channel that lacks more than this share of its cells is set aside."""
 ENOUGH_READINGS = 100
 """With so many, a channel can be tested however empty the rest of it is."""
-"""A channel that lacks more than this share of its cells is set aside."""
 
 _PROBES = 256
 _BLOCK = 256

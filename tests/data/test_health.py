@@ -19,12 +19,13 @@ def test_constant_copied_and_empty_channels_are_named():
         "fahrenheit": np.where(y > 2, np.nan, 1.8 * x + 32),
         "almost": x + 0.01 * y,
         "empty": np.nan,
-        "sparse": np.where(x > 1, y, np.nan),
+        "sparse": np.where(x > 2, y, np.nan),
+        "sparse but testable": np.where(x < -1, y, np.nan),
         "alarm": rare * 1.0,
         "other alarm": np.roll(rare, 2) * 1.0,
     }
     found = unusable_channels(load(pd.DataFrame(table)))
-    assert found.pop("sparse").startswith("is mostly empty (8")
+    assert found.pop("sparse").startswith("is mostly empty (9")
     assert found == {"flat": "is constant", "fahrenheit": "duplicates x", "empty": "is empty"}
 
 
