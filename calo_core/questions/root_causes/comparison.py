@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from calo_core.base.progress import Progress, silent
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.causal.knowledge import Knowledge
 from calo_core.questions.root_causes.departures import Departure, departures_of, novelty
 from calo_core.questions.root_causes.expectation import Expectation, expectation_of
@@ -23,7 +23,7 @@ class Comparison:
     known: np.ndarray
     """(D, D) mask of the links of the user's graph."""
     found: np.ndarray
-    """(D, D) mask of the arrows that normal running shows, less those against the user's."""
+    """(D, D) mask of the sure arrows that normal running shows, less those against the user's."""
     broken: np.ndarray
     """(D, D) mask of the switches that did not follow each other as they always do."""
     symptom: np.ndarray
@@ -55,7 +55,9 @@ def compare(
     found = np.zeros(allowed.shape, bool)
     if graph is not None:
         rows = [graph.channels.index(name) for name in record.owners]
-        found = graph.holds()[np.ix_(rows, rows)] & allowed
+        # A doubtful arrow may point the wrong way, and would then excuse the true cause.
+        sure = graph.holds() & (graph.assumed | ~(graph.drawn_confidence < SURE))
+        found = sure[np.ix_(rows, rows)] & allowed
     expectation = expectation_of(record, graph, allowed)
     switching, broken = switching_charts(record, allowed, known)
     departures = departures_of(expectation, switching, progress)
