@@ -12,7 +12,7 @@ from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.causal.knowledge import Knowledge
-from calo_core.causal.methods.registry import method_of
+from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.causal.parts import Parts
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted
@@ -172,7 +172,7 @@ def weakest_findable(graph: CausalGraph) -> float:
         return np.nan
     if graph.detectable is not None:
         nats = np.median(graph.detectable[tested]) * np.log(2)
-    elif graph.method == "var":
+    elif METHODS[graph.method].textbook:
         limit = chdtri(graph.max_lag, graph.alpha / tested.sum())
         nats = np.log1p(chndtrinc(limit, graph.max_lag, 1 - _POWER) / graph.n_samples) / 2
     else:

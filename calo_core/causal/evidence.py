@@ -11,6 +11,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label
 from calo_core.causal.discovery import model_of
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import (
     FORM,
@@ -177,7 +178,7 @@ def link_evidence(data: Any, graph: CausalGraph, source: str, target: str) -> Li
 
 def switch_timing(data: Dataset, graph: CausalGraph, pair: tuple[int, int]) -> SwitchTiming | None:
     """When one on/off channel switches, counted from the other's switches. None for other pairs."""
-    if graph.model is None or graph.method != "te":
+    if graph.model is None or METHODS[graph.method].textbook:
         return None
     model, series, graph = graph.model, graph.model.series, graph.as_drawn
     rows = [row for end in pair for row in model.signals_of(graph.channels[end])]

@@ -68,6 +68,8 @@ class Method:
     label: ClassVar[str]
     """For users."""
     tested: ClassVar[bool] = True
+    textbook: ClassVar[bool] = False
+    """Whether its model keeps every lag, and answers questions as it was fitted."""
     net: ClassVar[bool] = False
     """Whether a score is the excess of one direction over the other."""
 

@@ -28,6 +28,7 @@ class Granger(Method):
     """
 
     name, label = "var", "Granger (VAR)"
+    textbook = True
 
     def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
         count, order = len(series.signals), max_lag if self.max_lag else _order(series, max_lag)

@@ -31,10 +31,12 @@ def spread_figure(found: RootCauses) -> Figure:
         (link.source, link.target): link.change for link in found.changed_links().itertuples()
     }
     drawn = linked[np.ix_(rows, rows)] | [[(a, b) in changed for b in names] for a in names]
-    lines = np.zeros(drawn.shape, bool)
+    lines, sure = np.zeros(drawn.shape, bool), np.ones(drawn.shape)
     if found.graph is not None:
         numbers = [found.graph.channels.index(name) for name in names]
         lines = np.triu(found.graph.undirected[np.ix_(numbers, numbers)] & ~drawn & ~drawn.T)
+        learnt = found.graph.drawn() & ~found.graph.assumed
+        sure = np.where(learnt, found.graph.drawn_confidence, 1)[np.ix_(numbers, numbers)]
     pairs = [(source, target) for source, target in np.argwhere(drawn | lines).tolist()][:MAX_LINKS]
     nodes, pairs = place_nodes(names, pairs, np.array([e.score * bool(e.change) for e in shown]))
 
@@ -49,7 +51,7 @@ def spread_figure(found: RootCauses) -> Figure:
         form = LINE if lines[pair] else ARROW
         color, width = _LOOKS[_CHANGED if change else kind]
         tip = f"{joined((source.channel, target.channel), form)}\n{change}".strip()
-        links.append(Link(*pair, width, width, color, delay, tip, form))
+        links.append(Link(*pair, width, width, color, delay, tip, form, float(sure[pair])))
     links.sort(key=lambda link: -link.width)
     drawing = Drawing(nodes, links, {name: color for name, (color, _) in _LOOKS.items()})
 

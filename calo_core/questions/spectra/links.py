@@ -25,6 +25,7 @@ from calo_core.base.progress import Progress, silent
 from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
+from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
     FORM,
@@ -230,13 +231,14 @@ def spectral_links(data: Any, graph: CausalGraph, *, progress: Progress = silent
         progress: Called with the share done and a few words. It cancels by raising.
     """
     graph, model, notes = variants.modelled(load(data), graph)
+    textbook = METHODS[graph.method].textbook
     with one_blas_thread():
-        if graph.method != "var":
+        if not textbook:
             model = variants.on_best_scale(variants.loosened(model))
         curved = variants.is_curve(model.terms)
         if bent := _links_with(graph, model, model.terms[curved]):
             notes.append(f"A spectrum holds only the straight-line part of {listed(bent, 3)}.")
-        if graph.method != "var":
+        if not textbook:
             model = _filled(model.with_terms(model.terms[~curved]))
         return spectra_of(graph, model, [*notes, *_notes(graph, model)], progress)
 
