@@ -81,22 +81,32 @@ def diagnose(data: Dataset, graph: CausalGraph, progress: Progress = silent) -> 
     return [*passing, *deciding, *_misses(graph, bool(passing)), *_sensitivity(graph), *others]
 
 
+def claim_confidence(graph: CausalGraph) -> np.ndarray:
+    """`drawn_confidence`, but for a link from one of two twins, that it is from either."""
+    confidence = graph.drawn_confidence.copy()
+    for (source, target), twin in graph.twins.items():
+        if graph.confidence is not None:
+            confidence[source, target] += np.nan_to_num(graph.confidence[twin, target])
+    return confidence
+
+
 def likeliest_input(graph: CausalGraph, declined: Collection[str] = ()) -> tuple[str, int] | None:
     """The channel to ask about, and how many open directions are settled if nothing drives it.
 
-    It is the one expected to lead most of its open links. None where no direction is open.
+    It is the one with most to settle, times the chance of a yes. None where no direction is open.
     """
     if graph.confidence is None or graph.linked is None:
         return None
-    arrows, forward = graph.holds(), graph.confidence / np.maximum(graph.linked, 1e-12)
+    arrows, forward = graph.holds(), claim_confidence(graph) / np.maximum(graph.linked, 1e-12)
     unsure = (arrows & ~graph.assumed & (forward < SURE)) | graph.undirected
     unsure |= unsure.T
     stated = Knowledge.of(graph.settings.get("knowledge")).inputs
-    driven = (graph.assumed | (arrows & (graph.confidence >= SURE))).any(axis=0)
+    driven = (graph.assumed | (arrows & (claim_confidence(graph) >= SURE))).any(axis=0)
     askable = unsure.any(axis=1) & ~driven & ~np.isin(graph.channels, [*stated, *declined])
     if not askable.any():
         return None
-    best = int(np.where(askable, np.nansum(forward * unsure, axis=1), -1).argmax())
+    undriven = np.nanprod(1 - graph.confidence, axis=0)
+    best = int(np.where(askable, undriven * unsure.sum(axis=1), -1).argmax())
     return graph.channels[best], int(unsure[best].sum())
 
 

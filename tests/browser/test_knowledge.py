@@ -51,7 +51,8 @@ def test_facts_refit_the_graph_and_stay_with_the_upload(open_tab, tmp_path):
 
 
 def test_lines_ghosts_and_echoes(open_tab, tmp_path):
-    every_kind_table().to_csv(tmp_path / "kinds.csv", index=False)
+    table = every_kind_table().eval("right = right + left / 4")  # clearly the strongest link
+    table.to_csv(tmp_path / "kinds.csv", index=False)
     tab = open_tab()
     press(tab, "Open a file").upload(tmp_path / "kinds.csv")
     expect(tab.page.get_by_text("Something unmeasured moves s1")).to_be_visible()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.causal.diagnosis import LEFT_OUT, likeliest_input
+from calo_core.causal.diagnosis import LEFT_OUT, claim_confidence, likeliest_input
 from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, SURE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
@@ -41,7 +41,7 @@ def graph_title(graph: CausalGraph, data_name: str) -> str:
 
 def is_doubtful(graph: CausalGraph, pair: tuple[int, int]) -> bool:
     """Whether a link is to be stated with a "may"."""
-    return bool(graph.drawn_confidence[pair] < SURE or unguarded_text(graph.settings))
+    return bool(claim_confidence(graph)[pair] < SURE or unguarded_text(graph.settings))
 
 
 def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
@@ -55,7 +55,7 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
         return f"{source} {verb} tied to {target}{_NO_LEAD}"
     if graph.kind(pair) == ASSUMED:
         return f"You stated that {source} drives {target}, which the data do not show"
-    if graph.linked is not None and graph.drawn_confidence[pair] < SURE <= graph.linked[pair]:
+    if graph.linked is not None and claim_confidence(graph)[pair] < SURE <= graph.linked[pair]:
         return f"{source} is tied to {target}, and may drive it {when}"
     verb = "scores highest for" if graph.alpha is None else "may drive" if doubtful else "drives"
     sentence = f"{source} {verb} {target} {when}"
@@ -78,7 +78,7 @@ def leading_link(graph: CausalGraph) -> tuple[int, int] | None:
     """
     found = graph.drawn() & ~graph.assumed
     tied = found if graph.linked is None else found & (graph.linked >= SURE)
-    sure = found & ~graph.undirected & ~(graph.drawn_confidence < SURE)
+    sure = found & ~graph.undirected & ~(claim_confidence(graph) < SURE)
     for mask in (sure & ((graph.lags > 0) | np.isnan(graph.scores.T)), sure, tied):
         for pair in ranked_pairs(mask, graph.as_drawn.scores, 1):
             return pair

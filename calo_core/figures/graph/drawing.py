@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calo_core.base.names import channel_label, short_names
+from calo_core.causal.diagnosis import claim_confidence
 from calo_core.causal.graph import (
     ARROW,
     ASSUMED,
@@ -242,7 +243,9 @@ def confidence_text(graph: CausalGraph, pair: tuple[int, int]) -> str:
     if np.isnan(confidence := graph.drawn_confidence[pair]):
         return ""
     text = chance(confidence) + (" sure of a link" if graph.undirected[pair] else " sure")
-    if graph.linked is not None and confidence < SURE <= graph.linked[pair]:
+    if pair in graph.twins:
+        text += f" of this source, and {chance(claim_confidence(graph)[pair])} of one of the two"
+    elif graph.linked is not None and confidence < SURE <= graph.linked[pair]:
         text += f" of this way, and {chance(graph.linked[pair])} of a link"
     return f"{text}: {graph.support(pair)}".removesuffix(": ")
 

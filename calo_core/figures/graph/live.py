@@ -95,7 +95,7 @@ def _state(link: Link, drawing: Drawing) -> dict[str, Any]:
             "width": link.width,
             "title": link.tip,
             "color": {**color, "opacity": link.style.opacity},
-            "dashes": link.style.dashes or False,
+            "dashes": [round(dash * max(link.width / 3, 1)) for dash in link.style.dashes] or False,
             "arrows": {"to": {"enabled": link.style.head, "scaleFactor": drawing.font_size / 26}},
         },
     }

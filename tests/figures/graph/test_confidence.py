@@ -98,9 +98,9 @@ def test_an_effect_that_turns_is_timed_and_coloured_by_its_first_move():
     assert timed_effect("raises, then lowers", "after 1 h") == "raises after 1 h, then lowers"
 
 
-def test_the_question_is_about_the_channel_that_settles_most_and_is_not_surely_driven():
+def test_the_question_is_about_the_channel_that_is_expected_to_settle_most():
     lines = dict.fromkeys([(0, 3), (1, 3), (2, 3)], "Too quick.")
-    links = {way: (1, 0, 0.45) for pair in lines for way in (pair, pair[::-1])}
+    links = dict.fromkeys(lines, (1, 0, 0.3)) | {pair[::-1]: (1, 0, 0.6) for pair in lines}
     graph = graph_of(links, unoriented=lines)
     assert likeliest_input(graph) == ("d", 3)
     assert likeliest_input(graph, declined=["d", "a"]) == ("b", 1)
@@ -113,3 +113,11 @@ def test_a_band_does_not_borrow_the_confidence_of_the_whole_link(tmp_path):
     band = calo.spectral_links(data, calo.discover(data)).band("4-10 h")
     assert len(band.edges()) and band.edges().confidence.isna().all()
     assert band.support((0, 1)) == ""
+
+
+def test_twins_that_share_a_sure_link_are_named_together_and_leave_no_direction_open():
+    graph = graph_of({(0, 1): (1, 2, 0.48)}, twins={(0, 1): 2}, linked=np.full((5, 5), 0.97))
+    graph.confidence[2, 1] = 0.48
+    assert main_finding(graph) == "a or c drives b after 2 steps"
+    assert "48% sure of this source, and 96% of one of the two" in link_verdict(graph, (0, 1))
+    assert likeliest_input(graph) is None
