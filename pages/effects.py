@@ -6,7 +6,7 @@ from calo_core.questions.registry import QUESTIONS
 from calo_core.ui import widgets
 from calo_core.ui.answers import answered, controls, show_answer
 from calo_core.ui.causal.controls import analysis_controls, found_graph, with_model
-from calo_core.ui.state import current_data
+from calo_core.ui.state import current_data, set_page_scope
 from calo_core.ui.text import headline
 
 data, heading = current_data(), st.empty()
@@ -15,6 +15,7 @@ with widgets.row():
     name = widgets.switch("Question", "effects.question", titles, **widgets.QUIET)
     analysis = analysis_controls(data)
 needs_graph, graph = QUESTIONS[name].needs_graph, None
+set_page_scope(analysis.scope(QUESTIONS[name]))
 headline(titles[name], data.name, heading)
 if needs_graph and not (graph := with_model(analysis, found_graph(analysis, heading))):
     st.stop()

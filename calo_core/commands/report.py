@@ -54,10 +54,9 @@ def report(
         graph = discover(data, progress=progress, **settings)
         parts = opening_sections(context, data, graph, threshold)
         for question in (each for name, each in QUESTIONS.items() if name in (add or [])):
+            scope = choices_text(settings) * (question.needs_graph or question.takes_knowledge)
             asked = {"knowledge": settings.get("knowledge")} if question.takes_knowledge else {}
-            parts.append(
-                question.ask(data, graph, progress, **asked).within(choices_text(settings))
-            )
+            parts.append(question.ask(data, graph, progress, **asked).within(scope))
         if trained:
             parts += run_section(trained.record), evidence_section(trained, data, progress)
     write_report(data.name, parts, output)

@@ -22,7 +22,7 @@ from calo_core.ui.causal.controls import Analysis
 from calo_core.ui.causes.inquiry import Inquiry
 from calo_core.ui.export import zip_control
 from calo_core.ui.network import staged
-from calo_core.ui.state import kept, page_scope, workspace
+from calo_core.ui.state import kept, workspace
 from calo_core.ui.text import escaped, problems_shown, subhead
 from calo_core.ui.train.controls import chosen_device
 from calo_core.ui.widgets import download, select
@@ -56,7 +56,7 @@ def chosen_sections(data: Dataset, analysis: Analysis) -> list[Answer | None]:
             elif graph:
                 name = question.name
                 answer = answered(name, analysis, graph, **last_asked(name, analysis))
-                parts.append(answer and answer.within(page_scope()))
+                parts.append(answer and answer.within(analysis.scope(question)))
     return [*parts, *run]
 
 

@@ -203,6 +203,8 @@ def test_every_export_says_which_steps_were_chosen(page, tab):
     frame = noise(365).assign(date=pd.date_range("2021", periods=365))
     frame["b"] += frame.a.shift(1, fill_value=0)
     app = opened(frame, page, tab=tab, knowledge={"when": [["month", 1, 5]]})
+    if page == "effects":
+        app.button_group(key="effects.question").set_value("variation").run()
     if page == "lags":
         for id in app.session_state["workspace"].jobs.values():
             jobs.find(id).wait()
@@ -291,3 +293,11 @@ def test_a_hint_shows_its_evidence_under_any_focus():
     assert f'subhead">{" → ".join(link)}<' in words(
         hint(opened(noise(300), focus=other)).click().run()
     )
+
+
+def test_an_impact_does_not_claim_the_steps_that_were_chosen_for_the_graph():
+    frame = noise(365).assign(date=pd.date_range("2021", periods=365), law=np.arange(365) // 300)
+    app = opened(frame, "effects", knowledge={"when": [["month", 1, 5]]})
+    app.button_group(key="effects.question").set_value("impact").run()
+    note = app.session_state["figures"]["impact"][1].note
+    assert note.startswith("From 2021-10-28 on") and "month" not in note

@@ -18,6 +18,7 @@ from calo_core.causal.variants import modelled
 from calo_core.data.dataset import Dataset
 from calo_core.figures.causal.findings import scope_text
 from calo_core.figures.data.series import case_title
+from calo_core.questions.question import Question
 from calo_core.ui.cache import cached
 from calo_core.ui.causal.knowledge import IN_USE, known
 from calo_core.ui.causal.knowledge_panel import knowledge_control
@@ -69,6 +70,10 @@ class Analysis:
     def seconds(self) -> float:
         """A rough guess at how long the graph takes."""
         return method_of(self.options).seconds(self.data)
+
+    def scope(self, question: Question) -> str:
+        """What its exports must say. The graph's settings play no part in one that needs none."""
+        return scope_text(self.data, self.selection, self.options if question.needs_graph else {})
 
     def graph(self, purpose: str = "graph") -> CausalGraph | None:
         return self.result(purpose, partial(discover, self.data, **self.options), runs=1)
