@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import calo_core as calo
-from calo_core.causal import sat_links
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, simulate
+from calo_core.sat import links as sat_links
 from calo_core.sat.delays import moving_links
 from tests.causal.pitfalls import pitfall
 
