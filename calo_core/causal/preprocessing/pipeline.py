@@ -151,7 +151,7 @@ def _is_experiment(series: Series) -> bool:
     """Whether a channel is set and then held, and a free one follows it: no trend, but the link."""
     held = series.held > HELD
     shared = series.values[held] @ series.values[~held].T / len(series.age)
-    return bool(np.abs(shared).max(initial=0) > 0.5)
+    return bool(np.abs(shared).max(initial=0) > 0.3)
 
 
 def _set_aside(series: Series, reason: str) -> Series:

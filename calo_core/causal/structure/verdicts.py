@@ -10,7 +10,7 @@ from calo_core.causal.structure.cues import Cues
 from calo_core.data.dataset import lag_text
 
 LIKELY = 0.4
-"""The chance from which a link is drawn. F1 is highest at half of its best value (Lipton et al.
+"""The confidence from which a link is drawn. F1 is highest at half of its best value (Lipton et al.
 2014), which is about 0.8."""
 ONE_WAY = 2 / 3
 """The chance of a direction from which a link is an arrow, and not a line."""
@@ -39,7 +39,8 @@ class Verdicts(NamedTuple):
 
 def decide(beliefs: Beliefs, passes: np.ndarray, likely: float = LIKELY) -> Verdicts:
     """Only a pair that `passes` its test is drawn, so the test still bounds the chance links."""
-    linked = (beliefs.linked > likely) & (passes | passes.mT)
+    confidence = beliefs.confidence
+    linked = (np.maximum(confidence, confidence.mT) > likely) & (passes | passes.mT)
     arrows = linked & passes & (beliefs.this_way > ONE_WAY)
     return Verdicts(arrows, linked & ~arrows & ~arrows.mT)
 
