@@ -40,7 +40,7 @@ SHARES = {
     "unlinked": 0.6,
 }
 """Of the loss. Measured systems get about as much as all simulations."""
-RIDGE = 3e-4
+RIDGE = 1e-4
 SEEDS = range(1000, 1008)
 BANDS = (0, 0.1, 0.3, 0.6, SURE, 1)
 

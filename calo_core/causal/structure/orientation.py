@@ -45,12 +45,17 @@ def orient(evidence: Evidence, pairs: np.ndarray) -> Orientation:
     if evidence.coarse:
         coarse = evidence.coarse[0].series
         coarser = bivariate(coarse.without(coarse.hidden), pairs)
+    raw = (
+        evidence.unadjusted.series.without(evidence.series.hidden)
+        if evidence.unadjusted
+        else series
+    )
     both = alone.transfer + alone.transfer.T + 5 * alone.chance
     cues = {
         "lead": (alone.transfer - alone.transfer.T) / both,
         "coarse lead": np.sqrt(correlation_of(coarser.transfer)),
         "inertia": correlation_of(coarser.dynamics),
-        "roughness": pairs * np.log(1.001 - series.unadjusted().autocorrelation)[:, None] / 4,
+        "roughness": pairs * np.log(1.001 - raw.autocorrelation)[:, None] / 4,
         "setting": pairs * -_variety(series)[:, None],
     }
     shape, sparsity, collider, misfit = (
@@ -65,14 +70,16 @@ def _one_quantity(series: Series, adjacent: np.ndarray) -> np.ndarray:
 
     Ranks allow for curved sensors, such as a turbine's power of the wind.
     """
-    if not adjacent.any():
-        return np.zeros(adjacent.shape)
-    sample = series.sample(4000)
+    noisy, used = np.zeros(adjacent.shape), np.count_nonzero(adjacent, axis=0) > 0
+    if not used.any():
+        return noisy
+    sample, among = series.without(~used).sample(4000), np.ix_(used, used)
     ranks = sample.values.argsort(axis=1).argsort(axis=1)
-    found = bivariate(sample.with_values(ndtri((ranks + 0.5) / ranks.shape[1])), adjacent)
+    found = bivariate(sample.with_values(ndtri((ranks + 0.5) / ranks.shape[1])), adjacent[among])
     memory = correlation_of(np.minimum(found.memory, found.memory.T))
     remaining = correlation_of(found.least) / (memory + FAINT)
-    return np.tanh(4 * memory) * np.exp(-((remaining / STATIC) ** 4))
+    noisy[among] = np.tanh(4 * memory) * np.exp(-((remaining / STATIC) ** 4))
+    return noisy
 
 
 def _variety(series: Series, many: int = 200) -> np.ndarray:
