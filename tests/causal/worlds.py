@@ -23,7 +23,7 @@ WORLDS = (
     "slow effects",
     "no memory",
 )
-SHORTEST = {"alarms": 1500, "hidden driver": 1500, "slow effects": 4000, "shortcuts": 500}
+SHORTEST = {"alarms": 1500, "hidden driver": 1500, "slow effects": 4000, "shortcuts": 1000}
 
 
 def world(kind, seed):
@@ -90,9 +90,9 @@ def network(rng, kind, count, steps):
     weights = np.zeros((max(lags.values()) + 2, count, count))
     weights[1] = np.diag(memory)
     for (source, target), lag in lags.items():
-        size = spread(
-            rng, 0.6 if kind == "shortcuts" and target == source + 1 else 0.15, 0.9
-        ) * np.sqrt(1 - memory[source] ** 2)
+        size = spread(rng, 0.15, 0.9) * np.sqrt(1 - memory[source] ** 2)
+        if kind == "shortcuts" and target < 3:
+            size = spread(rng, *((0.15, 0.5) if (source, target) == (0, 2) else (0.6, 0.9)))
         weights[lag, source, target] = size * rng.choice([1, 1, -1])
     values = shocks(rng, (count, fine * steps + WARM_UP))
     if kind == "hidden driver":

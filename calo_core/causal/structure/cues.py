@@ -12,7 +12,6 @@ from scipy.special import expit
 from calo_core.causal.inference.bivariate import correlation_of
 from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.regression.basis import SOURCE
-from calo_core.causal.regression.priors import link_odds
 from calo_core.causal.regression.robust_variance import SHOWN
 from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.orientation import FAINT, Orientation
@@ -88,9 +87,6 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     # A noisy sensor leaves an echo of its path's own sign. A link of several terms has none.
     signed = paths * (full.tests.terms == 1)
     opposed = (-signed @ signed * np.sign(signed))[seen].clip(0)
-    strongest = np.maximum(fine.size.max(axis=0), fine.size.max(axis=1))
-    timed = np.outer(series.on_off, series.on_off)[seen]
-    odds = np.where(timed, -past.log_p - np.log(count), link_odds(full.tests.log_factor)[seen])
 
     def mean(values: list[np.ndarray]) -> np.ndarray:
         return np.mean(values, axis=0)
@@ -110,18 +106,16 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     cues = orientation.cues | {
         "shape": orientation.cues["shape"] * fitting,
         "sparsity": orientation.cues["sparsity"] * fitting,
-        "odds": np.arcsinh(odds / 3),
         "passes": vote(np.log(q_values), 1),
         "size": mean([np.sqrt(each.size) for each in views]),
         "unadjusted size": np.sqrt(unadjusted.size),
+        "lagged size": np.sqrt(fine.lagged),
         "surprise": mean([each.surprise for each in views]),
         "parts": fine.parts,
         "lagged parts": mean([each.lagged_parts for each in views]),
         "hidden driver": plain.either - fine.either,
         "chain": echo(chains - opposed),
         "fork": echo(forks),
-        "standing": fine.size / (np.minimum(strongest[:, None], strongest) + FAINT),
-        "share": fine.lagged / (fine.size.max(axis=0) + FAINT),
         "at once": at_once,
         "plain": fine.past / np.maximum(own, 1),
         "quick": fine.past / np.sqrt(np.maximum(past.lag, 1)),

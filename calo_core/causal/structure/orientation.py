@@ -53,7 +53,6 @@ def orient(evidence: Evidence, pairs: np.ndarray) -> Orientation:
     both = alone.transfer + alone.transfer.T + 5 * alone.chance
     cues = {
         "lead": (alone.transfer - alone.transfer.T) / both,
-        "coarse lead": np.sqrt(correlation_of(coarser.transfer)),
         "inertia": correlation_of(coarser.dynamics),
         "roughness": pairs * np.log(1.001 - raw.autocorrelation)[:, None] / 4,
         "setting": pairs * -_variety(series)[:, None],

@@ -125,7 +125,7 @@ def test_channels_under_a_hidden_driver_are_a_group_and_not_arrows(delays):
     assert ("a", "g", 3) in arrows(graph) and (links.confidence >= SURE).sum() == 1
     # A driver with unequal delays is fitted less exactly, and may leave doubtful links behind.
     assert len(links) <= 1 + 3 * any(delays)
-    assert not plain.hidden_drivers and len(arrows(plain)) + len(lines(plain)) > 8
+    assert not plain.hidden_drivers and len(plain.links()) + len(plain.echoes) > 8
 
 
 def test_a_measured_hub_is_no_hidden_driver():

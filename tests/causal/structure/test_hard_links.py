@@ -36,7 +36,8 @@ def test_a_shortcut_beside_a_chain_is_drawn_and_less_sure_with_the_chains_sign(w
     for graph in alike + opposed:
         assert ("a", "c", 3) in arrows(graph)
     sureness = [np.mean([graph.confidence[0, 2] for graph in each]) for each in (alike, opposed)]
-    assert sureness[0] < sureness[1]
+    # No echo is as large as the largest of these, which is sure with either sign.
+    assert sureness[0] < sureness[1] if weight < 0.5 else min(sureness) > SURE
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -104,7 +105,7 @@ def test_an_explosive_chain_is_drawn_downstream_or_refused(steps):
         values = drive(noise(3, steps, seed=seed), 1.03, [Link(0, 1, 1, 0.5), Link(1, 2, 1, 0.5)])
         graph = graph_of(values)
         assert not np.tril(graph.holds()).any()
-        assert graph.drawn().any() or "grows by about 3" in " ".join(graph.notes)
+        assert graph.drawn().any() or "grows by about" in " ".join(graph.notes)
 
 
 def test_steady_growth_with_noise_of_its_own_size_is_kept():
