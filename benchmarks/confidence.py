@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import calo_core as calo
-from benchmarks.discovery import load_files, load_suite, row
+from benchmarks.discovery import load_files, load_suite, row, with_peers
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import silent
 from calo_core.causal.discovery import max_lag_for, series_for
@@ -206,7 +206,7 @@ def left_out(pairs, weights):
 
 
 def matthews(rows):
-    if rows.drawn.nunique() < 2:
+    if rows.drawn.nunique() < 2 or rows.true.nunique() < 2:
         return 0.0
     right, shown, true, count = rows.drawn @ rows.true, rows.drawn.sum(), rows.true.sum(), len(rows)
     return (count * right - shown * true) / np.sqrt(shown * true * (count - shown) * (count - true))
@@ -233,6 +233,23 @@ def report(rows):
     )
 
 
+def beside_peers(systems):
+    """With the weights that are in the product, which have seen every family."""
+    for name, method in with_peers(None).items():
+        rows = []
+        for family, data, true, unknown in measured_systems(systems):
+            graph, scored = method(data), ~marked(unknown, data.channels)
+            np.fill_diagonal(scored, False)
+            found = {
+                "true": marked(true, data.channels),
+                "drawn": graph.holds() + graph.lines() / 2,
+            }
+            rows.append(
+                pd.DataFrame({k: v[scored] for k, v in found.items()}).assign(family=family)
+            )
+        row(name, f"{mean_matthews(pd.concat(rows)):.2f}")
+
+
 def ablate(pairs, weights):
     row("Without", "Matthews")
     row("---", "---")
@@ -252,6 +269,7 @@ def main():
     weights = fit(pairs)
     pprint(weights, sort_dicts=False)
     report(left_out(pairs, weights))
+    beside_peers(options.systems)
     if options.ablate:
         ablate(pairs, weights)
 

@@ -25,8 +25,9 @@ FEWEST_MOVED = 4
 """With three channels, a driver and a triangle of links fit equally well."""
 MOST_DRIVERS = 3
 _MOST_STEPS = 4_000
-ROUNDS, ROUNDS_ALONE = 16, 10
-"""With 2 rounds alone, links take the place of a driver with unequal delays in 5 runs of 6."""
+ROUNDS, ROUNDS_ALONE = 16, 6
+"""With 2 rounds alone, links take the place of a driver with unequal delays in 5 runs of 6.
+With 10, the driver takes the place of links."""
 
 
 class _Factors(NamedTuple):
