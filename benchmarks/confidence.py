@@ -235,8 +235,8 @@ def report(rows):
 
 def beside_peers(systems):
     """With the weights that are in the product, which have seen every family."""
-    for name, method in with_peers(None).items():
-        rows = []
+    for name in ("`discover`", "PCMCI+", "VAR"):
+        method, rows = with_peers(None)[name], []
         for family, data, true, unknown in measured_systems(systems):
             graph, scored = method(data), ~marked(unknown, data.channels)
             np.fill_diagonal(scored, False)

@@ -14,8 +14,7 @@ import torch
 from calo_core.base.devices import choose_device, holding, torch_threads
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, within
-from calo_core.causal.method import Links
-from calo_core.causal.methods.sat import PaperSat, SparseAttention
+from calo_core.causal.method import AdjustingMethod, Links, Method
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links, weigh
@@ -60,10 +59,12 @@ class AsPrinted(Fitted):
     findings: PaperFindings
 
 
-def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: Progress) -> Links:
+def sat_links(
+    series: Series, max_lag: int, method: AdjustingMethod, wanted: str, progress: Progress
+) -> Links:
     series, notes = _within_limits(series, 1, max_lag)
     # The recursions run on the CPU, and the rest is too small to gain from a GPU.
-    with _device("cpu" if method.device == "auto" else method.device) as device:
+    with _device("cpu" if wanted == "auto" else wanted) as device:
         start = gather_evidence(series, method, max_lag, within(progress, 0, 0.45))
         # What reaches a target through a parent's present needs no head of its own.
         view, direct = start.full, weigh(start, method).evidence.full.tests.clear
@@ -82,13 +83,15 @@ def sat_links(series: Series, max_lag: int, method: SparseAttention, progress: P
     return replace(links, notes=[*notes, *links.notes], attention=found, log_odds=odds)
 
 
-def paper_links(series: Series, max_lag: int, method: PaperSat, progress: Progress) -> Links:
+def paper_links(
+    series: Series, max_lag: int, method: Method, wanted: str, progress: Progress
+) -> Links:
     """`max_lag` is the window, 2k."""
     series, notes = _within_limits(series, max_lag, max_lag)
     steps = np.flatnonzero(series.rows(max_lag))
     # A GPU's launches cost more than a batch of so few numbers does.
-    small = method.device == "auto" and len(series.signals) * max_lag < 2_000
-    with _device("cpu" if small else method.device) as device:
+    small = wanted == "auto" and len(series.signals) * max_lag < 2_000
+    with _device("cpu" if small else wanted) as device:
         model, findings = fit_paper(
             series.values, series.observed, steps, method.allowed(series), max_lag, method.seed,
             device, progress,

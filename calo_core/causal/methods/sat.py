@@ -16,7 +16,7 @@ class SparseAttention(AdjustingMethod):
     def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
         from calo_core.sat.links import sat_links
 
-        return sat_links(series, max_lag, self, progress)
+        return sat_links(series, max_lag, self, self.device, progress)
 
     def _seconds(self, count: int, steps: int, lags: int) -> float:
         return 0.02 * count + (6e-7 + 2e-9 * count) * count * lags * min(steps, 50_000)
@@ -31,7 +31,7 @@ class PaperSat(Method):
     def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
         from calo_core.sat.links import paper_links
 
-        return paper_links(series, max_lag, self, progress)
+        return paper_links(series, max_lag, self, self.device, progress)
 
     def _seconds(self, count: int, steps: int, lags: int) -> float:
         return 1 + (2e-4 + 2e-8 * steps) * (count**2 + lags**2)
