@@ -10,11 +10,7 @@ from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
 from calo_core.causal.model import Model
 from calo_core.causal.regression.basis import (
-    FORM,
-    KERNELS,
-    LAG,
     LINE,
-    SOURCE,
     TARGET,
     distinct,
     owners,
@@ -27,6 +23,7 @@ from calo_core.causal.structure.cues import Cues, cues_of
 from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.hidden import moved_by
 from calo_core.causal.structure.orientation import orient
+from calo_core.causal.structure.signs import signs_and_lags
 from calo_core.causal.structure.verdicts import (
     LIKELY,
     Verdicts,
@@ -41,8 +38,6 @@ COARSE_SHARE = 0.05
 """The share of a pair's error rate that goes to each coarser view. Most links are quick."""
 HOPELESS = 0.3
 """The q-value beyond which a pair is spared the cues that cost time. They could not save it."""
-UNDONE = 2 / 3
-"""The share of an effect that must be taken back, for it to be told as two moves."""
 _CERTAIN = 30.0
 """As log odds."""
 
@@ -101,17 +96,18 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
     present = adjacent & ~arrows.T
     p_values = pair_p_values(evidence, ~(adjacent & arrows.T & ~arrows))
     passes = q_values(p_values) <= method.alpha
+    # An arrow that then just fails its test, while the pair passes the other way, is a line.
+    lost = arrows & ~arrows.T & ~passes & passes.T
+    arrows, lines = arrows & ~lost, lines | lost | lost.T
     if keeps_echoes:
         arrows |= passes & ~lines
     speaking, at_once = _speaking(evidence, present, method.alpha)
     model = _model(evidence, speaking.lag, (arrows & passes) | required, lines)
-    tests, views = (
-        evidence.full.tests,
-        {1: evidence} | {view.scale: view for view in evidence.coarse},
-    )
+    tests = evidence.full.tests
+    views = {1: evidence} | {view.scale: view for view in evidence.coarse}
     usable = series.rows(tests.profile.shape[2]) & series.observed[: len(q)].any(axis=0)
     set_aside = map(tuple, np.argwhere(passes & ~arrows & ~lines & ~required).tolist())
-    signs, lags = _moves(model, speaking)
+    signs, lags = signs_and_lags(model, speaking)
     twins = {
         (s, t): int(tests.twin[s, t])
         for s, t in np.argwhere(arrows & (tests.twin[seen] >= 0)).tolist()
@@ -196,35 +192,6 @@ def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Te
         beyond = view.past.lag - view.scale > np.maximum(reach, speaking.lag)
         speaking = speaking.where(surer & ((speaking.log_p > clear) | beyond) & ~timed, view.past)
     return speaking, np.where(speaking.lag, at_once, np.maximum(at_once, lagged * timed))
-
-
-def _moves(model: Model, speaking: Tested) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's sign and lag, corrected by the model where its test may mislead.
-
-    Within one step, a target's other parents can turn the sign. And where a source's weights have
-    both signs, only the target's response to one pulse tells what it does.
-    """
-    signs, lags, terms = speaking.sign.copy(), speaking.lag.copy(), model.terms
-    straight = terms[(terms[:, FORM] < len(KERNELS)) & (terms[:, SOURCE] < len(signs))]
-    weights = np.zeros(signs.shape)
-    others = straight[straight[:, SOURCE] != straight[:, TARGET]]
-    several = 1 + (others[:, LAG] == 0) + (KERNELS[others[:, FORM]] < 0).any(axis=1)
-    np.add.at(weights, (others[:, SOURCE], others[:, TARGET]), several)
-    for source, target in np.argwhere((weights > 1) & (signs != 0)).tolist():
-        own, forcing = model.lag_weights(target)[:, [target, source]].T
-        # Discounted over ten times the longest lag, so that a lasting response has an end.
-        fading = np.exp(-np.arange(len(own)) / len(own) / 10)
-        pushed, kept = np.fft.rfft([forcing * fading, own * fading], 100 * len(own))
-        response = np.fft.irfft(pushed / (1 - kept))
-        first = int(np.argmax(np.abs(response) >= np.abs(response).max() / 2))
-        if not lags[source, target] and forcing[0]:
-            first = 0
-        sign = np.sign(response[first])
-        undone = (-sign * response).clip(0).sum() > (sign * response).clip(0).sum() * UNDONE
-        signs[source, target] = sign
-        if undone and (sign * forcing).min() < 0:
-            signs[source, target], lags[source, target] = 2 * sign, first
-    return signs, lags
 
 
 def _profiles(evidence: Evidence, speaking: Tested, drawn: np.ndarray) -> np.ndarray:
