@@ -74,7 +74,7 @@ def _ask(
     with progress_line() as progress:
         graph = discover(data, progress=progress, **settings) if question.needs_graph else None
         answer = question.ask(data, graph, progress, **asked | ({} if graph else settings))
-    answer = answer.within(choices_text(settings))
+    answer = answer.within(choices_text(settings) * (not question.every_step))
     for path in output:
         if path.suffix.lower() != ".zip" and answer.figures and not question.as_report:
             save_figure(next(iter(answer.figures.values())), path)

@@ -54,7 +54,7 @@ def report(
         graph = discover(data, progress=progress, **settings)
         parts = opening_sections(context, data, graph, threshold)
         for question in (each for name, each in QUESTIONS.items() if name in (add or [])):
-            scope = choices_text(settings) * (question.needs_graph or question.takes_knowledge)
+            scope = choices_text(settings) * (not question.every_step)
             asked = {"knowledge": settings.get("knowledge")} if question.takes_knowledge else {}
             parts.append(question.ask(data, graph, progress, **asked).within(scope))
         if trained:

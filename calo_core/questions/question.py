@@ -58,6 +58,8 @@ class Question:
     """One that needs none may get None."""
     takes_knowledge: bool = False
     """Whether what the user knows is one of its options."""
+    every_step: bool = False
+    """Whether it reads the data whole, whatever steps and adjustments were chosen for the graph."""
     as_report: bool = False
     """Whether a command writes its first table and a report, and not its main figure."""
 

@@ -295,9 +295,11 @@ def test_a_hint_shows_its_evidence_under_any_focus():
     )
 
 
-def test_an_impact_does_not_claim_the_steps_that_were_chosen_for_the_graph():
+def test_an_impact_and_a_forecast_do_not_claim_the_steps_that_were_chosen_for_the_graph():
     frame = noise(365).assign(date=pd.date_range("2021", periods=365), law=np.arange(365) // 300)
     app = opened(frame, "effects", knowledge={"when": [["month", 1, 5]]})
     app.button_group(key="effects.question").set_value("impact").run()
     note = app.session_state["figures"]["impact"][1].note
     assert note.startswith("From 2021-10-28 on") and "month" not in note
+    app.button_group(key="effects.question").set_value("forecast").run()
+    assert "month" not in app.session_state["figures"]["fans"][1].note

@@ -24,4 +24,5 @@ QUESTION = Question(
     ),
     runs=3,
     page="effects",
+    every_step=True,
 )

@@ -33,4 +33,5 @@ QUESTION = Question(
     ),
     page="effects",
     needs_graph=False,
+    every_step=True,
 )

@@ -72,8 +72,8 @@ class Analysis:
         return method_of(self.options).seconds(self.data)
 
     def scope(self, question: Question) -> str:
-        """What its exports must say. The graph's settings play no part in one that needs none."""
-        return scope_text(self.data, self.selection, self.options if question.needs_graph else {})
+        """What its exports must say."""
+        return scope_text(self.data, self.selection, {} if question.every_step else self.options)
 
     def graph(self, purpose: str = "graph") -> CausalGraph | None:
         return self.result(purpose, partial(discover, self.data, **self.options), runs=1)
