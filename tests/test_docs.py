@@ -58,11 +58,6 @@ def test_the_readme_says_what_the_first_start_needs_before_its_picture():
     assert [need for need in needs if need not in top] == []
 
 
-DOCUMENTED = ("base", "calonet", "data", "entropy", "evaluate", "explain", "runs")
-DOCUMENTED += ("questions", "causal.contrast", "causal.drivers", "causal.evidence")
-DOCUMENTED += ("causal.periods", "causal.same_step", "causal.self_check", "causal.stability")
-
-
 def test_public_functions_document_their_parameters():
     import calo_core as calo
 
@@ -74,7 +69,6 @@ def test_public_functions_document_their_parameters():
         f"{public}({parameter})"
         for public, function in functions.items()
         if inspect.isfunction(function)
-        and function.__module__.partition(".")[2].startswith(DOCUMENTED)
         for parameter in inspect.signature(function).parameters
         if not re.search(rf"(?m)^ +{parameter} ?:", function.__doc__ or "")
     ]

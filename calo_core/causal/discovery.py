@@ -15,7 +15,7 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.method import Links, Method
-from calo_core.causal.methods.registry import method_of
+from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import NO_TERMS
@@ -197,7 +197,9 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
 
 def _edge_notes(graph: CausalGraph) -> list[str]:
     # A VAR's own criterion puts its last lag where the strongest late link is.
-    if graph.alpha is None or (graph.method == "var" and graph.settings["max_lag"] is None):
+    if graph.alpha is None or (
+        METHODS[graph.method].textbook and graph.settings["max_lag"] is None
+    ):
         return []
     names = [*map(channel_label, graph.channels)]
     late = np.argwhere(graph.holds() & (graph.lags == graph.max_lag))

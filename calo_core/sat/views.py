@@ -43,10 +43,13 @@ Pair = tuple[int, int]
 
 
 def fit_sat(data: Any, *, preset: str = "default", **keywords: Any) -> "Sat":
-    """Train a Sparse Attention Transformer. `preset="paper"` is Algorithm 1 as printed.
+    """Train a Sparse Attention Transformer.
 
-    The keywords are those of `discover`: max_lag (the window, 2k), alpha, seed, knowledge, skip,
-    device and progress.
+    Args:
+        data: A `Dataset`, or anything that `load` takes.
+        preset: "default", or "paper" for Algorithm 1 as printed.
+        **keywords: Those of `discover`: max_lag (the window, 2k), alpha, seed, knowledge, skip,
+            device and progress.
     """
     require_choice("preset", preset, PRESETS)
     data = load(data)

@@ -46,13 +46,15 @@ class Evidence:
     def present(self) -> Tested:
         return self.plain.present.weaker(self.full.present)
 
-    def given(self, arrows: np.ndarray) -> "Evidence":
+    def given(self, arrows: np.ndarray, sure: np.ndarray) -> "Evidence":
         """With each pair tested beside the target's parents in a (D, D) mask: see `View.given`."""
         plain = self.plain.given(arrows, ~self.has_own)
         full = plain if self.full is self.plain else self.full.given(arrows, ~self.has_own)
+        # Means take in all parents, and a wrong one hides more there, so it must be a sure one.
         parents = arrows & (plain.tests.clear | plain.skeleton.adjacent | self.has_own)
         coarse = [
-            each.given(parents, each.tests.clear[each.seen] & ~parents) for each in self.coarse
+            each.given(parents & sure, each.tests.clear[each.seen] & ~parents)
+            for each in self.coarse
         ]
         views = zip((plain, *coarse), (self.plain, *self.coarse), strict=True)
         if full is self.full and all(new is old for new, old in views):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from calo_core.causal.graph import SURE
 from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_values
 from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod, Links
@@ -78,7 +79,7 @@ def weigh(first: Evidence, method: AdjustingMethod) -> Weighed:
     orientation = orient(first, np.minimum(q, q.T) < HOPELESS)
     found = weighed(first, q)
     arrows = decide(found.beliefs, q <= method.alpha).arrows
-    second = first.given(arrows & ~arrows.T)
+    second = first.given(arrows & ~arrows.T, found.beliefs.confidence > SURE)
     return found if second is first else weighed(second, q_of(second))
 
 

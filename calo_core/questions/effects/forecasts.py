@@ -12,6 +12,7 @@ from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.causal.regression.basis import LINE, owners, reach, terms_of
@@ -128,7 +129,7 @@ def variance_shares(
         require_count("horizon", horizon, 0)
     graph, model, _ = variants.modelled(load(data), graph)
     progress(0, "Following the surprises of each channel")
-    series, textbook = model.series, graph.method == "var"
+    series, textbook = model.series, METHODS[graph.method].textbook
     count, lines = len(series.signals), variants.by_signal(series, graph, graph.undirected)
     steps = 1 + (longest_run(model) if horizon is None else horizon)
     ranks = np.arange(count) if order is None else np.array(ranks_of(graph, series, order))

@@ -17,6 +17,7 @@ from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal import variants
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LAG, LINE, TARGET, owners, terms_of
@@ -186,7 +187,7 @@ def effects(
         progress(0, "Following the push")
         models, lines = models_for(graph, model, row, order)
         last = _horizon(models[0], row, size, lasting) if horizon is None else horizon
-        textbook, doubted = graph.method == "var", []
+        textbook, doubted = METHODS[graph.method].textbook, []
         linked = sorted({signal for each in models for signal in variants.reached(each, row)})
         curved = not is_plain(models[0], linked)
         if not textbook:
@@ -269,7 +270,7 @@ def models_for(
     (D, D) mask of those links."""
     series = model.series
     lines = variants.by_signal(series, graph, graph.undirected)
-    if graph.method != "var":
+    if not METHODS[graph.method].textbook:
         model = variants.loosened(model)
         widest = variants.both_ways(model, lines, source)[0]
         moved = [row for row in variants.reached(widest, source) if row != source]
@@ -278,7 +279,7 @@ def models_for(
     if order is None:
         return variants.both_ways(model, lines, source), lines
     ranks = ranks_of(graph, series, order)
-    every = ~series.siblings if graph.method == "var" else lines
+    every = ~series.siblings if METHODS[graph.method].textbook else lines
     return [variants.oriented(model, every, ranks)], lines
 
 
@@ -390,7 +391,7 @@ def _notes(
             f"The data can't say which way {pairs} {'points' if len(names) == 1 else 'point'}. "
             "The intervals span both ways, and the estimate lies midway."
         )
-    if graph.method == "var" and not ordered:
+    if METHODS[graph.method].textbook and not ordered:
         covariance = push.model.covariance
         together = (
             covariance[row] ** 2 > _TOGETHER**2 * covariance[row, row] * covariance.diagonal()
