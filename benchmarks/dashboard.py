@@ -112,7 +112,7 @@ def responses(tab):
     graph = LiveGraph(tab.switch_to("Lags").page, "sat")
     tab.settle()
     response(tab, "Lags: threshold released", lambda n: graph.set_slider(0.05 + n / 50))
-    response(tab, "Lags: tab", pressing("tab", "Causation matrix", "Attention"))
+    response(tab, "Lags: tab", pressing("tab", "Causation matrix", "Delays"))
     tab.switch_to("Report")
     response(tab, "Report: a section", lambda n: page.get_by_text("Stability").first.click())
     tab.switch_to("Data").choose("Or open an example", "BasicMotions").switch_to("Train")

@@ -197,9 +197,8 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
 
 def _edge_notes(graph: CausalGraph) -> list[str]:
     # A VAR's own criterion puts its last lag where the strongest late link is.
-    if graph.alpha is None or (
-        METHODS[graph.method].textbook and graph.settings["max_lag"] is None
-    ):
+    chosen = METHODS[graph.method].textbook and graph.settings["max_lag"] is None
+    if graph.alpha is None or chosen:
         return []
     names = [*map(channel_label, graph.channels)]
     late = np.argwhere(graph.holds() & (graph.lags == graph.max_lag))

@@ -48,7 +48,7 @@ def fit_sat(data: Any, *, preset: str = "default", **keywords: Any) -> "Sat":
     Args:
         data: A `Dataset`, or anything that `load` takes.
         preset: "default", or "paper" for Algorithm 1 as printed.
-        **keywords: Those of `discover`: max_lag (the window, 2k), alpha, seed, knowledge, skip,
+        keywords: Those of `discover`: max_lag (the window, 2k), alpha, seed, knowledge, skip,
             device and progress.
     """
     require_choice("preset", preset, PRESETS)

@@ -95,10 +95,13 @@ def _at_once(skeleton: Skeleton, lagged: Lagged) -> tuple[np.ndarray, ...]:
     # A link that is straight in the user's units is bent once extreme values are compressed.
     versions = [residuals]
     if "heavy_tails" in series.adjustments and skeleton.adjacent.any():
-        versions.append(series.raw - series.in_user_units(series.values - residuals, slice(None)))
+        ends = series.values.min(axis=1, keepdims=True), series.values.max(axis=1, keepdims=True)
+        expected = (series.values - residuals).clip(*ends)
+        versions.append(series.raw - series.in_user_units(expected, slice(None)))
     for i, j in np.argwhere(np.triu(skeleton.adjacent)).tolist():
         both = np.flatnonzero((residuals[i] != 0) & (residuals[j] != 0))[:_MOST_STEPS]
-        rows = (_centred(each[np.ix_([i, j], both)]) for each in versions)
+        taken = (each[np.ix_([i, j], both)] for each in versions)
+        rows = (two - two.mean(axis=1, keepdims=True) for two in taken if np.isfinite(two).all())
         forward, backward = min(((dependence(x, y), dependence(y, x)) for x, y in rows), key=min)
         # Chi with 4 degrees is below 3 nineteen times in twenty.
         fits = np.exp(-(max(min(forward, backward) - 3, 0) ** 2) / len(both) / MISFIT**2)
@@ -113,10 +116,6 @@ def _at_once(skeleton: Skeleton, lagged: Lagged) -> tuple[np.ndarray, ...]:
     np.fill_diagonal(through, False)
     onward = np.minimum(collider.T @ through, collider.max(axis=0)[:, None]) * skeleton.adjacent
     return shape, sparsity, np.maximum(collider, onward), misfit
-
-
-def _centred(rows: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(rows - rows.mean(axis=1, keepdims=True))
 
 
 def dependence(x: np.ndarray, y: np.ndarray) -> float:
