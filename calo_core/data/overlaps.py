@@ -86,7 +86,7 @@ def _agree(case: np.ndarray, other: np.ndarray, offset: int) -> bool:
     bits = 0.0
     for moves in a[b.any(axis=1)]:
         counts = np.unique(moves.astype(np.float32), return_counts=True)[1]
-        bits += counts @ np.log2(len(moves) / counts)
+        bits += float(counts @ np.log2(len(moves) / counts))
         if bits >= _FEWEST_BITS:
             return True
     return False

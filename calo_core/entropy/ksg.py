@@ -5,6 +5,8 @@ counted includes that coordinate, so a point's search and all three counts stay 
 the order, which is compared a block at a time.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -121,7 +123,8 @@ def _search(
     for rank in range(neighbors + 1):
         nearest[rank] = radius
     centre, count = points[0, i], 0
-    low = high = np.int64(i) // BLOCK * BLOCK
+    low: Any = np.int64(i) // BLOCK * BLOCK
+    high = low
     while True:
         upward = high < n and points[0, np.uint64(high)] - centre < radius
         if upward:
@@ -133,7 +136,7 @@ def _search(
             count = _enlist(_near(points, 1, n_rows, low, i, radius), low, candidates, count)
         if count >= _MET_AT_ONCE or not (upward or downward):
             for place in range(count):
-                j = np.uint64(candidates[np.uint64(place)])
+                j: Any = np.uint64(candidates[np.uint64(place)])
                 _meet(points, n_rows, i, j, nearest, neighbors)
             radius, count = nearest[neighbors], 0
             if not (upward or downward):
@@ -179,7 +182,7 @@ def _mean_local_information(
     recent = np.full((_CELLS, _CELLS), np.inf)
     total, radius = 0.0, np.inf
     for point in range(n):
-        i = np.uint64(point)
+        i: Any = np.uint64(point)
         # The distances last found nearby spare the search most of its candidates. These factors
         # change only its speed, and were the quickest tried at 1,300 and 10,000 steps.
         cell = _cell(points[history, i]), _cell(points[history + 1, i])

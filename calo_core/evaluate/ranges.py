@@ -55,7 +55,7 @@ class Ranges:
         if len(empty := np.flatnonzero((filled < _EMPTIEST * least) & (high > low))):
             most = present[empty].max()
             amount = f"only {counted(int(most), 'value')}" if most else "no values"
-            return f"It has {amount} of {listed((channels[row] for row in empty), 4)}."
+            return f"It has {amount} of {listed((channels[row] for row in empty.tolist()), 4)}."
         beyond = np.maximum(low[:, None] - case, case - high[:, None]) / width[:, None]
         bulk = 2 * (beyond > _FARTHEST_BULK).sum(axis=1) > present
         if len(far := np.flatnonzero(bulk | (beyond > _FARTHEST_VALUE).any(axis=1))):

@@ -36,7 +36,7 @@ def class_averages(cases: Sequence[np.ndarray], maps: Maps) -> list[ClassAverage
     length = int(np.median([case.shape[1] for case in cases]))
     averages = []
     for target in np.unique(maps.targets):
-        members = np.flatnonzero(maps.targets == target)
+        members = np.flatnonzero(maps.targets == target).tolist()
         heats = [maps.values[member] for member in members]
         heat = np.mean([stretched(one, length) * one.shape[1] / length for one in heats], 0)
         series = np.ma.masked_invalid([stretched(cases[member], length) for member in members])

@@ -180,7 +180,7 @@ class Sat:
         for place in np.flatnonzero(design.of(cause)):
             if place >= len(terms):
                 chain = model.heads[effect][cause].chain
-                values = np.array([delayed(chain.values, lag) for lag in lags])
+                values = np.array([delayed(chain.values, lag) for lag in lags.tolist()])
                 parts[: chain.max_lag] += (
                     coefficients[place] * chain.posterior().forward.T * values[: chain.max_lag]
                 )

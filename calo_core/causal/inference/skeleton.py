@@ -84,7 +84,7 @@ def find_skeleton(residuals: np.ndarray, allowed: np.ndarray, share: float) -> S
     kept = np.ones((count, count))
     candidates = Candidates.plain(products * steps, count)
     sources = np.column_stack([np.arange(count), np.full(count, -1)])
-    for target in np.flatnonzero(plausible.sum(axis=0) > 1):
+    for target in np.flatnonzero(plausible.sum(axis=0) > 1).tolist():
         penalties = np.where(plausible[:, target], penalty, BARRED)
         found = select(candidates, target, penalties, sources, count, steps * share)
         statistics = np.maximum(found.joint, np.abs(found.statistics[:, 0]))

@@ -6,7 +6,7 @@ about chi-squared under no effect, and is 2 n times a conditional mutual informa
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
@@ -149,7 +149,8 @@ def _search(
     floors[size] = exact = EXACT * max(state[1, size], n_rows, 1.0)
 
     # Add while it pays; then offer each term's place to the best other term, or to none.
-    count = settled = turn = none = np.int64(0)
+    none: Any = np.int64(0)
+    count = settled = turn = none
     for term in range(start):
         if count < most and state[0, term] > 1e3 * floors[term]:
             count = _add(gram, target, taps, weights, state, chosen, count, term, row)

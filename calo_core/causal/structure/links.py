@@ -143,7 +143,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         },
         echoes={(s, t): why_set_aside(series, cues, (s, t), arrows[t, s]) for s, t in set_aside},
         twins=twins,
-        hidden_drivers=[moved_by(model.terms, row) for row in np.flatnonzero(series.hidden)],
+        hidden_drivers=[moved_by(model.terms, int(row)) for row in np.flatnonzero(series.hidden)],
     )
 
 

@@ -100,7 +100,7 @@ def _at_once(skeleton: Skeleton, lagged: Lagged) -> tuple[np.ndarray, ...]:
         versions.append(series.raw - series.in_user_units(expected, slice(None)))
     for i, j in np.argwhere(np.triu(skeleton.adjacent)).tolist():
         both = np.flatnonzero((residuals[i] != 0) & (residuals[j] != 0))[:_MOST_STEPS]
-        taken = (each[np.ix_([i, j], both)] for each in versions)
+        taken = (each[[[i], [j]], both] for each in versions)
         rows = (two - two.mean(axis=1, keepdims=True) for two in taken if np.isfinite(two).all())
         forward, backward = min(((dependence(x, y), dependence(y, x)) for x, y in rows), key=min)
         # Chi with 4 degrees is below 3 nineteen times in twenty.

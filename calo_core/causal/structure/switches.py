@@ -179,7 +179,8 @@ class _Switches:
             return None
         margins = _window_margins(
             self.counts(risks, kinds, self.reach), first[kinds // 2], last[kinds // 2],
-            np.count_nonzero(risks), np.count_nonzero(risks == 2), self.penalties, WINDOWS,
+            int(np.count_nonzero(risks)), int(np.count_nonzero(risks == 2)),
+            self.penalties, WINDOWS,
         )  # fmt: skip
         excess = margins - np.where(kinds // 2 == target, 0, self.crowd)[:, None, None]
         row, lag, place = at = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))

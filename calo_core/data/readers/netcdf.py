@@ -180,7 +180,7 @@ class _Grid:
         self.names[:] = [self.variable.name]
         self.reading.decide(f"{self.variable.name} is the mean over its grid, weighted by area.")
         cells = np.ma.masked_invalid(values.reshape(len(values), -1))
-        return np.ma.average(cells, axis=1, weights=weights.ravel()).filled(np.nan)[:, None]
+        return np.ma.filled(np.ma.average(cells, axis=1, weights=weights.ravel()), np.nan)[:, None]
 
     def _coordinates(self, axis: str) -> np.ndarray:
         group = self.variable.group()

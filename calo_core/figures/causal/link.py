@@ -33,7 +33,7 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     colors = [
         BLUE if lag == graph.as_drawn.lags[source, target] else faded(GREY, 0.6) for lag in lags
     ]
-    delays = [delay_text(lag, graph.step) for lag in lags]
+    delays = [delay_text(lag, graph.step) for lag in lags.tolist()]
     bars = go.Bar(
         x=x,
         y=strengths,

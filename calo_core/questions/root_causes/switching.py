@@ -51,7 +51,7 @@ def switching_charts(
     series = record.series
     starts, stops = series.stretches()
     room = np.repeat(stops, stops - starts) - np.arange(len(series.age)) - 1
-    rows = np.flatnonzero(series.on_off & ~record.constant)
+    rows = np.flatnonzero(series.on_off & ~record.constant).tolist()
     states = {row: series.values[row] > 0 for row in rows}
     switches = [
         Switch(row, state, np.flatnonzero(record.switches(row) & (states[row] == state)))
