@@ -34,6 +34,7 @@ _HOMES = {
     "compare_periods": "causal.contrast",
     "plot": "questions.plotting",
     "CaLoNetClassifier": "calonet.classifier",
+    "CaLoNetRegressor": "calonet.regressor",
     "grad_cam": "explain.maps",
     "load_run": "runs.saved",
     "bench": "evaluate.bench.running",

@@ -105,7 +105,9 @@ def telling_pairs(
     return best.indices, best.values > 0
 
 
-def fit_links(graphs: Tensor, indicators: Tensor, held: Tensor) -> tuple[Ridge, Tensor]:
+def fit_links(
+    graphs: Tensor, indicators: Tensor, held: Tensor, targets: Tensor
+) -> tuple[Ridge, Tensor]:
     """Ridge regression on the terms that beat chance, and those terms.
 
     The best of thousands of terms always looks good on the cases that chose it. So the left-out
@@ -121,10 +123,10 @@ def fit_links(graphs: Tensor, indicators: Tensor, held: Tensor) -> tuple[Ridge, 
         features = torch.cat(
             [chosen_terms(graphs[part], terms) for part in _parts(graphs, everything)]
         )
-        return fit_ridge(features, indicators, left_out), terms
+        return fit_ridge(features, targets, left_out), terms
 
     final, terms = fitted(everything[:0])
-    left_out, held_out = torch.zeros_like(indicators), torch.zeros_like(indicators[held])
+    left_out, held_out = torch.zeros_like(targets), torch.zeros_like(targets[held])
     if len(terms):
         by_class = indicators.argmax(1).argsort(stable=True)
         for fold in range(min(_FOLDS, len(graphs))):

@@ -12,6 +12,7 @@ from calo_core.base.progress import Progress, silent
 from calo_core.calonet.graphs import case_graphs
 from calo_core.calonet.inputs import Batch, CaseStore, Scaling, by_length
 from calo_core.calonet.network import CaLoNet
+from calo_core.calonet.task import Classes, Task
 from calo_core.calonet.workers import Workers, working_on
 
 Cases = np.ndarray | Sequence[np.ndarray]
@@ -21,11 +22,14 @@ SMALLER = "Choose fewer channels, or cut the cases into shorter windows."
 class Predictor:
     network_: CaLoNet
     scaling_: Scaling
+    task_: Task
     classes_: np.ndarray
+    """Only where the task is `Classes`."""
     threshold: float
 
     def _check_is_fitted(self) -> None:
-        """A classifier may not be yet."""
+        if not hasattr(self, "task_"):
+            super()._check_is_fitted()  # type: ignore[misc]  # aeon's, which raises
 
     @contextmanager
     def running(self) -> Iterator[Workers]:
@@ -56,17 +60,22 @@ class Predictor:
         lengths = np.array([case.shape[1] for case in checked(X, self.network_.design.n_channels)])
         return by_length(lengths, lambda length: share * self.network_.cases_at_once(length))
 
-    def probabilities(self, X: Cases, progress: Progress = silent) -> np.ndarray:
-        """`predict_proba`, with progress."""
+    def outputs(self, X: Cases, progress: Progress = silent) -> np.ndarray:
+        """(n_cases, n_outputs), which `task_` turns into predictions."""
 
         def predict(index: np.ndarray) -> None:
-            logits = self.network_(*self.batch([X[case] for case in index]))
-            found[index] = logits.cpu().double().softmax(1).numpy()
+            found[index] = self.network_(*self.batch([X[case] for case in index])).cpu().numpy()
 
         with self.running() as workers:
-            found = np.empty((len(X), len(self.classes_)))
+            found = np.empty((len(X), self.task_.n_outputs))
             workers.map(predict, self.parts(X), progress, "Predicting")
         return found
+
+    def probabilities(self, X: Cases, progress: Progress = silent) -> np.ndarray:
+        """`predict_proba`, with progress."""
+        outputs = self.outputs(X, progress)
+        assert isinstance(self.task_, Classes)
+        return self.task_.probabilities(outputs)
 
 
 def checked(X: Cases, n_channels: int) -> list[np.ndarray]:

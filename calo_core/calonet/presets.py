@@ -29,6 +29,7 @@ class Design:
     ablation: str | None
     n_channels: int
     n_classes: int
+    """The outputs: 1 for a number."""
     length: int
     """Time points in a long, but not freak, training case."""
     patch: int
@@ -87,9 +88,12 @@ class Epoch:
     epoch: int
     epochs: int
     loss: float
-    accuracy: float
+    accuracy: float | None = None
     validation_loss: float | None = None
     validation_accuracy: float | None = None
+    error: float | None = None
+    """Of a number, in place of the accuracy: the root mean squared error, in its unit."""
+    validation_error: float | None = None
 
 
 def design_for(

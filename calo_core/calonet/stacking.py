@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 from torch import Tensor
 from torch.nn import functional
 
@@ -19,12 +18,41 @@ from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.paths import AttentionPath, Edges, LinearPath
 from calo_core.calonet.ridge import Ridge, fit_ridge
 from calo_core.calonet.stems import FilterBank
+from calo_core.calonet.task import Classes, Task
 from calo_core.calonet.workers import Workers
 
 _LINK_GAIN = 4
 """A clear link has a sixteenth of a bit, whose root this brings to 1."""
 _BLANKS = 32
 _STEP = "Fitting the linear paths"
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What there is to learn, and the cases that fit and that validate. Others join at the end."""
+
+    task: Task
+    y: np.ndarray
+    fitting: np.ndarray
+    validation: np.ndarray
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return torch.from_numpy(self.task.targets(self.y))
+
+    @cached_property
+    def indicators(self) -> Tensor:
+        """Of the task's strata."""
+        return functional.one_hot(torch.from_numpy(self.task.strata(self.y))).float()
+
+    @cached_property
+    def held(self) -> Tensor:
+        """The validation cases, then those that overlap them."""
+        others = np.setdiff1d(np.arange(len(self.y)), np.r_[self.fitting, self.validation])
+        return torch.from_numpy(np.r_[self.validation, others])
+
+    def ridge(self, features: Tensor) -> Ridge:
+        return fit_ridge(features.flatten(1), self.targets, self.held)
 
 
 @dataclass(eq=False)
@@ -36,24 +64,12 @@ class LinearFitting:
 
     network: CaLoNet
     store: CaseStore
-    labels: np.ndarray
-    fitting: np.ndarray
-    validation: np.ndarray
+    lesson: Lesson
     _fits: dict[str, Ridge] = field(default_factory=dict)
 
     @cached_property
     def _paths(self) -> dict[str, LinearPath]:
         return {k: path for k, path in self.network.linear.items() if isinstance(path, LinearPath)}
-
-    @cached_property
-    def _indicators(self) -> Tensor:
-        classes = self.network.design.n_classes
-        return functional.one_hot(torch.from_numpy(self.labels), classes).float()
-
-    @cached_property
-    def _held(self) -> Tensor:
-        unseen = np.setdiff1d(np.arange(len(self.store)), np.r_[self.fitting, self.validation])
-        return torch.from_numpy(np.r_[self.validation, unseen])
 
     @torch.no_grad()
     def begin(self, workers: Workers, progress: Progress) -> None:
@@ -78,8 +94,8 @@ class LinearFitting:
     def _watch_pairs(self, edges: Edges) -> None:
         graphs = self.store.graphs
         if self.network.design.link_lags:
-            fitting = torch.from_numpy(self.fitting)
-            pairs, telling = telling_pairs(graphs, self._indicators, fitting, len(edges.pairs))
+            fitting, indicators = torch.from_numpy(self.lesson.fitting), self.lesson.indicators
+            pairs, telling = telling_pairs(graphs, indicators, fitting, len(edges.pairs))
             edges.pairs.copy_(pairs)
             edges.gains.copy_(_LINK_GAIN * telling)
         else:
@@ -90,23 +106,26 @@ class LinearFitting:
     @torch.no_grad()
     def finish(self, workers: Workers, progress: Progress) -> dict[str, Tensor]:
         """Fit to all cases. Return each path's logits for `validation` from a fit to `fitting`."""
-        network, paths = self.network, dict(self.network.linear.items())
+        network, lesson, paths = self.network, self.lesson, dict(self.network.linear.items())
         if not paths:
             return {}
         self._fit([name for name in paths if name not in self._fits], workers, progress)
-        self._go_by_shape(workers, within(progress, 1, 1))
+        if isinstance(lesson.task, Classes):
+            self._go_by_shape(workers, within(progress, 1, 1))
         if network.links is not None:
-            self._fits["links"], terms = fit_links(self.store.graphs, self._indicators, self._held)
+            self._fits["links"], terms = fit_links(
+                self.store.graphs, lesson.indicators, lesson.held, lesson.targets
+            )
             network.links.terms.copy_(terms)
             paths["links"] = network.links
         scores = np.stack([self._fits[name].left_out for name in paths])
-        gains, offsets = _calibrate(scores, self._indicators.numpy())
+        gains, offsets = _calibrate(scores, lesson)
         held_out, offset = {}, offsets / len(paths)
         for (name, path), gain in zip(paths.items(), gains, strict=True):
             fit = self._fits[name]
             path.get_buffer("weight").copy_(gain * fit.weight)
             path.get_buffer("bias").copy_(gain * fit.bias + offset)
-            held_out[name] = gain * fit.held_out[: len(self.validation)] + offset
+            held_out[name] = gain * fit.held_out[: len(lesson.validation)] + offset
         return held_out
 
     def _fit(
@@ -123,7 +142,7 @@ class LinearFitting:
     def _go_by_shape(self, workers: Workers, progress: Progress) -> None:
         """Replace fits that prefer blanks, if that costs no accuracy. `blanks.py` says why."""
         names, fits = list(self._fits), list(self._fits.values())
-        labels = torch.from_numpy(self.labels)
+        labels = self.lesson.indicators.argmax(1)
         if not are_clear(fits, labels):
             return
         some = np.random.default_rng(0).permutation(len(labels))[:_BLANKS]
@@ -140,7 +159,7 @@ class LinearFitting:
 
     def _solve(self, name: str, features: Tensor) -> tuple[Ridge, Tensor]:
         solve = _fit_levels if self._paths[name].n_segments > 1 else _fit_filters
-        return solve(features, self._indicators, self._held)
+        return solve(features, self.lesson)
 
     def _features(
         self,
@@ -166,18 +185,16 @@ class LinearFitting:
         return {name: torch.cat(own)[places] for name, own in zip(names, by_name, strict=True)}
 
 
-def _fit_filters(features: Tensor, indicators: Tensor, held: Tensor) -> tuple[Ridge, Tensor]:
+def _fit_filters(features: Tensor, lesson: Lesson) -> tuple[Ridge, Tensor]:
     spread = features.std(0)
     # The floor keeps a filter that almost never fires from being blown up into noise.
     spread += 0.1 * spread.mean() + 1e-6
     features = features / spread
-    fit, focus = _focused(
-        features, fit_ridge(features.flatten(1), indicators, held), indicators, held
-    )
+    fit, focus = _focused(features, lesson.ridge(features), lesson)
     return replace(fit, weight=fit.weight / spread.view(-1, 1)), focus
 
 
-def _fit_levels(features: Tensor, indicators: Tensor, held: Tensor) -> tuple[Ridge, Tensor]:
+def _fit_levels(features: Tensor, lesson: Lesson) -> tuple[Ridge, Tensor]:
     """Try coarse to fine resolutions in time, and keep the one that predicts best."""
     n_cases, n_channels, n_segments, _ = features.shape
     tried: list[tuple[Ridge, Tensor]] = []
@@ -185,21 +202,19 @@ def _fit_levels(features: Tensor, indicators: Tensor, held: Tensor) -> tuple[Rid
         if tried and min(n_cases, n_channels * count) > 2500:
             break
         smooth = segment_weights(phases(n_segments, None, features.device), count)[0]
-        tried.append((fit_ridge((smooth @ features).flatten(1), indicators, held), smooth))
+        tried.append((lesson.ridge(smooth @ features), smooth))
     fit, smooth = min(tried, key=lambda pair: pair[0].error)
-    fit, focus = _focused(smooth @ features, fit, indicators, held)
+    fit, focus = _focused(smooth @ features, fit, lesson)
     weight = smooth.T @ fit.weight.view(n_channels, len(smooth), -1)
     return replace(fit, weight=weight.flatten(0, 1)), focus
 
 
-def _focused(
-    features: Tensor, plain: Ridge, indicators: Tensor, held: Tensor
-) -> tuple[Ridge, Tensor]:
+def _focused(features: Tensor, plain: Ridge, lesson: Lesson) -> tuple[Ridge, Tensor]:
     """Refit with the telling channels turned up, if that clearly helps. Return the gains too."""
-    focus = channel_relevance(features.flatten(2), indicators)
+    focus = channel_relevance(features.flatten(2), lesson.indicators)
     if focus.min() < 0.5:
         gains = focus.repeat_interleave(features[0, 0].numel())
-        fit = fit_ridge(features.flatten(1) * gains, indicators, held)
+        fit = lesson.ridge(features.flatten(1) * gains)
         if fit.error < 0.97 * plain.error:
             return replace(fit, weight=fit.weight * gains[:, None]), focus
     return plain, torch.ones_like(focus)
@@ -226,19 +241,19 @@ def channel_relevance(features: Tensor, indicators: Tensor) -> Tensor:
     return (excess / excess.max() + 0.1 / n_channels).sqrt().clamp(max=1)
 
 
-def _calibrate(scores: np.ndarray, indicators: np.ndarray) -> tuple[list[float], Tensor]:
-    """A gain per path and an offset per class that turn held-out scores into logits."""
+def _calibrate(scores: np.ndarray, lesson: Lesson) -> tuple[list[float], Tensor]:
+    """A gain per path and an offset per output that turn held-out scores into outputs."""
     n_paths, _, n_classes = scores.shape
-    shares = np.log(indicators.mean(0))
-    start = np.concatenate([np.zeros(n_paths), shares - shares.mean()])
+    task, targets = lesson.task, lesson.targets.numpy()
+    start = np.concatenate([np.zeros(n_paths), task.constant(targets)])
     # A weak pull to the start keeps the gains finite when every case is classified rightly.
     pull = np.concatenate([np.full(n_paths, 0.02), np.ones(n_classes)])
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(np.einsum("p,pnk->nk", point[:n_paths], scores) + point[n_paths:], 1)
-        error, away = np.exp(logs) - indicators, point - start
+        outputs = np.einsum("p,pnk->nk", point[:n_paths], scores) + point[n_paths:]
+        (deviance, error), away = task.deviance(outputs, targets), point - start
         slope = np.concatenate([np.einsum("nk,pnk->p", error, scores), error.sum(0)])
-        return (pull * away) @ away / 2 - (logs * indicators).sum(), slope + pull * away
+        return (pull * away) @ away / 2 + deviance, slope + pull * away
 
     bounds = [(0, None)] * n_paths + [(None, None)] * n_classes
     best = minimize(loss, start, jac=True, bounds=bounds).x
@@ -246,32 +261,35 @@ def _calibrate(scores: np.ndarray, indicators: np.ndarray) -> tuple[list[float],
 
 
 def weigh_paths(
-    network: CaLoNet, deep: Tensor, linear: dict[str, Tensor], labels: np.ndarray
-) -> dict[str, float]:
-    """Weigh the deep path against the linear ones on validation logits. Return each one's say.
+    network: CaLoNet, deep: Tensor, linear: dict[str, Tensor], lesson: Lesson
+) -> tuple[Tensor, dict[str, float]]:
+    """Weigh the deep path against the linear ones. Return the validation outputs and each say.
 
     A few dozen cases pin no optimum down, so this is a posterior mean: the deep path has a
     third of the say, Beta(2, 4), unless the cases clearly favour one side. By itself it is the
     weaker side, most of all on few cases and long series.
     """
     if not linear:
-        return {"deep": 1.0}
+        return deep, {"deep": 1.0}
     share, sharpness = torch.cartesian_prod(
         torch.linspace(0.025, 0.975, 20), torch.logspace(-1.5, 1.5, 9, base=2)
     ).T
     weights = sharpness * torch.stack([1.5 * share, 1 - share])
     sides = torch.stack([deep, torch.stack(list(linear.values())).sum(0)])
-    logs = torch.einsum("sg,snk->gnk", weights, sides).log_softmax(2)
-    likelihood = logs[:, torch.arange(len(labels)), torch.from_numpy(labels)].sum(1)
+    outputs = torch.einsum("sg,snk->gnk", weights, sides).numpy()
+    deviance = lesson.task.deviance(outputs, lesson.targets.numpy()[lesson.validation])[0]
     prior = (share * (1 - share) ** 3).log() - 2 * sharpness.log().square()
-    deep_weight, linear_weight = weights @ (likelihood + prior).softmax(0)
+    deep_weight, linear_weight = weights @ (prior - torch.from_numpy(deviance).float()).softmax(0)
 
     network.deep_weight.fill_(deep_weight)
     for path in filter(None, [*network.linear.values(), network.links]):
         for name in ("weight", "bias"):
             path.get_buffer(name).mul_(float(linear_weight))
-    if len(labels) < 2:
-        return {}
     logits = {"deep": deep_weight * deep} | {k: linear_weight * v for k, v in linear.items()}
-    sway = {k: float((v - v.mean(1, keepdim=True)).std(0).mean()) for k, v in logits.items()}
-    return {name: value / (sum(sway.values()) or 1) for name, value in sway.items()}
+    unseen = torch.stack(list(logits.values())).sum(0)
+    if len(deep) < 2:
+        return unseen, {}
+    # What a path adds to all classes alike sways nothing.
+    common = {k: v.mean(1, keepdim=True) * (v.shape[1] > 1) for k, v in logits.items()}
+    sway = {k: float((v - common[k]).std(0).mean()) for k, v in logits.items()}
+    return unseen, {name: value / (sum(sway.values()) or 1) for name, value in sway.items()}

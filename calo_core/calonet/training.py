@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from calo_core.base.devices import mixed_precision
 from calo_core.base.errors import CaloError
@@ -17,7 +16,8 @@ from calo_core.calonet.inputs import Batch, CaseStore, by_length
 from calo_core.calonet.muon import Muon
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.presets import VALIDATED_SHARE, Epoch, Recipe
-from calo_core.calonet.stacking import LinearFitting, weigh_paths
+from calo_core.calonet.stacking import Lesson, LinearFitting, weigh_paths
+from calo_core.calonet.task import Classes, Task
 from calo_core.calonet.workers import Workers
 
 _WEIGHT_DECAY = 0.05
@@ -30,8 +30,8 @@ _UNUSUAL = 2
 class Learner:
     """Updates the deep path. Nothing here reads from the device, so a GPU never waits."""
 
-    def __init__(self, network: CaLoNet, recipe: Recipe) -> None:
-        self.network, self.recipe = network, recipe
+    def __init__(self, network: CaLoNet, recipe: Recipe, task: Task) -> None:
+        self.network, self.recipe, self.task = network, recipe, task
         matrices: list[Tensor] = []
         others: list[Tensor] = []
         for name, weight in network.deep.named_parameters():
@@ -46,7 +46,7 @@ class Learner:
         )
 
     def step(self, parts: list[tuple[Batch, Tensor]], done: float) -> list[Tensor]:
-        """Learn from one batch and its labels, `done` of the way through. Return its logits.
+        """Learn from one batch and its targets, `done` of the way through. Return its outputs.
 
         The batch comes in parts of like length. Those of unusual length are too few to give
         batch normalisation its statistics, so they are given the running ones.
@@ -54,17 +54,18 @@ class Learner:
         rate, found = self.recipe.learning_rate, []
         if self.recipe.modern:
             rate *= min(done / 0.1, 1, (1 - done) / 0.7)
-        for batch, labels in parts:
+        for batch, targets in parts:
             usual = batch.values.shape[2] < _UNUSUAL * self.network.design.length
             if usual != self.network.deep.training:
                 self.network.deep.train(usual)
-            batch = augment(batch) if self.recipe.modern else batch
-            with mixed_precision(labels.device, large=self.network.design.width > _WIDE):
+            # A number may well be read from the very gain or pace that this varies.
+            if self.recipe.modern and isinstance(self.task, Classes):
+                batch = augment(batch)
+            with mixed_precision(targets.device, large=self.network.design.width > _WIDE):
                 logits = deep_logits(self.network, batch)
-            smoothing = 0.1 if self.recipe.modern else 0
-            loss = functional.cross_entropy(logits, labels, label_smoothing=smoothing)
+            loss = self.task.loss(logits, targets, smoothed=self.recipe.modern)
             if len(parts) > 1:
-                loss = loss * (len(labels) / sum(len(labels) for _, labels in parts))
+                loss = loss * (len(targets) / sum(len(own) for _, own in parts))
             loss.backward()
             found.append(logits.detach())
         self.adam.param_groups[0]["lr"] = rate
@@ -80,50 +81,42 @@ def deep_logits(network: CaLoNet, batch: Batch) -> Tensor:
     return network.deep(batch.values, network.valid_tokens(batch.mask), batch.graph).float()
 
 
-def _scores(logits: Tensor, labels: Tensor) -> Tensor:
-    right = logits.argmax(1) == labels
-    return torch.stack([functional.cross_entropy(logits, labels), right.float().mean()])
-
-
 def train_network(
     network: CaLoNet,
     store: CaseStore,
-    labels: np.ndarray,
-    fitting: np.ndarray,
-    validation: np.ndarray,
+    lesson: Lesson,
     recipe: Recipe,
     workers: Workers,
     progress: Progress,
     on_epoch: Callable[[Epoch], None],
-) -> dict[str, float]:
-    """Train in place, and return each path's say in the logits. The last epoch is the one kept.
+) -> tuple[Task, dict[str, float]]:
+    """Train in place, keeping the last epoch. Return the calibrated task and each path's say.
 
     Validation cases are watched at first, then weigh the paths, then join the training: a small
     set cannot spare a fifth of its cases.
     """
-    linear = LinearFitting(network, store, labels, fitting, validation)
+    linear = LinearFitting(network, store, lesson)
     first, last = (0.05, 0.9) if network.linear else (0, 1)
     linear.begin(workers, within(progress, 0, first))
     with workers.meanwhile(linear.finish, within(progress, last, 1)) as linear_logits:
         epochs = within(progress, first, last)
-        deep = _train_deep(network, store, labels, fitting, validation, recipe, epochs, on_epoch)
-        shares = weigh_paths(network, deep, linear_logits(), labels[validation])
+        deep = _train_deep(network, store, lesson, recipe, epochs, on_epoch)
+        unseen, shares = weigh_paths(network, deep, linear_logits(), lesson)
     network.eval()
-    return shares
+    return lesson.task.calibrated(unseen.double().numpy(), lesson.y[lesson.validation]), shares
 
 
 def _train_deep(
     network: CaLoNet,
     store: CaseStore,
-    labels: np.ndarray,
-    fitting: np.ndarray,
-    validation: np.ndarray,
+    lesson: Lesson,
     recipe: Recipe,
     progress: Progress,
     on_epoch: Callable[[Epoch], None],
 ) -> Tensor:
     """Return the validation cases' logits from before they joined."""
-    learner = Learner(network, recipe)
+    task, fitting, validation = lesson.task, lesson.fitting, lesson.validation
+    learner, all_targets = Learner(network, recipe, task), lesson.targets.to(store.device)
     watched = math.ceil(VALIDATED_SHARE * recipe.epochs) if len(validation) else 0
     size = min(recipe.batch_size, len(fitting))
     steps = math.ceil(len(store) / size)
@@ -136,7 +129,8 @@ def _train_deep(
         rounds = [torch.randperm(len(pool)) for _ in range(math.ceil(steps * size / len(pool)))]
         order = pool[torch.cat(rounds)[: steps * size].numpy()].reshape(steps, size)
         order = np.take_along_axis(order, octaves[order].argsort(axis=1, kind="stable"), 1)
-        indices, targets = torch.from_numpy(np.stack([order, labels[order]])).to(store.device)
+        indices = torch.from_numpy(order).to(store.device)
+        targets = all_targets[indices]
         logits = []
         for step, cases in enumerate(order):
             done = (epoch + (step + 0.5) / steps) / recipe.epochs
@@ -150,14 +144,15 @@ def _train_deep(
                 for a, b in pairwise(cuts)
             ]
             logits += learner.step(parts, done)
-        scores = _scores(torch.cat(logits), targets.flatten()).tolist()
-        if not math.isfinite(scores[0]):
+        scores = task.watched(torch.cat(logits), targets.flatten(0, 1))
+        if not math.isfinite(scores["loss"]):
             raise CaloError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
         if epoch < watched:
             network.deep.eval()
             with torch.no_grad(), mixed_precision(store.device):
                 for part in by_length(store.lengths[validation], lambda length: 2 * size):
                     held_out[part] = deep_logits(network, store.batch(validation[part])).cpu()
-            scores += _scores(held_out, torch.from_numpy(labels[validation])).tolist()
-        on_epoch(Epoch(epoch + 1, recipe.epochs, *scores))
+            unseen = task.watched(held_out, lesson.targets[validation])
+            scores |= {f"validation_{name}": value for name, value in unseen.items()}
+        on_epoch(Epoch(epoch + 1, recipe.epochs, **scores))
     return held_out

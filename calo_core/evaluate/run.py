@@ -46,6 +46,7 @@ class Run:
         record, network = self.record, self.predictor.network_
         model = classifier_for(replace(record.settings, device=str(network.device)))
         model.network_, model.scaling_ = network, self.predictor.scaling_
+        model.task_ = self.predictor.task_
         model.classes_, model.n_classes_ = self.predictor.classes_, len(record.classes)
         model.recipe_, model.history_ = record.recipe, record.history
         model.path_shares_, model.notes_ = record.path_shares, record.notes

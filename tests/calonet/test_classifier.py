@@ -18,6 +18,7 @@ from calo_core.calonet.inputs import CaseStore, Scaling
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.presets import ABLATIONS, PRESETS, design_for, recipe_for
 from calo_core.calonet.stacking import channel_relevance
+from calo_core.calonet.task import Classes
 from calo_core.explain.links import link_contributions
 from calo_core.explain.segments import attention_of
 from tests.coupled import coupled
@@ -227,7 +228,8 @@ def test_a_training_step_stays_on_its_device_and_never_reads_from_it(preset):
     network = CaLoNet(design).to(meta)
     index = torch.zeros(8, dtype=torch.long, device=meta)
     batch = store.take(index, 60)
-    (logits,) = training.Learner(network, recipe_for(preset, 8)).step([(batch, index)], 0.5)
+    learner = training.Learner(network, recipe_for(preset, 8), Classes(np.arange(2)))
+    (logits,) = learner.step([(batch, torch.zeros(8, 2, device=meta))], 0.5)
     assert logits.device == meta
     assert network.eval()(*batch).shape == (8, 2)
 

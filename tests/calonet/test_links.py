@@ -59,10 +59,10 @@ def test_the_best_of_thousands_of_chance_links_gets_no_credit():
     cases = np.random.default_rng(0).normal(size=(60, 12, 60))
     graphs = torch.from_numpy(lagged_links(cases, np.isfinite(cases), 10)).flatten(3)
     indicators = torch.eye(2).repeat(30, 1)
-    fit, _ = fit_links(graphs, indicators, torch.arange(10))
+    fit, _ = fit_links(graphs, indicators, torch.arange(10), indicators)
     assert (fit.left_out.argmax(1) == indicators.argmax(1)).float().mean() < 0.7
     graphs[:, 3, 7, 5] += 0.4 * indicators[:, 0]
-    fit, _ = fit_links(graphs, indicators, torch.arange(10))
+    fit, _ = fit_links(graphs, indicators, torch.arange(10), indicators)
     assert (fit.left_out.argmax(1) == indicators.argmax(1)).float().mean() > 0.95
 
 
