@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from calo_core.base.devices import OutOfMemory, choose_device, holding
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.calonet.graphs import case_graphs
+from calo_core.calonet.graphs import case_graphs, reaching
 from calo_core.calonet.inputs import CaseStore, Scaling
 from calo_core.calonet.network import CaLoNet
 from calo_core.calonet.predictor import SMALLER, Cases, Predictor, checked
@@ -145,6 +145,7 @@ class Estimator(Predictor):
         with holding("cpu", SMALLER) as cpu, working_on(cpu, values) as workers:
             self.scaling_ = Scaling.learn(cases, tame_tails=self.preset == "default")
             scaled = list(map(self.scaling_.apply, cases))
+            design = reaching(design, cases, scaled)
             measuring = within(progress, 0, 0.05)
             graphs = case_graphs(cases, scaled, design, self.threshold, workers, measuring)
         self.notes_: list[str] = []

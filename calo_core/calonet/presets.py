@@ -16,7 +16,8 @@ ABLATIONS = {
 }
 _FEW_CASES = 512
 """Up to here, half the tokens and 70% of the updates were as accurate, in half the time."""
-_MOST_LAGS = 32
+_USUAL_LAGS, _MOST_LAGS = 32, 1024
+"""A case's graph goes beyond the usual only where `graphs.reaching` finds a link out there."""
 _GRAPH_CELLS = 2**28
 """Half a gigabyte for the training cases' graphs. Larger data gets fewer lags."""
 
@@ -122,8 +123,7 @@ def design_for(
     scales = sorted({int(widest ** (step / max(count, 1))) for step in range(count + 1)})
     # Ridge regression costs the cube of the fewer of cases and features.
     features = 4096 if n_cases <= 1024 else 1024
-    room = _GRAPH_CELLS // (n_cases * n_channels**2 * len(FORMS)) - 1
-    lags = max(0, min(math.ceil(length / 6), _MOST_LAGS, room)) if n_channels > 1 else 0
+    lags = min(math.ceil(length / 6), _USUAL_LAGS, longest_lag(n_cases, n_channels, length))
     return Design(
         *shape,
         patch=patch,
@@ -139,6 +139,12 @@ def design_for(
         changes=True,
         link_lags=lags,
     )
+
+
+def longest_lag(n_cases: int, n_channels: int, length: int) -> int:
+    """A third of a case, as far as the training cases' graphs have room."""
+    room = _GRAPH_CELLS // (n_cases * n_channels**2 * len(FORMS)) - 1
+    return max(0, min(math.ceil(length / 3), _MOST_LAGS, room)) if n_channels > 1 else 0
 
 
 def recipe_for(preset: str, n_cases: int) -> Recipe:

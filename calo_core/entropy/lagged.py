@@ -7,6 +7,7 @@ entropy of that one term (Barnett, Barrett and Seth 2009).
 """
 
 import numpy as np
+from scipy import fft
 
 FORMS = ("linear", "curved", "spread")
 """The target follows the source; it follows the source's size; its own size follows that size."""
@@ -19,17 +20,17 @@ _NOISE_FLOOR = 1e-4
 
 
 def link_terms(cases: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the sources send and the targets receive: each (n_cases, form, channel, time).
+    """What the sources send and the targets receive: each (..., form, channel, time).
 
-    `cases` is (n_cases, n_channels, n_timepoints), with the cells that are not `known` filled in.
+    `cases` is (..., n_channels, n_timepoints), with the cells that are not `known` filled in.
     Those cells get zero. Rows have unit length, or are zero where a channel is flat, so the dot
     product of two is their correlation.
     """
-    level = _unit(cases.astype(np.float32), known, fill=True)
+    level = unit_rows(cases.astype(np.float32), known, fill=True)
     own = _innovations(level, known)
-    size = _innovations(_unit(np.abs(level), known, fill=True), known)
-    surprise = _innovations(_unit(np.abs(own), own != 0), own != 0)
-    return np.stack([own, size, size], 1), np.stack([own, own, surprise], 1)
+    size = _innovations(unit_rows(np.abs(level), known, fill=True), known)
+    surprise = _innovations(unit_rows(np.abs(own), own != 0), own != 0)
+    return np.stack([own, size, size], -3), np.stack([own, own, surprise], -3)
 
 
 def lagged_links(cases: np.ndarray, known: np.ndarray, max_lag: int) -> np.ndarray:
@@ -55,7 +56,14 @@ def lagged_links(cases: np.ndarray, known: np.ndarray, max_lag: int) -> np.ndarr
     return np.copysign(np.sqrt(np.log2(1 - shrunk) / -2), found).transpose(1, 3, 4, 2, 0)
 
 
-def _unit(rows: np.ndarray, known: np.ndarray, *, fill: bool = False) -> np.ndarray:
+def lagged_products(first: np.ndarray, second: np.ndarray, reach: int) -> np.ndarray:
+    """Σ first[t - lag] · second[t] along the last axis, for lags from -`reach` to `reach`."""
+    size = fft.next_fast_len(first.shape[-1] + reach, real=True)
+    sums = fft.irfft(fft.rfft(first, size).conj() * fft.rfft(second, size), size)
+    return sums[..., np.arange(-reach, reach + 1)]
+
+
+def unit_rows(rows: np.ndarray, known: np.ndarray, *, fill: bool = False) -> np.ndarray:
     """Centred, clipped and of unit length over the `known` cells. The rest is 0 unless `fill`."""
     weights = known.astype(np.float32)
     count = np.maximum(weights.sum(-1, keepdims=True), 1)
@@ -83,4 +91,4 @@ def _innovations(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
     residuals = rows.copy()
     for term in range(order):
         residuals[..., order:] -= weights[..., term, :] * terms[..., term, :]
-    return _unit(residuals, known & (np.arange(length) >= order))
+    return unit_rows(residuals, known & (np.arange(length) >= order))

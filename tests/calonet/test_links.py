@@ -39,6 +39,18 @@ def test_the_planted_link_decides_and_leads_the_explanation(system):
     assert (first["source"], first["target"], first["lag"]) == ("a", "b", test.links[0, 2])
 
 
+@pytest.mark.parametrize(("lag", "length"), [(12, 60), (50, 150)])
+def test_the_lags_reach_a_link_at_up_to_a_third_of_the_case(lag, length):
+    system = {"links": [(0, 1, lag), (1, 0, lag)], "length": length, "form": lambda x: 2 * x}
+    train, test = (coupled(40, seed, **system, **SMALL) for seed in (0, 1))
+    model = CaLoNetClassifier(epochs=1, random_state=0).fit(train.cases, train.labels)
+    assert model.score(test.cases, test.labels) >= 0.95
+
+
+def test_a_near_link_adds_no_lags():
+    assert fitted("delay")[0].network_.design.link_lags == 32
+
+
 def test_without_the_graph_a_delay_cannot_be_told():
     model, test = fitted("delay", "no-graph")
     assert model.score(test.cases, test.labels) < 0.6
