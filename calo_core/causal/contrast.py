@@ -1,6 +1,6 @@
 """Which links differ between two classes, or between two periods."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -14,13 +14,12 @@ from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.permutations import Units, difference_p_values
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.methods.registry import method_of
-from calo_core.causal.parts import Parts
+from calo_core.causal.parts import SHORTEST_PART, Parts
 from calo_core.causal.preprocessing.gathering import time_text
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 
 _BLOCKS = 24
-_SHORTEST_PERIOD = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,26 +50,22 @@ class Contrast:
         score_2 ...), difference, q_value and differs, then delay, effect, kind and confidence for
         each side.
         """
-        graphs, holds = (
-            [graph.as_drawn for graph in self.graphs],
-            drawn_alike(self.graphs, threshold),
-        )
-        pairs = np.nonzero(holds[0] | holds[1] | self.differs())
-        names = np.array(self.graphs[0].channels, dtype=object)
-        table = pd.DataFrame({"source": names[pairs[0]], "target": names[pairs[1]]})
-        for side, (graph, held) in enumerate(zip(graphs, holds, strict=True), 1):
-            for name, values in (("score", graph.scores), ("lag", graph.lags), ("link", held)):
-                table[f"{name}_{side}"] = values[pairs]
-        table = table.assign(
+        holds = drawn_alike(self.graphs, threshold)
+        pairs, sides = np.nonzero(holds[0] | holds[1] | self.differs()), []
+        for graph, held in zip(self.graphs, holds, strict=True):
+            kinds = [graph.as_drawn.kind(pair) for pair in zip(*pairs, strict=True)]
+            sides.append(graph.as_drawn.table(pairs).assign(link=held[pairs], kind=kinds))
+
+        def by_side(*names: str) -> dict[str, pd.Series]:
+            return {f"{name}_{n}": side[name] for n, side in enumerate(sides, 1) for name in names}
+
+        table = sides[0][["source", "target"]].assign(
+            **by_side("score", "lag", "link"),
             difference=self.differences[pairs],
             q_value=self.q_values[pairs],
             differs=self.differs()[pairs],
+            **by_side("delay", "effect", "kind", "confidence"),
         )
-        for side, graph in enumerate(graphs, 1):
-            for name, words in graph.in_words(pairs).items():
-                table[f"{name}_{side}"] = words
-            table[f"kind_{side}"] = [graph.kind(pair) for pair in zip(*pairs, strict=True)]
-            table[f"confidence_{side}"] = graph.drawn_confidence[pairs]
         order = np.lexsort((-table["difference"].abs(), table["q_value"]))
         return table.iloc[order].reset_index(drop=True)
 
@@ -99,13 +94,8 @@ def compare_classes(
     cases = np.flatnonzero(sides >= 0)
     data, sides = data.select(cases=cases.tolist()), sides[cases]
     analysis = Parts(data, method_of(keywords))
-    if data.subjects is None:
-        persons, permuted = np.arange(len(cases)), "cases"
-    else:
-        persons, permuted = np.unique(data.subjects, return_inverse=True)[1], "subjects"
-    case = analysis.series.case
-    units = Units.of(persons[case], sides[case])
-    return _contrast(analysis, units, names, permuted, permutations, progress)
+    units = Units.of_cases(data, analysis.series, sides[analysis.series.case])
+    return _contrast(analysis, units, names, permutations, progress)
 
 
 def class_sides(data: Dataset, first: Any, second: Any) -> tuple[tuple[str, str], np.ndarray]:
@@ -158,24 +148,22 @@ def compare_periods(
         raise CaloError("The two periods overlap. Choose periods that share no time step.")
     sides, persons = np.full((2, len(analysis.series.age)), -1)
     columns = [analysis.between(*period) for period in periods]
-    if (fewest := min(map(len, columns))) < _SHORTEST_PERIOD:
-        raise CaloError(f"A period needs at least {_SHORTEST_PERIOD} time steps, not {fewest}.")
+    if (fewest := min(map(len, columns))) < SHORTEST_PART:
+        raise CaloError(f"A period needs at least {SHORTEST_PART} time steps, not {fewest}.")
     size = max(
         fewest // _BLOCKS, min(2 * analysis.max_lag, fewest // 8), sum(map(len, columns)) // 400
     )
     for side, inside in enumerate(columns):
         sides[inside] = side
         persons[inside] = 2 * (np.arange(len(inside)) * (len(inside) // size) // len(inside)) + side
-    permuted = "blocks"
-    if len(data.cases) >= _BLOCKS // 2:
-        persons, permuted = analysis.series.case, "cases"
-        if data.subjects is not None:
-            persons, permuted = (
-                np.unique(data.subjects, return_inverse=True)[1][persons],
-                "subjects",
-            )
-    names = _period_name(data, *periods[0]), _period_name(data, *periods[1])
-    return _contrast(analysis, Units.of(persons, sides), names, permuted, permutations, progress)
+    many = len(data.cases) >= _BLOCKS // 2
+    units = (
+        Units.of_cases(data, analysis.series, sides) if many else Units.of(persons, sides, "blocks")
+    )
+    one, other = (
+        f"{time_text(data, start)} to {time_text(data, stop - 1)}" for start, stop in periods
+    )
+    return _contrast(analysis, units, (one, other), permutations, progress)
 
 
 def period_marks(data: Dataset, knowledge: Knowledge, count: int) -> list[int]:
@@ -185,38 +173,23 @@ def period_marks(data: Dataset, knowledge: Knowledge, count: int) -> list[int]:
     return [*points[np.arange(count) * len(points) // count].tolist(), int(points[-1]) + 1]
 
 
-def _period_name(data: Dataset, start: int, stop: int) -> str:
-    return f"{time_text(data, start)} to {time_text(data, stop - 1)}"
-
-
 def _contrast(
     analysis: Parts,
     units: Units,
     names: tuple[str, str],
-    permuted: str,
     permutations: int | None,
     progress: Progress,
 ) -> Contrast:
     if permutations is not None:
         require_count("permutations", permutations, 19)
     method, channels = analysis.method, analysis.data.channels
-    first, second = (
-        replace(
-            analysis.graph(units.columns(side), within(progress, side / 4, (side + 1) / 4)),
-            model=None,
-            attention=None,
-        )
-        for side in (0, 1)
-    )
+    first, second = analysis.graphs([units.columns(0), units.columns(1)], within(progress, 0, 0.5))
     by_signal, drawn = difference_p_values(
         analysis.series, units, analysis.max_lag, method, permutations, within(progress, 0.5, 1)
     )
     # Where channels have several signals, the surest pair speaks for all (Bonferroni).
-    numbers = [channels.index(signal.channel or "") for signal in analysis.series.signals]
-    p_values, signals = (
-        np.full((len(channels),) * 2, np.nan),
-        np.bincount(numbers, None, len(channels)),
-    )
+    numbers = pd.Index(channels).get_indexer(analysis.series.channel_of)
+    p_values, signals = first.scores * np.nan, np.bincount(numbers, None, len(channels))
     np.fmin.at(p_values, np.ix_(numbers, numbers), by_signal)
     p_values = np.minimum(p_values * np.outer(signals, signals), 1)
     p_values[np.isnan(first.scores + second.scores)] = np.nan
@@ -225,13 +198,13 @@ def _contrast(
     compared = np.count_nonzero(~np.isnan(p_values))
     smallest = max(1 / (drawn + 1), units.smallest_p_value())
     if smallest * compared > method.alpha:
-        lacking = permuted if smallest > 1 / (drawn + 1) else "permutations"
+        lacking = units.name if smallest > 1 / (drawn + 1) else "permutations"
         notes.append(
             f"There are too few {lacking} for one link alone to be shown to differ among "
             f"{compared} pairs. Use more {lacking}, or choose fewer channels."
         )
     q = q_values(p_values)
-    return Contrast(names, (first, second), q, method.alpha, permuted, method.seed, notes)
+    return Contrast(names, (first, second), q, method.alpha, units.name, method.seed, notes)
 
 
 def _once_a_link(p_values: np.ndarray, first: CausalGraph, second: CausalGraph) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri, chndtrinc
@@ -10,10 +10,10 @@ from scipy.special import chdtri, chndtrinc
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import discover
-from calo_core.causal.graph import SURE, CausalGraph
-from calo_core.causal.knowledge import Knowledge
+from calo_core.causal.graph import ARROW, LINE, SURE, CausalGraph
 from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.causal.parts import Parts
+from calo_core.causal.wording import joined, pair_name
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.wording import counted
 
@@ -54,15 +54,9 @@ class Hint:
     """OVER_TIME or CLASSES, where that is the step."""
 
 
-class _Variant(NamedTuple):
-    action: str
-    change: dict[str, Any]
-    caution: str = ""
-
-
 def is_thin(graph: CausalGraph) -> bool:
     """Whether a test found no link, or left half of the usable channels tied to nothing."""
-    found, tested = graph.drawn() & ~graph.assumed, np.isfinite(graph.scores)
+    found, tested = graph.found, np.isfinite(graph.scores)
     linked, usable = ((mask | mask.T).any(axis=0) for mask in (found, tested))
     linked |= np.isin(graph.channels, [name for group in graph.hidden_drivers for name in group])
     return graph.alpha is not None and (not found.any() or 2 * linked.sum() <= usable.sum())
@@ -81,15 +75,6 @@ def diagnose(data: Dataset, graph: CausalGraph, progress: Progress = silent) -> 
     return [*passing, *deciding, *_misses(graph, bool(passing)), *_sensitivity(graph), *others]
 
 
-def claim_confidence(graph: CausalGraph) -> np.ndarray:
-    """`drawn_confidence`, but for a link from one of two twins, that it is from either."""
-    confidence = graph.drawn_confidence.copy()
-    for (source, target), twin in graph.twins.items():
-        if graph.confidence is not None:
-            confidence[source, target] += np.nan_to_num(graph.confidence[twin, target])
-    return confidence
-
-
 def likeliest_input(graph: CausalGraph, declined: Collection[str] = ()) -> tuple[str, int] | None:
     """The channel to ask about, and how many open directions are settled if nothing drives it.
 
@@ -97,12 +82,12 @@ def likeliest_input(graph: CausalGraph, declined: Collection[str] = ()) -> tuple
     """
     if graph.confidence is None or graph.linked is None:
         return None
-    arrows, forward = graph.holds(), claim_confidence(graph) / np.maximum(graph.linked, 1e-12)
+    arrows, forward = graph.holds(), graph.claim_confidence / np.maximum(graph.linked, 1e-12)
     unsure = (arrows & ~graph.assumed & (forward < SURE)) | graph.undirected
     unsure |= unsure.T
-    stated = Knowledge.of(graph.settings.get("knowledge")).inputs
-    driven = (graph.assumed | (arrows & (claim_confidence(graph) >= SURE))).any(axis=0)
-    askable = unsure.any(axis=1) & ~driven & ~np.isin(graph.channels, [*stated, *declined])
+    driven = (graph.assumed | (arrows & (graph.claim_confidence >= SURE))).any(axis=0)
+    known = np.isin(graph.channels, [*graph.knowledge.inputs, *declined])
+    askable = unsure.any(axis=1) & ~driven & ~known
     if not askable.any():
         return None
     undriven = np.nanprod(1 - graph.confidence, axis=0)
@@ -122,10 +107,10 @@ def _passing_links(data: Dataset, graph: CausalGraph) -> Iterator[Hint]:
     absent = ~(graph.drawn() | graph.drawn().T)
     for view, pieces in splits.items():
         try:
-            graphs = [parts.graph(np.sort(piece)).as_drawn for piece in pieces]
+            graphs = [each.as_drawn for each in parts.graphs([*map(np.sort, pieces)])]
         except CaloError:  # The parts are too short for this method.
             continue
-        shown = np.array([g.drawn() & ~g.assumed & (g.q_values <= _CLEAR) & absent for g in graphs])
+        shown = np.array([g.found & (g.q_values <= _CLEAR) & absent for g in graphs])
         shown &= [~(g.drawn_confidence < SURE) for g in graphs]
         if not shown.any():
             continue
@@ -137,16 +122,11 @@ def _passing_links(data: Dataset, graph: CausalGraph) -> Iterator[Hint]:
         how = f"shows in {len(there)} of {len(graphs)} {kind}, and not in the whole"
         if signs >= {-1, 1}:
             how = f"raises in some {kind} and lowers in others, which cancels in the whole"
-        sentence = f"{_pair_text(there[0], int(source), int(target))} comes and goes: it {how}."
+        sentence = f"{pair_name(there[0], (int(source), int(target)))} comes and goes: it {how}."
         yield Hint(
             sentence, "Compare the classes" if view == CLASSES else "See it over time", view=view
         )
         return
-
-
-def _pair_text(graph: CausalGraph, source: int, target: int) -> str:
-    either_way = (min(source, target), max(source, target)) in graph.unoriented
-    return f"{graph.channels[source]} {'—' if either_way else '→'} {graph.channels[target]}"
 
 
 def _misses(graph: CausalGraph, explained: bool) -> Iterator[Hint]:
@@ -158,7 +138,8 @@ def _misses(graph: CausalGraph, explained: bool) -> Iterator[Hint]:
     for source, target in np.argwhere(missed)[order].tolist():
         seen.setdefault(frozenset((source, target)), (source, target))
     for place, pair in enumerate(list(seen.values())[:_MOST_MISSES]):
-        q, text = graph.q_values[pair], _pair_text(graph, *pair)
+        q, names = graph.q_values[pair], (graph.channels[pair[0]], graph.channels[pair[1]])
+        text = joined(names, LINE if (min(pair), max(pair)) in graph.unoriented else ARROW)
         if pair in graph.echoes:
             sentence = f"{text} passes the test, but was set aside. {graph.echoes[pair]}"
         elif q <= RATES[-1]:
@@ -168,7 +149,6 @@ def _misses(graph: CausalGraph, explained: bool) -> Iterator[Hint]:
             sentence = f"There is no near miss: chance often gives as much as the closest, {text}."
         else:
             return
-        names = graph.channels[pair[0]], graph.channels[pair[1]]
         yield Hint(sentence, "See its evidence", pair=names)
 
 
@@ -201,26 +181,25 @@ def _sensitivity(graph: CausalGraph) -> Iterator[Hint]:
     )
 
 
-def _variants(data: Dataset, graph: CausalGraph) -> Iterator[_Variant]:
-    """The settings that may have decided the matter, the likeliest first."""
+def _variants(data: Dataset, graph: CausalGraph) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The settings that may have decided the matter, the likeliest first, each with a caution."""
     if graph.settings.get("knowledge"):
-        yield _Variant("set aside what you stated", {"knowledge": None})
+        yield "set aside what you stated", {"knowledge": None}, ""
     made = [*graph.adjustments, *["hidden_drivers"] * bool(graph.hidden_drivers)]
     made += ["echoes"] * bool(graph.echoes)
     for name, (action, caution) in LEFT_OUT.items():
         if name in made and "skip" in graph.settings:
-            yield _Variant(action, {"skip": (*graph.settings["skip"], name)}, caution)
+            yield action, {"skip": (*graph.settings["skip"], name)}, caution
     waiting = graph.q_values[graph.q_values > (graph.alpha or 0)].min(initial=1)
     if rate := next((rate for rate in RATES if rate >= waiting), None):
-        yield _Variant(f"allow {rate * 100:g}% chance links", {"alpha": rate})
+        yield f"allow {rate * 100:g}% chance links", {"alpha": rate}, ""
     length = int(np.median([values.shape[1] for _, _, values in data.stretches()]))
     longer = min(max(4 * graph.max_lag, 25), length // 3)
     if longer > graph.max_lag:
-        yield _Variant(f"search delays up to {lag_text(longer, graph.step)}", {"max_lag": longer})
+        yield f"search delays up to {lag_text(longer, graph.step)}", {"max_lag": longer}, ""
     if graph.max_lag > 2 * _FIRST_LAGS:
         action = f"search only delays up to {lag_text(_FIRST_LAGS, graph.step)}"
-        caution = "A late link that is left out can pass for another."
-        yield _Variant(action, {"max_lag": _FIRST_LAGS}, caution)
+        yield action, {"max_lag": _FIRST_LAGS}, "A late link that is left out can pass for another."
 
 
 def _refits(data: Dataset, graph: CausalGraph, progress: Progress) -> tuple[list[Hint], list[Hint]]:
@@ -244,7 +223,7 @@ def _refits(data: Dataset, graph: CausalGraph, progress: Progress) -> tuple[list
         if count := int(gained.sum()):
             best = np.argwhere(gained)[other.as_drawn.scores[gained].argmax()]
             links = f"{count:,} more links pass, such as" if count > 1 else "one more link passes:"
-            sentence = f"If you {action}, {links} {_pair_text(other, *best)}. {caution}"
+            sentence = f"If you {action}, {links} {pair_name(other, tuple(best))}. {caution}"
             deciding.append(Hint(sentence.strip(), button, change))
         else:
             idle.append(action)

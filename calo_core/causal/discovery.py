@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label
@@ -14,7 +15,7 @@ from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.knowledge import Knowledge
-from calo_core.causal.method import Links, Method
+from calo_core.causal.method import Method
 from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
@@ -24,6 +25,12 @@ from calo_core.causal.structure.support import by_subject
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import listed
+
+_ABSENT = {"lags": 0, "parts": 0} | dict.fromkeys(
+    ("scores", "lag_profiles", "confidence", "linked", "log_odds", "same_step", "detectable"),
+    np.nan,
+)
+"""The matrices of a graph, each with what it holds for a pair that was not tested."""
 
 
 def discover(
@@ -94,14 +101,38 @@ def max_lag_for(series: Series, method: Method, progress: Progress = silent) -> 
     return max_lag
 
 
-def model_of(data: Dataset, graph: CausalGraph) -> Model:
-    """The graph's model or, for a method without coefficients, the default method's."""
-    if graph.channels != data.channels:
+def modelled(
+    data: Any, graph: CausalGraph, progress: Progress = silent
+) -> tuple[CausalGraph, Model, list[str]]:
+    """The graph whose model answers, that model, and a note if the graph is not the given one."""
+    data, notes = origin_of(graph, data), []
+    if not graph.model:
+        # An untested method's longest lag is the paper's, and not the user's.
+        max_lag = graph.settings.get("max_lag") if graph.alpha else None
+        graph = discover(data, max_lag=max_lag, knowledge=graph.knowledge, progress=progress)
+        notes = ["This graph has no coefficients, so the answer rests on the tested links instead."]
+    assert graph.model is not None
+    return graph, graph.model, notes
+
+
+def origin_of(graph: CausalGraph, data: Any) -> Dataset:
+    """`load(data)`, if the graph is theirs. Its model would answer other data from its own copy."""
+    if graph.channels != (data := load(data)).channels:
         raise CaloError("The graph has other channels than the data. Pass the data it came from.")
-    shared: dict[str, Any] = {name: graph.settings.get(name) for name in ("max_lag", "knowledge")}
-    model = graph.model or discover(data, **shared).model
-    assert model is not None
-    return model
+    if not graph.model:
+        return data
+    series, changed = graph.model.series, graph.knowledge.transforms
+    cases, probes = data.with_gaps_filled().cases, np.s_[:: len(series.age) // 50 + 1]
+    places, alike = list(zip(series.case[probes], series.position[probes], strict=True)), []
+    fits = all(case < len(cases) and at < cases[case].shape[1] for case, at in places)
+    for signal, raw, seen in zip(series.signals, series.raw, series.observed, strict=True):
+        if signal.name in data.channels and changed.get(signal.name) != "change":
+            row = data.channels.index(signal.name)
+            theirs = np.array([cases[case][row, at] if fits else np.nan for case, at in places])
+            alike.append(np.array_equal(theirs[seen[probes]], raw[probes][seen[probes]]))
+    if alike and not any(alike):
+        raise CaloError("The graph was found from other values. Pass the data it came from.")
+    return data
 
 
 def graph_of(
@@ -110,7 +141,8 @@ def graph_of(
     """Find the links, correct for their number and lay them out over all of `data`'s channels."""
     if series.siblings.all():
         nothing = np.zeros(series.siblings.shape)
-        links = Links(nothing, nothing, nothing[..., None], None, 0, model=Model(series, NO_TERMS))
+        model = Model(series, NO_TERMS)
+        links = method.graph(series, nothing, nothing, lag_profiles=nothing[..., None], model=model)
     else:
         progress(0, "Choosing how far back to look")
         # The work is spread over our own threads: the library's stall on a busy machine.
@@ -119,24 +151,20 @@ def graph_of(
             links = method.find(series, max_lag, within(progress, 0.15, 1))
     graph = _by_channel(by_subject(links, data), series, data, method)
     progress(1, "Done")
-    return replace(graph, notes=[*series.notes, *links.notes, *_edge_notes(graph)])
+    return replace(graph, notes=[*series.notes, *graph.notes, *_edge_notes(graph)])
 
 
-def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> CausalGraph:
+def _by_channel(links: CausalGraph, series: Series, data: Dataset, method: Method) -> CausalGraph:
     """Where channels have several signals, the surest pair speaks for all (Bonferroni)."""
-    numbers = {name: number for number, name in enumerate(data.channels)}
-    own = [numbers[signal.channel or ""] for signal in series.signals]
-    channel = np.array(own, int)
-    count = len(numbers)
-    p_values = links.scores * np.nan if links.p_values is None else links.p_values
+    channel, count = pd.Index(data.channels).get_indexer(series.channel_of), len(data.channels)
+    own, p_values = channel.tolist(), links.p_values
+    assert p_values is not None
     sources, targets = np.nonzero(method.allowed(series) & ~np.isnan(links.scores))
     cells = channel[sources] * count + channel[targets]
     tries = np.bincount(cells, minlength=count**2).reshape(count, count)
     if tries.max() > 1:
-        aside = np.array([pair in links.echoes for pair in zip(sources, targets, strict=True)])
-        order = np.lexsort(
-            (-links.scores[sources, targets], p_values[sources, targets], aside, cells)
-        )
+        keys = -links.scores, p_values, links.mask_of(links.echoes)
+        order = np.lexsort([*(key[sources, targets] for key in keys), cells])
         surest = order[np.flatnonzero(np.diff(cells[order], prepend=-1))]
         sources, targets, cells = sources[surest], targets[surest], cells[surest]
 
@@ -150,34 +178,17 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
     speaking = np.zeros(links.scores.shape, bool)
     speaking[sources, targets] = True
     p_values = np.minimum(spread(p_values) * tries, 1)
-    q = q_values(p_values)
-    return CausalGraph(
+    return replace(
+        links,
+        **{name: spread(getattr(links, name), absent) for name, absent in _ABSENT.items()},
         channels=list(data.channels),
-        scores=spread(links.scores),
-        lags=spread(links.lags, 0),
-        q_values=q,
-        method=method.name,
-        alpha=method.alpha if method.tested else None,
-        lag_profiles=spread(links.lag_profiles),
-        n_samples=links.n_samples,
-        unit=links.unit,
         step=data.step,
-        seed=method.seed,
-        settings=method.settings(),
         p_values=p_values,
+        q_values=q_values(p_values),
         # Nothing raises or lowers a channel whose states have no order.
         signs=None if links.signs is None else spread(links.signs) * (tries <= 1),
-        model=links.model,
-        attention=links.attention,
-        confidence=spread(links.confidence),
-        linked=spread(links.linked),
-        parts=spread(links.parts, 0),
-        divided_into=links.divided_into,
         scales={scale: spread(seen, False) for scale, seen in links.scales.items()},
         twins={(own[a], own[b]): own[c] for (a, b), c in links.twins.items() if speaking[a, b]},
-        log_odds=spread(links.log_odds),
-        same_step=spread(links.same_step),
-        detectable=spread(links.detectable),
         unoriented={
             (min(own[a], own[b]), max(own[a], own[b])): reason
             for (a, b), reason in links.unoriented.items()
@@ -186,10 +197,6 @@ def _by_channel(links: Links, series: Series, data: Dataset, method: Method) -> 
         echoes={
             (own[a], own[b]): reason for (a, b), reason in links.echoes.items() if speaking[a, b]
         },
-        hidden_drivers=[
-            [data.channels[number] for number in np.unique(channel[group])]
-            for group in links.hidden_drivers
-        ],
         required=method.knowledge.assumed(data.channels),
         adjustments=series.adjustments,
     )

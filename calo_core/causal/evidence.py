@@ -9,19 +9,11 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label
-from calo_core.causal.discovery import model_of
+from calo_core.causal.discovery import modelled
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.basis import (
-    FORM,
-    LAG,
-    LINE,
-    PARTNER,
-    PRODUCT,
-    SOURCE,
-    terms_of,
-)
+from calo_core.causal.regression.basis import FORM, LAG, LINE, PARTNER, PRODUCT, SOURCE, terms_of
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.structure.switches import WINDOWS
 from calo_core.data.dataset import Dataset, lag_text
@@ -85,7 +77,7 @@ def link_evidence(data: Any, graph: CausalGraph, source: str, target: str) -> Li
         target: The one that it ends in.
     """
     data = load(data)
-    model = model_of(data, graph)
+    model = modelled(data, graph)[1]
     series = model.series
     for name in (source, target):
         if not model.signals_of(name):

@@ -1,6 +1,6 @@
 """The result of every discovery method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from calo_core.data.dataset import Step, lag_text
+from calo_core.causal.knowledge import Knowledge
+from calo_core.data.clock import Step
+from calo_core.data.dataset import lag_text
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -111,6 +113,16 @@ class CausalGraph:
         return np.where((self.confidence > 0.6) | self.undirected, 1 + self.confidence, faint)
 
     @cached_property
+    def knowledge(self) -> Knowledge:
+        """What the user stated."""
+        return Knowledge.of(self.settings.get("knowledge"))
+
+    @cached_property
+    def found(self) -> np.ndarray:
+        """(D, D): `drawn`, less the links that are only assumed."""
+        return self.drawn() & ~self.assumed
+
+    @cached_property
     def assumed(self) -> np.ndarray:
         """(D, D) mask of the required links that the data do not show."""
         return self._vouched_for() & ~self._passes()
@@ -118,11 +130,9 @@ class CausalGraph:
     @cached_property
     def undirected(self) -> np.ndarray:
         """(D, D) symmetric mask of the pairs that are linked in a direction that cannot be told."""
-        mask = np.zeros(self.scores.shape, bool)
-        for first, second in self.unoriented:
-            mask[first, second] = mask[second, first] = True
+        mask = self.mask_of(self.unoriented)
         linked, vouched = self._passes(), self._vouched_for()
-        return mask & (linked | linked.T) & ~(vouched | vouched.T)
+        return (mask | mask.T) & (linked | linked.T) & ~(vouched | vouched.T)
 
     @property
     def share_driver(self) -> np.ndarray:
@@ -161,6 +171,15 @@ class CausalGraph:
         if self.confidence is None or self.linked is None:
             return np.full(self.scores.shape, np.nan)
         return np.where(self.undirected, self.linked, self.confidence)
+
+    @cached_property
+    def claim_confidence(self) -> np.ndarray:
+        """`drawn_confidence`, but for a link from one of two twins, that it is from either."""
+        confidence = self.drawn_confidence.copy()
+        for (source, target), twin in self.twins.items():
+            if self.confidence is not None:
+                confidence[source, target] += np.nan_to_num(self.confidence[twin, target])
+        return confidence
 
     def support(self, pair: tuple[int, int]) -> str:
         """Such as "seen in 5 of 5 parts, at every time scale"; "" for a method without views."""
@@ -211,9 +230,7 @@ class CausalGraph:
 
     def _passes(self) -> np.ndarray:
         passes = self.scores > 0 if self.alpha is None else self.q_values <= self.alpha
-        for pair in self.echoes:
-            passes[pair] = False
-        return passes
+        return passes & ~self.mask_of(self.echoes)
 
     def _vouched_for(self) -> np.ndarray:
         return ~np.isnan(self.scores) & (False if self.required is None else self.required)
@@ -232,16 +249,10 @@ class CausalGraph:
         numbers = pd.Index(self.channels)
         return numbers.get_indexer(links.source), numbers.get_indexer(links.target)
 
-    def in_words(self, pairs: tuple[np.ndarray, ...]) -> dict[str, list[str]]:
-        """Each pair's delay, such as "45 min", and its effect, one of EFFECTS; "" if unknown."""
-        known = np.isfinite(self.scores[pairs])
-        lags = np.where(known, self.lags[pairs], np.nan)
-        signs = np.where(known, np.nan if self.signs is None else self.signs[pairs], np.nan)
-        delays = {lag: delay_text(lag, self.step) for lag in set(lags[known].tolist())}
-        return {
-            "delay": [delays.get(lag, "") for lag in lags.tolist()],
-            "effect": [EFFECTS.get(sign, "") for sign in signs.tolist()],
-        }
+    def mask_of(self, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
+        mask = np.zeros(self.scores.shape, bool)
+        mask[*np.array([*pairs], int).reshape(-1, 2).T] = True
+        return mask
 
     def edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """The links that hold, strongest first.
@@ -249,7 +260,7 @@ class CausalGraph:
         Columns: source, target, lag (steps), score, q_value, then delay and effect, in words, and
         confidence, which is NaN for a method without one.
         """
-        return self._table(self.pairs(threshold))
+        return self.table(self.pairs(threshold))
 
     def links(self, threshold: float = 0.0) -> pd.DataFrame:
         """The arrows and the lines in one table: the columns of `edges`, then kind and reason.
@@ -261,7 +272,7 @@ class CausalGraph:
         reasons = np.full(len(kinds), "", object)
         for row in np.flatnonzero((kinds != ARROW) | bool(self.twins)):
             reasons[row] = self.reason((pairs[0][row], pairs[1][row]))
-        return self.as_drawn._table(pairs).assign(kind=kinds, reason=reasons)
+        return self.as_drawn.table(pairs).assign(kind=kinds, reason=reasons)
 
     def undirected_edges(self, threshold: float = 0.0) -> pd.DataFrame:
         """The pairs that are linked, though the data cannot say which way; strongest first.
@@ -274,12 +285,15 @@ class CausalGraph:
 
     def echo_edges(self) -> pd.DataFrame:
         """The pairs that were set aside as echoes: the columns of `edges`, and the reason."""
-        pairs = sorted(self.echoes, key=lambda pair: -self.scores[pair])
-        table = self._table(tuple(np.array(pairs, int).reshape(-1, 2).T))
-        return table.assign(reason=[self.echoes[pair] for pair in pairs])
+        pairs = self._strongest_first(self.mask_of(self.echoes))
+        return self.table(pairs).assign(reason=[self.echoes[p] for p in zip(*pairs, strict=True)])
 
-    def _table(self, pairs: tuple[np.ndarray, ...]) -> pd.DataFrame:
-        names = np.array(self.channels, dtype=object)
+    def table(self, pairs: tuple[np.ndarray, ...]) -> pd.DataFrame:
+        """The columns of `edges` for any sources and targets. Words that are unknown are ""."""
+        names, known = np.array(self.channels, dtype=object), np.isfinite(self.scores[pairs])
+        lags = np.where(known, self.lags[pairs], np.nan)
+        signs = np.where(known, np.nan if self.signs is None else self.signs[pairs], np.nan)
+        delays = {lag: delay_text(lag, self.step) for lag in set(lags[known].tolist())}
         return pd.DataFrame(
             {
                 "source": names[pairs[0]],
@@ -287,7 +301,8 @@ class CausalGraph:
                 "lag": self.lags[pairs].astype(int),
                 "score": self.scores[pairs],
                 "q_value": self.q_values[pairs],
-                **self.in_words(pairs),
+                "delay": [delays.get(lag, "") for lag in lags.tolist()],
+                "effect": [EFFECTS.get(sign, "") for sign in signs.tolist()],
                 "confidence": self.drawn_confidence[pairs],
             }
         )

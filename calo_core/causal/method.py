@@ -8,8 +8,8 @@ import numpy as np
 
 from calo_core.base.errors import CaloError, require_choice, require_count
 from calo_core.base.progress import Progress, silent
+from calo_core.causal.graph import CausalGraph
 from calo_core.causal.knowledge import Knowledge
-from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.preprocessing.pipeline import adjust
 from calo_core.causal.preprocessing.series import Series
@@ -30,34 +30,6 @@ ADJUSTMENTS = {
 """What the tested graph does unasked, by the name that `skip` takes."""
 MOST_CHANNELS = 2_000
 """Their four million pairs take about 2 GB. The widest set of the UEA archive has 1,345."""
-
-
-@dataclass(frozen=True, eq=False)
-class Links:
-    """A method's findings for the signals of a `Series`. The fields are those of `CausalGraph`."""
-
-    scores: np.ndarray
-    lags: np.ndarray
-    lag_profiles: np.ndarray
-    p_values: np.ndarray | None
-    n_samples: int
-    unit: str = "bits"
-    notes: list[str] = field(default_factory=list)
-    signs: np.ndarray | None = None
-    model: Model | None = None
-    attention: Any = None
-    confidence: np.ndarray | None = None
-    linked: np.ndarray | None = None
-    log_odds: np.ndarray | None = None
-    same_step: np.ndarray | None = None
-    detectable: np.ndarray | None = None
-    parts: np.ndarray | None = None
-    divided_into: str = ""
-    scales: dict[int, np.ndarray] = field(default_factory=dict)
-    twins: dict[tuple[int, int], int] = field(default_factory=dict)
-    unoriented: dict[tuple[int, int], str] = field(default_factory=dict)
-    echoes: dict[tuple[int, int], str] = field(default_factory=dict)
-    hidden_drivers: list[list[int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -105,16 +77,24 @@ class Method:
 
     def allowed(self, series: Series) -> np.ndarray:
         """(D, D) mask of the links that may be drawn. Nothing drives a hidden driver."""
-        channels = [signal.channel or signal.name for signal in series.signals]
-        allowed = self.knowledge.allowed(channels)
+        allowed = self.knowledge.allowed([*series.channel_of])
         allowed[series.hidden] = ~series.hidden
         return allowed & ~series.hidden
 
     def required(self, series: Series) -> np.ndarray:
-        return self.knowledge.assumed([signal.channel or "" for signal in series.signals])
+        return self.knowledge.assumed([*series.channel_of])
 
-    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+    def find(self, series: Series, max_lag: int, progress: Progress) -> CausalGraph:
+        """The graph of the signals, from `graph`. `discovery` lays it out by channel."""
         raise NotImplementedError
+
+    def graph(
+        self, series: Series, scores: np.ndarray, lags: np.ndarray, **more: Any
+    ) -> CausalGraph:
+        """With `more` of its fields. It has no q-values until the pairs of channels are counted."""
+        names, alpha = series.channels[: len(scores)], self.alpha if self.tested else None
+        more = {"p_values": scores * np.nan, "seed": self.seed, "settings": self.settings()} | more
+        return CausalGraph(names, scores, lags, scores * np.nan, self.name, alpha, **more)
 
     def seconds(self, data: Dataset) -> float:
         """How long `find` will take, from the data's size alone. Expect a factor of three."""

@@ -1,5 +1,6 @@
 """One analysis, repeated on parts of the data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -7,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calo_core.base.errors import CaloError
-from calo_core.base.progress import Progress, silent
-from calo_core.causal.discovery import graph_of, max_lag_for, series_for
+from calo_core.base.progress import Progress, silent, within
+from calo_core.causal.discovery import graph_of, max_lag_for, origin_of, series_for
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.method import Method
 from calo_core.causal.methods.registry import method_of
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.data.dataset import Dataset
-from calo_core.data.loading import load
+
+SHORTEST_PART = 40
+"""The steps below which a part's graph is not worth comparing."""
 
 
 class Parts:
@@ -30,10 +32,7 @@ class Parts:
 
     @classmethod
     def of(cls, data: Any, graph: CausalGraph) -> "Parts":
-        data = load(data)
-        if graph.channels != data.channels:
-            raise CaloError("The graph has other channels than the data. Pass its own data.")
-        return cls(data, method_of(graph.settings), graph)
+        return cls(origin_of(graph, data), method_of(graph.settings), graph)
 
     @cached_property
     def _time_points(self) -> np.ndarray:
@@ -48,8 +47,15 @@ class Parts:
         """The columns for those time points of every case."""
         return np.flatnonzero((start <= self._time_points) & (self._time_points < stop))
 
-    def graph(self, columns: np.ndarray, progress: Progress = silent) -> CausalGraph:
-        """The graph of those columns of the series. A channel that is flat there is left out."""
+    def graphs(self, parts: Sequence[np.ndarray], progress: Progress = silent) -> list[CausalGraph]:
+        """One for each set of columns, without its model. A channel flat there is left out."""
+        graphs = []
+        for done, columns in enumerate(parts):
+            share = within(progress, done / len(parts), (done + 1) / len(parts))
+            graphs.append(replace(self._graph(columns, share), model=None, attention=None))
+        return graphs
+
+    def _graph(self, columns: np.ndarray, progress: Progress) -> CausalGraph:
         if len(columns) < FEWEST_STEPS:
             part = self.series.without(~self.series.hidden, "Too few steps were chosen here.")
             return graph_of(part, self.data, self.method, progress)
@@ -58,10 +64,6 @@ class Parts:
         max_lag = min(self.max_lag, max(1, part.typical_length() // 3))
         flat = ~(np.fmax.reduce(part.raw, axis=1) > np.fmin.reduce(part.raw, axis=1))
         unknown = flat | (part.samples(max_lag) < FEWEST_STEPS)
-        note = (
-            f"Not estimable here, being flat or missing: {part.named(unknown)}."
-            if unknown.any()
-            else ""
-        )
+        note = f"Not estimable here, being flat or missing: {part.named(unknown)}."
         method = replace(self.method, max_lag=max_lag)
         return graph_of(part.without(unknown, note), self.data, method, progress)

@@ -1,19 +1,18 @@
 """Graphs over time: the same analysis in a period that slides along the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
-from calo_core.base.progress import Progress, silent, within
+from calo_core.base.progress import Progress, silent
 from calo_core.causal.graph import HIDDEN, LINE, CausalGraph, drawn_alike
 from calo_core.causal.methods.registry import method_of
-from calo_core.causal.parts import Parts
+from calo_core.causal.parts import SHORTEST_PART, Parts
 from calo_core.data.loading import load
 
-_FEWEST_SAMPLES = 40
 _USUAL_SAMPLES = 150
 _SHORTEST = 4
 _MOST_PERIODS = 200
@@ -47,31 +46,24 @@ class PeriodGraphs:
         "undirected", "hidden driver" (of both, with no link), "no link" or "not estimable"; and
         that period's delay and effect, in words, and its confidence.
         """
-        graphs, holds = [graph.as_drawn for graph in self.graphs], self.drawn(threshold)
-        scores = np.array([graph.scores for graph in graphs])
-        sources, targets = np.nonzero(holds.any(axis=0))
-        order = np.argsort(-np.where(holds, scores, 0).sum(axis=0)[sources, targets], kind="stable")
-        periods = np.tile(np.arange(len(scores)), len(order))
-        cells = periods, *np.repeat([sources[order], targets[order]], len(scores), axis=1)
-        names = np.array(self.graphs[0].channels, dtype=object)
-        states = np.where(np.array([g.share_driver for g in graphs])[cells], HIDDEN, "no link")
-        states = np.where(holds[cells], "link", states)
-        states = np.where(np.array([g.lines(threshold) for g in graphs])[cells], LINE, states)
-        words = [graph.in_words((sources[order], targets[order])) for graph in graphs]
-        return pd.DataFrame(
-            {
-                "source": names[cells[1]],
-                "target": names[cells[2]],
-                "period": periods,
-                "time": self.periods["middle"].to_numpy()[periods],
-                "lag": np.array([graph.lags for graph in graphs])[cells],
-                "score": scores[cells],
-                "q_value": np.array([graph.q_values for graph in graphs])[cells],
-                "state": np.where(np.isnan(scores[cells]), "not estimable", states),
-                **{name: np.ravel([each[name] for each in words], order="F") for name in words[0]},
-                "confidence": np.array([graph.drawn_confidence for graph in graphs])[cells],
-            }
-        )
+        holds, middles = self.drawn(threshold), self.periods["middle"]
+        totals = np.where(holds, [graph.as_drawn.scores for graph in self.graphs], 0).sum(axis=0)
+        ever = np.argwhere(holds.any(axis=0))
+        pairs, tables = tuple(ever[np.argsort(-totals[*ever.T], kind="stable")].T), []
+        for period, (graph, held) in enumerate(zip(self.graphs, holds, strict=True)):
+            masks = (
+                np.isnan(graph.as_drawn.scores),
+                graph.lines(threshold),
+                held,
+                graph.share_driver,
+            )
+            states = np.select(masks, ["not estimable", LINE, "link", HIDDEN], "no link")[pairs]
+            rows = graph.as_drawn.table(pairs)
+            rows.insert(2, "period", period)
+            rows.insert(3, "time", middles[period])
+            rows.insert(7, "state", states)
+            tables.append(rows)
+        return pd.concat(tables).sort_index(kind="stable", ignore_index=True)
 
 
 def graphs_over_time(
@@ -98,7 +90,7 @@ def graphs_over_time(
     analysis = Parts(data, method_of(keywords))
     lengths = np.array([case.shape[1] for case in data.cases])
     span, cases = int(np.sort(lengths)[len(lengths) // 2]), len(lengths)
-    shortest = max(_SHORTEST, -(-_FEWEST_SAMPLES // cases))
+    shortest = max(_SHORTEST, -(-SHORTEST_PART // cases))
     if length is None:
         length = max(span // 5, min(_USUAL_SAMPLES // cases, span // 2), shortest)
     require_count("The number of steps in a period", length, shortest)
@@ -108,12 +100,7 @@ def graphs_over_time(
             "Use shorter periods or a longer recording."
         )
     starts = np.unique(np.linspace(0, span - length, periods).round().astype(int))
-    graphs = []
-    for index, start in enumerate(starts):
-        share = within(progress, index / len(starts), (index + 1) / len(starts))
-        graph = analysis.graph(analysis.between(start, start + length), share)
-        graphs.append(replace(graph, model=None, attention=None))
-
+    graphs = analysis.graphs([analysis.between(at, at + length) for at in starts], progress)
     clock = data.times[0] if data.times is not None and cases == 1 else np.arange(span)
     table = pd.DataFrame({"start": starts, "stop": starts + length})
     for name, offset in (("first", 0), ("middle", length // 2), ("last", length - 1)):

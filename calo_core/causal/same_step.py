@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calo_core.causal.discovery import model_of
+from calo_core.causal.discovery import modelled
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.inference.skeleton import find_skeleton
-from calo_core.data.loading import load
 
 
 def same_step_pairs(data: Any, graph: CausalGraph) -> pd.DataFrame:
@@ -22,7 +21,7 @@ def same_step_pairs(data: Any, graph: CausalGraph) -> pd.DataFrame:
         data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
         graph: From `discover`.
     """
-    model = model_of(load(data), graph)
+    model = modelled(data, graph)[1]
     series, tested = model.series, ~model.series.siblings & ~model.series.hidden
     # u = e + B u, for the weights B at lag 0.
     mixing = np.eye(len(tested)) - model.lag_matrices()[0].T
@@ -30,12 +29,8 @@ def same_step_pairs(data: Any, graph: CausalGraph) -> pd.DataFrame:
     skeleton = find_skeleton(innovations, tested & tested.T, series.independent_share)
     first, second = np.nonzero(np.triu(tested & tested.T))
     q = q_values(np.exp(skeleton.log_p()[first, second]))
-    names, correlations = (
-        np.array(series.channels, dtype=object),
-        skeleton.correlation[first, second],
-    )
-    pairs = pd.DataFrame(
-        {"first": names[first], "second": names[second], "correlation": correlations, "q_value": q}
-    )
+    names = np.array(series.channels, dtype=object)
+    pairs = pd.DataFrame({"first": names[first], "second": names[second]})
+    pairs = pairs.assign(correlation=skeleton.correlation[first, second], q_value=q)
     held = pairs[q <= graph.settings["alpha"]]
     return held.sort_values("correlation", key=np.abs, ascending=False, ignore_index=True)

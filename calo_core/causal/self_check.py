@@ -11,6 +11,7 @@ from calo_core.causal.discovery import graph_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.parts import Parts
 from calo_core.causal.preprocessing.series import Series
+from calo_core.data.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class SelfCheck:
         mean = self.chance_counts.mean()
         chance = f"{mean:.{2 if mean < 1 else 0}f} a copy" if mean else "none"
         return (
-            f"Your data give {self.found} link{'' if self.found == 1 else 's'}. "
+            f"Your data give {counted(self.found, 'link')}. "
             f"{len(self.chance_counts)} copies with the channels shifted apart, where no link is "
             f"real, give {chance}."
         )
@@ -52,14 +53,10 @@ def self_check(
     for done in range(copies):
         share = within(progress, done / copies, (done + 1) / copies)
         copy = decoupled(analysis.series, rng)
-        links.append(_found(graph_of(copy, analysis.data, method, share)))
+        chance = graph_of(copy, analysis.data, method, share)
+        links.append(chance.as_drawn.scores[chance.found])
     counts = np.array([len(scores) for scores in links])
-    return SelfCheck(len(_found(graph)), counts, np.concatenate(links), graph.seed)
-
-
-def _found(graph: CausalGraph) -> np.ndarray:
-    """The strengths of the arrows and the lines that the data gave."""
-    return graph.as_drawn.scores[graph.drawn() & ~graph.assumed]
+    return SelfCheck(int(graph.found.sum()), counts, np.concatenate(links), graph.seed)
 
 
 def decoupled(series: Series, rng: np.random.Generator) -> Series:

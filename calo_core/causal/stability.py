@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.errors import CaloError, require_count
-from calo_core.base.progress import Progress, silent, within
+from calo_core.base.progress import Progress, silent
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.parts import Parts
-
-_SHORTEST_PART = 40
+from calo_core.causal.parts import SHORTEST_PART, Parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +70,15 @@ def link_stability(
     require_count("parts", parts, 2)
     analysis = Parts.of(data, graph)
     steps = len(analysis.series.age)
-    if steps < 2 * _SHORTEST_PART:
+    if steps < 2 * SHORTEST_PART:
         raise CaloError(
-            f"Checking stability needs at least {2 * _SHORTEST_PART} time steps, and "
+            f"Checking stability needs at least {2 * SHORTEST_PART} time steps, and "
             f"{analysis.data.name} has {steps}."
         )
-    pieces = np.array_split(np.arange(steps), min(parts, steps // _SHORTEST_PART))
-    graphs = [
-        analysis.graph(piece, within(progress, index / len(pieces), (index + 1) / len(pieces)))
-        for index, piece in enumerate(pieces)
-    ]
+    pieces = np.array_split(np.arange(steps), min(parts, steps // SHORTEST_PART))
+    graphs = analysis.graphs(pieces, progress)
     # The whole data set has already paid for the number of pairs.
-    found = np.array(
-        [
-            part.holds()
-            if part.alpha is None or part.p_values is None
-            else part.p_values <= part.alpha
-            for part in graphs
-        ]
-    )
+    found = np.array([np.array(g.p_values) <= g.alpha if g.alpha else g.holds() for g in graphs])
     found |= found.mT & graph.undirected
     scores = np.array([part.scores for part in graphs])
     return Stability(graph, scores, found, np.array([part.share_driver for part in graphs]))

@@ -9,10 +9,8 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
-from calo_core.base.errors import CaloError
-from calo_core.base.progress import Progress, silent
-from calo_core.causal.discovery import discover, model_of
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.deterministic import Curves, remove_curves
@@ -29,41 +27,9 @@ from calo_core.causal.regression.basis import (
     WIDTHS,
     terms_of,
 )
-from calo_core.data.dataset import Dataset
 
 _WALK = 4.0
 """What a fitted power of time gains on a random walk, in twice the log likelihood."""
-
-
-def modelled(
-    data: Dataset, graph: CausalGraph, progress: Progress = silent
-) -> tuple[CausalGraph, Model, list[str]]:
-    """The graph whose model answers, that model, and a note if the graph is not the given one."""
-    if graph.model or graph.channels != data.channels:
-        model = model_of(data, graph)
-        _check_origin(data, graph, model.series)
-        return graph, model, []
-    # An untested method's longest lag is the paper's, and not the user's.
-    max_lag = graph.settings.get("max_lag") if graph.alpha else None
-    knowledge = graph.settings.get("knowledge")
-    tested = discover(data, max_lag=max_lag, knowledge=knowledge, progress=progress)
-    note = "This graph has no coefficients, so the answer rests on the tested links instead."
-    return tested, model_of(data, tested), [note]
-
-
-def _check_origin(data: Dataset, graph: CausalGraph, series: Series) -> None:
-    """The model has its own copy of the values, so other data would be answered from those."""
-    changed = (graph.settings.get("knowledge") or {}).get("transforms", {})
-    cases, probes = data.with_gaps_filled().cases, np.s_[:: len(series.age) // 50 + 1]
-    places, alike = list(zip(series.case[probes], series.position[probes], strict=True)), []
-    fits = all(case < len(cases) and at < cases[case].shape[1] for case, at in places)
-    for signal, raw, seen in zip(series.signals, series.raw, series.observed, strict=True):
-        if signal.name in data.channels and changed.get(signal.name) != "change":
-            row = data.channels.index(signal.name)
-            theirs = np.array([cases[case][row, at] if fits else np.nan for case, at in places])
-            alike.append(np.array_equal(theirs[seen[probes]], raw[probes][seen[probes]]))
-    if alike and not any(alike):
-        raise CaloError("The graph was found from other values. Pass the data it came from.")
 
 
 def is_curve(terms: np.ndarray) -> np.ndarray:
@@ -112,8 +78,7 @@ def reached(model: Model, source: int) -> list[int]:
 
 def by_signal(series: Series, graph: CausalGraph, mask: np.ndarray) -> np.ndarray:
     """A (channel, channel) matrix spread over the signals, and zero for hidden drivers."""
-    numbers = {name: number for number, name in enumerate(graph.channels)}
-    channels = [numbers.get(signal.channel or "", -1) for signal in series.signals]
+    channels = np.where(series.hidden, -1, pd.Index(graph.channels).get_indexer(series.channel_of))
     return np.pad(mask, (0, 1))[np.ix_(channels, channels)]
 
 

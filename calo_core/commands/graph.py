@@ -26,8 +26,8 @@ def graph(
     """
     from calo_core.causal.diagnosis import diagnose, is_thin
     from calo_core.causal.discovery import discover
+    from calo_core.causal.wording import chance, pair_name, q_text, weight
     from calo_core.figures.causal import findings
-    from calo_core.figures.graph.drawing import chance, pair_name, q_text, weight
     from calo_core.figures.graph.network import graph_figure
     from calo_core.figures.saving import check_output, save_figure
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.clock import seconds_of
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import Step, seconds_of
+from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.loading import load
 from calo_core.data.options import Options

@@ -13,7 +13,8 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from calo_core.calonet.presets import ABLATIONS, Design, Epoch, Recipe
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import Step
+from calo_core.data.dataset import Dataset
 from calo_core.data.options import Options
 from calo_core.data.precedent import Precedent
 from calo_core.data.splits import OWN_SPLIT

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from calo_core.data.dataset import Step
+from calo_core.data.clock import Step
 from calo_core.figures.theme import LEGEND, faded, plain
 
 Axis = str | dict[str, Any]

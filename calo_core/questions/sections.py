@@ -12,8 +12,8 @@ from calo_core.causal.diagnosis import diagnose, is_thin
 from calo_core.causal.evidence import switch_timing
 from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.methods.registry import method_of
+from calo_core.causal.wording import confidence_text, weight
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import check_health, summary
 from calo_core.data.wording import counted
@@ -37,7 +37,6 @@ from calo_core.figures.causal.link import lag_profile_figure, pair_figure, steps
 from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.data.series import case_figure
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import confidence_text, weight
 from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.report.document import MOST_ROWS
 from calo_core.figures.train import training
@@ -96,7 +95,7 @@ def graph_section(
 ) -> Answer:
     """`data` is what the graph came from: the loaded data after `Dataset.select(**selection)`."""
     links = with_twins(graph, graph.links(threshold))
-    knowledge = Knowledge.of(graph.settings.get("knowledge"))
+    knowledge = graph.knowledge
     scope, told = scope_text(data, selection or {}, graph.settings), links.head(_LINKS_TOLD)
     part = scope_text(data, selection or {}, {"knowledge": knowledge})  # `basis` says the rest
     sentences = list(filter(None, [part, basis(graph), hidden_text(graph, threshold)]))

@@ -14,7 +14,8 @@ import torch
 from calo_core.base.devices import choose_device, holding, torch_threads
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, within
-from calo_core.causal.method import AdjustingMethod, Links, Method
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.method import AdjustingMethod, Method
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links, weigh
@@ -61,7 +62,7 @@ class AsPrinted(Fitted):
 
 def sat_links(
     series: Series, max_lag: int, method: AdjustingMethod, wanted: str, progress: Progress
-) -> Links:
+) -> CausalGraph:
     series, notes = _within_limits(series, 1, max_lag)
     # The recursions run on the CPU, and the rest is too small to gain from a GPU.
     with _device("cpu" if wanted == "auto" else wanted) as device:
@@ -85,7 +86,7 @@ def sat_links(
 
 def paper_links(
     series: Series, max_lag: int, method: Method, wanted: str, progress: Progress
-) -> Links:
+) -> CausalGraph:
     """`max_lag` is the window, 2k."""
     series, notes = _within_limits(series, max_lag, max_lag)
     steps = np.flatnonzero(series.rows(max_lag))
@@ -97,11 +98,11 @@ def paper_links(
             device, progress,
         )  # fmt: skip
     scores = scaled(findings.index)
-    return Links(
-        scores=scores,
-        lags=np.full(scores.shape, max_lag - findings.picks[::-1].argmax()),
+    return method.graph(
+        series,
+        scores,
+        np.full(scores.shape, max_lag - findings.picks[::-1].argmax()),
         lag_profiles=scores[..., None] * findings.picks / findings.picks.sum(),
-        p_values=None,
         n_samples=len(steps),
         unit="× the strongest",
         notes=[*notes, PAPER_NOTE],

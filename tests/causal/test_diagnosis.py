@@ -67,7 +67,7 @@ def test_a_link_whose_signs_cancel_is_said_to_come_and_go(view):
     graph = calo.discover(data)
     first, *others = diagnose(data, graph)
     assert not graph.drawn().any() and first.view == view
-    assert first.sentence.startswith(f"{data.channels[0]} → {data.channels[1]} comes and goes")
+    assert first.sentence.startswith("Channel 0 → Channel 1 comes and goes")
     assert "raises in some" in first.sentence
     assert not any("no near miss" in hint.sentence for hint in others)
 

@@ -4,13 +4,15 @@ The terms are chosen without a look at the groups, so every permutation is treat
 unit is reduced to its Gram matrix, and a permutation only adds those up another way.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import comb
+from typing import Any
 
 import numpy as np
 
 from calo_core.base.parallel import job_map
-from calo_core.base.progress import Progress, within
+from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.inference.lagged import Lagged
 from calo_core.causal.inference.skeleton import find_skeleton
 from calo_core.causal.method import Method
@@ -18,11 +20,15 @@ from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LINE, SOURCE, distinct, owners, terms_of
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.regression.penalties import lag_weights
+from calo_core.data.dataset import Dataset
 
 _SOURCES = 12
 _ENOUGH_WINS = 20
 _MOST_PERMUTATIONS = 20_000
 _LARGEST_BATCH = 500
+
+Statistic = Callable[[np.ndarray, Any], np.ndarray]
+"""From (arrangements, units) sides and an index of the pairs to their (arrangements, pairs)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +40,24 @@ class Units:
     sides: np.ndarray
     paired: np.ndarray
     """The first unit of each person who is on both sides. The next unit is the other."""
+    name: str
+    """"cases", "subjects" or "blocks"."""
 
     @classmethod
-    def of(cls, persons: np.ndarray, sides: np.ndarray) -> "Units":
+    def of(cls, persons: np.ndarray, sides: np.ndarray, name: str) -> "Units":
         """From each column's person and side, which is 0, 1, or -1 for neither."""
         inside, of_column = sides >= 0, np.full(len(sides), -1)
         codes, of_column[inside] = np.unique((2 * persons + sides)[inside], return_inverse=True)
-        return cls(of_column, codes % 2, np.flatnonzero(np.diff(codes // 2) == 0))
+        return cls(of_column, codes % 2, np.flatnonzero(np.diff(codes // 2) == 0), name)
+
+    @classmethod
+    def of_cases(cls, data: Dataset, series: Series, sides: np.ndarray) -> "Units":
+        """The persons are the subjects, where the data name them."""
+        if data.subjects is None:
+            return cls.of(series.case, sides, "cases")
+        return cls.of(
+            np.unique(data.subjects, return_inverse=True)[1][series.case], sides, "subjects"
+        )
 
     def columns(self, side: int) -> np.ndarray:
         return np.flatnonzero((self.of_column >= 0) & (self.sides[self.of_column] == side))
@@ -58,8 +75,51 @@ class Units:
         mirrored = 2 * single.sum() == len(single)
         return (1 + int(mirrored)) / (comb(len(single), single.sum()) * 2 ** len(self.paired))
 
+    def grams(self, table: np.ndarray, of_step: np.ndarray) -> np.ndarray:
+        """(units, size, size) of a constant and the `table`'s rows, given each step's unit."""
+        order = np.argsort(of_step, kind="stable")
+        cuts = np.searchsorted(of_step[order], np.arange(len(self.sides)))
+        parts = np.split(np.vstack([np.ones(len(order)), table])[:, order], cuts, axis=1)
+        return np.array([part @ part.T for part in parts[1:]])
+
+    def p_values(
+        self, differences: Statistic, most: int, seed: Any, progress: Progress = silent
+    ) -> np.ndarray:
+        """Besag and Clifford's (1991): a pair is done once it has been beaten often enough."""
+        observed = differences(self.sides[None], slice(None)) * (1 - 1e-6)
+        (wins, drawn), done, rng = np.zeros((2, observed.shape[1])), 0, np.random.default_rng(seed)
+        while done < most and len(undecided := np.flatnonzero(wins < _ENOUGH_WINS)):
+            progress(done / most, "Permuting")
+            batch = min(max(100, done), _LARGEST_BATCH, most - done)
+            chance = differences(self.shuffled(batch, rng), undecided)
+            wins[undecided] += (chance >= observed[:, undecided]).sum(axis=0)
+            drawn[undecided] = done = done + batch
+        return (wins + 1) / (drawn + 1)
+
     def _single(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.sides)), [self.paired, self.paired + 1])
+
+
+def permutations_for(pairs: int, alpha: float) -> int:
+    """Enough for one pair alone to pass the correction for all."""
+    return int(np.clip(4 * pairs / alpha, 999, _MOST_PERMUTATIONS))
+
+
+def fits_by_side(grams: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Least squares on each side of each arrangement, from `Units.grams` with the target last.
+
+    Gives the (2, arrangements, terms) slopes, the error variance, and the slopes' own variances.
+    """
+    size = grams.shape[1]
+    sums = np.tensordot(np.array([1.0 - sides, sides]), grams, 1)
+    samples = np.maximum(sums[..., 0, 0], 1)
+    inverse = np.linalg.inv(
+        sums[..., :-1, :-1] + 1e-11 * samples[..., None, None] * np.eye(size - 1)
+    )
+    slopes = np.vecdot(inverse, sums[..., None, -1, :-1])
+    rss = np.maximum(sums[..., -1, -1] - np.vecdot(slopes, sums[..., -1, :-1]), 1e-15 * samples)
+    variance = rss / np.maximum(samples - size, 1)
+    return slopes[..., 1:], variance, variance[..., None] * inverse.diagonal(0, -2, -1)[..., 1:]
 
 
 def difference_p_values(
@@ -72,8 +132,7 @@ def difference_p_values(
 ) -> tuple[np.ndarray, int]:
     """(D, D) p-values, NaN for the pairs not compared; and the most permutations drawn."""
     count, inside = len(series.channels), np.flatnonzero(units.of_column >= 0)
-    compared = count * min(count - 1, _SOURCES)
-    most = permutations or int(np.clip(4 * compared / method.alpha, 999, _MOST_PERMUTATIONS))
+    most = permutations or permutations_for(count * min(count - 1, _SOURCES), method.alpha)
     if count < 2:
         return np.full((count, count), np.nan), most
     series, unit_of = series.part(inside), units.of_column[inside]
@@ -91,15 +150,17 @@ def difference_p_values(
         steps, table = design(series, target, terms)
         if len(steps) <= 2 * len(table):
             return column
-        order = np.argsort(unit_of[steps], kind="stable")
-        cuts = np.searchsorted(unit_of[steps][order], np.arange(1, len(units.sides)))
-        table = np.vstack([np.ones(len(steps)), table / (table.std(axis=1, keepdims=True) + 1e-12)])
-        grams = np.array([part @ part.T for part in np.split(table[:, order], cuts, axis=1)])
+        grams = units.grams(table / (table.std(axis=1, keepdims=True) + 1e-12), unit_of[steps])
         channels = owners(terms)
         sources = np.unique(channels[channels >= 0])
         members = (channels[:, :, None] == sources).any(axis=1)
-        rng = np.random.default_rng([method.seed, target])
-        column[sources] = _permute(grams, members, units, most, rng)
+
+        def differences(sides: np.ndarray, pairs: Any) -> np.ndarray:
+            """Squared and in standard errors, summed over each source's terms."""
+            slopes, _, variances = fits_by_side(grams, sides)
+            return (slopes[0] - slopes[1]) ** 2 / variances.sum(axis=0) @ members[:, pairs]
+
+        column[sources] = units.p_values(differences, most, [method.seed, target])
         return column
 
     seconds = 1e-5 * most + 1e-8 * series.values.size * max_lag
@@ -137,37 +198,3 @@ def _terms(
     sources = sources[~np.isin(sources, known) | (support.max(axis=0)[sources] > 4)]
     extra = terms_of(target, LINE, sources, support.argmax(axis=0)[sources] + 1)
     return distinct(np.vstack([pooled, extra]))
-
-
-def _permute(
-    grams: np.ndarray, members: np.ndarray, units: Units, most: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Besag and Clifford's sequential p-values: a pair is done once it has been beaten enough."""
-    observed = _differences(grams, units.sides[None]) @ members
-    wins, drawn = np.zeros((2, members.shape[1]))
-    done = 0
-    while done < most and (undecided := wins < _ENOUGH_WINS).any():
-        batch = min(max(100, done), _LARGEST_BATCH, most - done)
-        chance = _differences(grams, units.shuffled(batch, rng)) @ members
-        done += batch
-        wins += undecided * (chance >= observed * (1 - 1e-6)).sum(axis=0)
-        drawn[undecided] = done
-    return (wins + 1) / (drawn + 1)
-
-
-def _differences(grams: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """(arrangements, terms): each coefficient's squared difference, in standard errors."""
-    size = grams.shape[1]
-    both = (np.array([1.0 - sides, sides]) @ grams.reshape(len(grams), -1)).reshape(
-        2, -1, size, size
-    )
-    samples = np.maximum(both[..., 0, 0], 1)
-    inverse = np.linalg.inv(
-        both[..., :-1, :-1] + 1e-8 * samples[..., None, None] * np.eye(size - 1)
-    )
-    slopes = np.vecdot(inverse, both[..., None, -1, :-1])
-    residuals = np.maximum(
-        both[..., -1, -1] - np.vecdot(slopes, both[..., -1, :-1]), 1e-10 * samples
-    )
-    variances = (residuals / np.maximum(samples - size, 1))[..., None] * inverse.diagonal(0, -2, -1)
-    return ((slopes[0] - slopes[1]) ** 2 / variances.sum(axis=0))[:, 1:]

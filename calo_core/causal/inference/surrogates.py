@@ -12,7 +12,7 @@ from scipy.special import stdtr
 
 from calo_core.base.parallel import job_map
 from calo_core.base.progress import Progress
-from calo_core.causal.method import Links
+from calo_core.causal.graph import CausalGraph
 from calo_core.causal.regression.least_squares import design, partial_out
 from calo_core.causal.regression.penalties import lag_weights
 from calo_core.entropy.conditional import conditional_information
@@ -26,15 +26,15 @@ _CELLS_AT_ONCE = 2**22
 
 
 def surrogate_links(
-    default: Links, estimator: dict[str, Any], most: int, progress: Progress
-) -> Links:
+    default: CausalGraph, estimator: dict[str, Any], most: int, progress: Progress
+) -> CausalGraph:
     """Compare each lag's estimate with those of the source rotated far away in time.
 
     `estimator` has the keywords of `conditional_information`. What the `default` found within one
     step stands, and so do its echoes.
     """
-    model, (count, _, max_lag) = default.model, default.lag_profiles.shape
-    assert model is not None and default.p_values is not None and default.signs is not None
+    model, count, max_lag = default.model, len(default.scores), default.max_lag
+    assert model is not None and default.p_values is not None and default.lag_profiles is not None
     series, profiles, p_values = model.series, default.lag_profiles.copy(), default.p_values.copy()
     settled = {*default.echoes, *default.unoriented, *(pair[::-1] for pair in default.unoriented)}
     open_pairs = (default.lags > 0) & ~series.siblings[:count, :count]

@@ -7,7 +7,8 @@ import numpy as np
 from calo_core.base.errors import require_choice, require_count
 from calo_core.base.parallel import core_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.causal.method import Links, Method
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.method import Method
 from calo_core.causal.preprocessing.series import Series
 from calo_core.entropy.ksg import seconds_per_pair
 from calo_core.entropy.net import net_transfer_entropy
@@ -49,7 +50,7 @@ class NetTransferEntropy(Method):
     def usual_max_lag(self, series: Series, progress: Progress = silent) -> int:
         return 1
 
-    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+    def find(self, series: Series, max_lag: int, progress: Progress) -> CausalGraph:
         values = np.where(series.observed, series.values, np.nan)
         stretches = np.split(values, series.stretches()[0][1:], axis=1)
         by_lag = [
@@ -69,9 +70,9 @@ class NetTransferEntropy(Method):
         strongest = np.fmax.reduce(profiles, axis=2)
         net = net_transfer_entropy(np.where(self.allowed(series), strongest, 0))
         lags = np.nan_to_num(profiles, nan=-np.inf).argmax(axis=2) + 1
-        samples = int(np.count_nonzero(series.rows(self.history)))
-        return Links(
-            np.where(np.isnan(strongest), np.nan, net), lags, profiles, None, samples, notes=[_NOTE]
+        samples, net[np.isnan(strongest)] = int(series.rows(self.history).sum()), np.nan
+        return self.graph(
+            series, net, lags, lag_profiles=profiles, n_samples=samples, notes=[_NOTE]
         )
 
     def _seconds(self, count: int, steps: int, lags: int) -> float:

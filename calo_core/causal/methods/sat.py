@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from calo_core.base.progress import Progress
-from calo_core.causal.method import AdjustingMethod, Links, Method
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.method import AdjustingMethod, Method
 from calo_core.causal.preprocessing.series import Series
 
 
@@ -13,7 +14,7 @@ class SparseAttention(AdjustingMethod):
 
     device: str = "auto"
 
-    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+    def find(self, series: Series, max_lag: int, progress: Progress) -> CausalGraph:
         from calo_core.sat.links import sat_links
 
         return sat_links(series, max_lag, self, self.device, progress)
@@ -28,7 +29,7 @@ class PaperSat(Method):
 
     device: str = "auto"
 
-    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+    def find(self, series: Series, max_lag: int, progress: Progress) -> CausalGraph:
         from calo_core.sat.links import paper_links
 
         return paper_links(series, max_lag, self, self.device, progress)

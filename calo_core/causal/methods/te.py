@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from calo_core.base.errors import require_choice, require_count
 from calo_core.base.parallel import core_count
 from calo_core.base.progress import Progress, within
+from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.surrogates import (
     FEWEST_SURROGATES,
     FIRST_SURROGATES,
@@ -12,7 +13,7 @@ from calo_core.causal.inference.surrogates import (
     estimate_seconds,
     surrogate_links,
 )  # fmt: skip
-from calo_core.causal.method import AdjustingMethod, Links
+from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links
@@ -43,7 +44,7 @@ class TransferEntropy(AdjustingMethod):
         for name in _ESTIMATORS[self.estimator]:
             require_count(name, getattr(self, name), _LEAST[name])
 
-    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+    def find(self, series: Series, max_lag: int, progress: Progress) -> CausalGraph:
         share = 0.02 if self.surrogates else 1
         evidence = gather_evidence(series, self, max_lag, within(progress, 0, 0.9 * share))
         links = draw_links(evidence, self)

@@ -7,7 +7,8 @@ from scipy.special import fdtrc
 
 from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
-from calo_core.causal.method import Links, Method
+from calo_core.causal.graph import CausalGraph
+from calo_core.causal.method import Method
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LINE, terms_of
@@ -30,7 +31,7 @@ class Granger(Method):
     name, label = "var", "Granger (VAR)"
     textbook = True
 
-    def find(self, series: Series, max_lag: int, progress: Progress) -> Links:
+    def find(self, series: Series, max_lag: int, progress: Progress) -> CausalGraph:
         count, order = len(series.signals), max_lag if self.max_lag else _order(series, max_lag)
         if count * order > _MOST_UNKNOWNS:
             raise CaloError(
@@ -72,12 +73,13 @@ class Granger(Method):
         strongest = alone.argmax(axis=2)
         targets, sources = np.nonzero(used.T)
         terms = terms_of(targets[:, None], LINE, sources[:, None], np.arange(1, order + 1))
-        return Links(
+        return self.graph(
+            series,
             np.log2(1 + lost) / 2,
             strongest + 1,
-            np.log2(1 + alone) / 2,
-            p_values,
-            rows,
+            lag_profiles=np.log2(1 + alone) / 2,
+            p_values=p_values,
+            n_samples=rows,
             notes=notes,
             signs=np.sign(np.take_along_axis(slopes, strongest[..., None], axis=2)[..., 0]),
             model=None if short else Model(series, terms),

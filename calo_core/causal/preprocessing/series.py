@@ -96,6 +96,11 @@ class Series:
         return [signal.name for signal in self.signals]
 
     @cached_property
+    def channel_of(self) -> np.ndarray:
+        """(D,): the name of each signal's channel, or of the hidden driver that it is."""
+        return np.array([signal.channel or signal.name for signal in self.signals], object)
+
+    @cached_property
     def on_off(self) -> np.ndarray:
         return np.array([signal.on_off for signal in self.signals], bool)
 
@@ -114,8 +119,7 @@ class Series:
     @cached_property
     def siblings(self) -> np.ndarray:
         """(D, D) mask of the signals that come from one channel, each with itself included."""
-        names = [signal.channel or signal.name for signal in self.signals]
-        codes = np.unique(names, return_inverse=True)[1]
+        codes = np.unique(self.channel_of, return_inverse=True)[1]
         return codes[:, None] == codes
 
     @cached_property
@@ -140,10 +144,7 @@ class Series:
 
     def named(self, which: np.ndarray | list[int]) -> str:
         """The channels of the signals in a mask or a list, for a sentence."""
-        signals = [self.signals[index] for index in np.arange(len(self.signals))[which]]
-        return listed(
-            [*dict.fromkeys(channel_label(s.channel or s.name) for s in signals)], MOST_NAMED
-        )
+        return listed(dict.fromkeys(map(channel_label, self.channel_of[which])), MOST_NAMED)
 
     def samples(self, max_lag: int = 0) -> np.ndarray:
         """(D,): at how many of `rows(max_lag)` each signal is observed."""

@@ -5,18 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from calo_core.causal.graph import SURE
+from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_values
 from calo_core.causal.inference.skeleton import SHARE
-from calo_core.causal.method import AdjustingMethod, Links
+from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.model import Model
-from calo_core.causal.regression.basis import (
-    LINE,
-    TARGET,
-    distinct,
-    owners,
-    terms_of,
-)  # fmt: skip
+from calo_core.causal.regression.basis import LINE, TARGET, distinct, owners, terms_of  # fmt: skip
 from calo_core.causal.regression.priors import link_odds
 from calo_core.causal.regression.robust_variance import PARTS, SHOWN
 from calo_core.causal.structure.confidence import Beliefs, beliefs_of
@@ -25,13 +19,7 @@ from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.hidden import moved_by
 from calo_core.causal.structure.orientation import orient
 from calo_core.causal.structure.signs import signs_and_lags
-from calo_core.causal.structure.verdicts import (
-    LIKELY,
-    Verdicts,
-    decide,
-    why_a_line,
-    why_set_aside,
-)
+from calo_core.causal.structure.verdicts import LIKELY, Verdicts, decide, why_a_line, why_set_aside
 from calo_core.causal.structure.views import Tested
 
 NATS_A_BIT = np.log(2)
@@ -83,7 +71,7 @@ def weigh(first: Evidence, method: AdjustingMethod) -> Weighed:
     return found if second is first else weighed(second, q_of(second))
 
 
-def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
+def draw_links(evidence: Evidence, method: AdjustingMethod) -> CausalGraph:
     evidence, q, cues, beliefs = weigh(evidence, method)
     series, seen = evidence.series, evidence.full.seen
     required, passes = method.required(series)[seen], q <= method.alpha
@@ -116,9 +104,11 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
     confidence = beliefs.confidence
     for (source, target), twin in twins.items():
         confidence[[source, twin], target] = confidence[source, target] / 2
-    return Links(
-        scores=np.maximum(speaking.information, 1e-12) / NATS_A_BIT,
-        lags=lags,
+    drivers = (moved_by(model.terms, row) for row in np.flatnonzero(series.hidden).tolist())
+    return method.graph(
+        series,
+        np.maximum(speaking.information, 1e-12) / NATS_A_BIT,
+        lags,
         lag_profiles=_profiles(evidence, speaking, arrows | lines),
         p_values=p_values,
         n_samples=int(np.count_nonzero(usable)),
@@ -143,7 +133,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> Links:
         },
         echoes={(s, t): why_set_aside(series, cues, (s, t), arrows[t, s]) for s, t in set_aside},
         twins=twins,
-        hidden_drivers=[moved_by(model.terms, int(row)) for row in np.flatnonzero(series.hidden)],
+        hidden_drivers=[[*dict.fromkeys(series.channel_of[moved])] for moved in drivers],
     )
 
 

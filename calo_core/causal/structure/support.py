@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.skeleton import by_part
-from calo_core.causal.method import Links
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.causal.regression.basis import owners
 from calo_core.causal.regression.robust_variance import SHOWN
 from calo_core.data.dataset import Dataset
 
 
-def by_subject(links: Links, data: Dataset) -> Links:
+def by_subject(links: CausalGraph, data: Dataset) -> CausalGraph:
     """With subjects in place of equal parts or, failing those, cases that are long enough."""
     if links.parts is None or links.model is None:
         return links

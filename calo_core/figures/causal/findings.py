@@ -7,27 +7,25 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.causal.diagnosis import LEFT_OUT, claim_confidence, likeliest_input
+from calo_core.causal.diagnosis import LEFT_OUT, likeliest_input
 from calo_core.causal.facts import facts_of
 from calo_core.causal.graph import ARROW, ASSUMED, ECHO, LINE, SURE, CausalGraph, delay_text
 from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.methods.registry import METHODS
-from calo_core.data.dataset import Dataset, lag_text
-from calo_core.data.wording import counted, listed
-from calo_core.figures.graph.drawing import (
-    STYLES,
+from calo_core.causal.wording import (
     chance,
     confidence_text,
     ghost_names,
     joined,
     q_text,
-    ranked_pairs,
     source_name,
     timing,
-    touching,
     weight,
 )
+from calo_core.data.dataset import Dataset, lag_text
+from calo_core.data.wording import counted, listed
+from calo_core.figures.graph.drawing import STYLES, ranked_pairs, touching
 from calo_core.figures.theme import class_name
 
 _NAMED, _LONGEST_LIST = 3, 70
@@ -41,7 +39,7 @@ def graph_title(graph: CausalGraph, data_name: str) -> str:
 
 def is_doubtful(graph: CausalGraph, pair: tuple[int, int]) -> bool:
     """Whether a link is to be stated with a "may"."""
-    return bool(claim_confidence(graph)[pair] < SURE or unguarded_text(graph.settings))
+    return bool(graph.claim_confidence[pair] < SURE or unguarded_text(graph.settings))
 
 
 def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
@@ -55,7 +53,7 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
         return f"{source} {verb} tied to {target}{_NO_LEAD}"
     if graph.kind(pair) == ASSUMED:
         return f"You stated that {source} drives {target}, which the data do not show"
-    if graph.linked is not None and claim_confidence(graph)[pair] < SURE <= graph.linked[pair]:
+    if graph.linked is not None and graph.claim_confidence[pair] < SURE <= graph.linked[pair]:
         return f"{source} is tied to {target}, and may drive it {when}"
     verb = "scores highest for" if graph.alpha is None else "may drive" if doubtful else "drives"
     sentence = f"{source} {verb} {target} {when}"
@@ -76,9 +74,9 @@ def leading_link(graph: CausalGraph) -> tuple[int, int] | None:
 
     An arrow goes first if a delay, or what the user stated, bears its direction out.
     """
-    found = graph.drawn() & ~graph.assumed
+    found = graph.found
     tied = found if graph.linked is None else found & (graph.linked >= SURE)
-    sure = found & ~graph.undirected & ~(claim_confidence(graph) < SURE)
+    sure = found & ~graph.undirected & ~(graph.claim_confidence < SURE)
     for mask in (sure & ((graph.lags > 0) | np.isnan(graph.scores.T)), sure, tied):
         for pair in ranked_pairs(mask, graph.as_drawn.scores, 1):
             return pair
@@ -88,7 +86,7 @@ def leading_link(graph: CausalGraph) -> tuple[int, int] | None:
 def main_finding(graph: CausalGraph) -> str:
     if pair := leading_link(graph):
         return link_sentence(graph, pair)
-    if count := int((graph.drawn() & ~graph.assumed).sum()):
+    if count := int(graph.found.sum()):
         return f"No link is sure, though {'one is' if count == 1 else f'{count:,} are'} possible"
     for group in graph.hidden_drivers:
         return f"Something unmeasured moves {_named(group, 4)}"
@@ -146,7 +144,7 @@ def drivers_finding(graph: CausalGraph, target: int) -> str:
         verb = "gets information from" if graph.alpha is None else verb
         more = f", and perhaps by {len(pairs) - len(sure)} more" * (0 < len(sure) < len(pairs))
         return f"{name} {verb} {listed(drivers, 4)}{more}"
-    if graph.channels[target] in Knowledge.of(graph.settings.get("knowledge")).inputs:
+    if graph.channels[target] in graph.knowledge.inputs:
         return f"You stated that nothing drives {name}"
     return next(iter(other_ties(graph, target)), f"No channel is seen to drive {name}")
 
@@ -258,7 +256,7 @@ def basis(graph: CausalGraph) -> str:
     """How many links the data gave, and what that rests on."""
     arrows, lines = int((graph.holds() & ~graph.assumed).sum()), int(graph.undirected.sum()) // 2
     found = counted(arrows + lines, "link")
-    doubtful = int((graph.drawn() & ~graph.assumed & (graph.drawn_confidence < SURE)).sum())
+    doubtful = int((graph.found & (graph.drawn_confidence < SURE)).sum())
     kinds = [f"{doubtful:,} in doubt"] * bool(doubtful)
     if kinds := kinds + [f"{lines:,} without a direction"] * bool(lines):
         found += f" ({', '.join(kinds)})"

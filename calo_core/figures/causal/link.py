@@ -11,8 +11,8 @@ import plotly.graph_objects as go
 from calo_core.base.names import channel_label, short_names, shortened
 from calo_core.causal.evidence import LinkEvidence, SwitchTiming, states_of
 from calo_core.causal.graph import CausalGraph, delay_text
-from calo_core.causal.knowledge import Knowledge
-from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.data.clock import Step
+from calo_core.data.dataset import Dataset, lag_text
 from calo_core.entropy.samples import standardised
 from calo_core.figures.causal.findings import lags_together
 from calo_core.figures.chart import chart, curve, interval, lag_axis, titled
@@ -82,7 +82,7 @@ def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) ->
 
 def steps_used(data: Dataset, graph: CausalGraph) -> Dataset:
     """`data`, blank at the steps that the user's conditions leave out."""
-    knowledge = Knowledge.of(graph.settings.get("knowledge"))
+    knowledge = graph.knowledge
     if not knowledge.when:
         return data
     values = np.hstack(data.cases)

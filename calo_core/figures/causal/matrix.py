@@ -7,10 +7,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.wording import weight
 from calo_core.figures.causal.findings import hidden_text
 from calo_core.figures.chart import COLORBAR, chart, titled
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import touching, weight
+from calo_core.figures.graph.drawing import touching
 from calo_core.figures.theme import BLUE, faded, named_axis, plain
 
 MAX_CHANNELS = 120

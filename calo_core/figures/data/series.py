@@ -9,8 +9,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.data.clock import SECONDS
-from calo_core.data.dataset import Dataset, Step
+from calo_core.data.clock import SECONDS, Step
+from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
 from calo_core.data.kinds import OFF_AND_ON
 from calo_core.data.parsing.names import unit_in

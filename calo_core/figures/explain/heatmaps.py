@@ -11,8 +11,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label, short_names
-from calo_core.data.clock import SECONDS
-from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.data.clock import SECONDS, Step
+from calo_core.data.dataset import Dataset, lag_text
 from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.explain.maps import padded
 from calo_core.explain.segments import top_segments

@@ -7,9 +7,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.causal.graph import ECHO, HIDDEN, CausalGraph
+from calo_core.causal.wording import ghost_names
 from calo_core.figures.causal.findings import hidden_text, with_twins
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import Drawing, View, draw, ghost_names, touching
+from calo_core.figures.graph.drawing import Drawing, View, draw, touching
 from calo_core.figures.graph.graphml import graphml_bytes
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.graph.slider import Slider, threshold_slider

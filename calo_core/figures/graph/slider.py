@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calo_core.causal.wording import weight
 from calo_core.data.wording import counted
-from calo_core.figures.graph.drawing import Link, weight
+from calo_core.figures.graph.drawing import Link
 
 _STOPS, _BARS = 200, 50
 

@@ -10,9 +10,10 @@ from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
 from calo_core.causal.contrast import Contrast, compare_classes, compare_periods
 from calo_core.causal.graph import ARROW, CausalGraph
+from calo_core.causal.wording import chance, q_text, timed_effect, timing, weight
 from calo_core.data.dataset import Dataset
 from calo_core.figures.answer import Answer, Figures, call
-from calo_core.figures.graph.drawing import STYLES, chance, q_text, timed_effect, timing, weight
+from calo_core.figures.graph.drawing import STYLES
 from calo_core.figures.theme import class_name
 from calo_core.questions.contrast.figures import (
     contrast_figure,

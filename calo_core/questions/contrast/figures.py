@@ -6,13 +6,13 @@ import numpy as np
 
 from calo_core.causal.contrast import Contrast
 from calo_core.causal.graph import drawn_alike
+from calo_core.causal.wording import effect_of
 from calo_core.data.wording import counted, listed
 from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import (
     MAX_LINKS,
     Drawing,
     View,
-    effect_of,
     link_of,
     place_nodes,
     ranked_pairs,

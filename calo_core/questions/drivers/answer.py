@@ -8,11 +8,11 @@ from calo_core.base.names import channel_label
 from calo_core.base.progress import Progress
 from calo_core.causal.drivers import driver_ranking, drivers_of
 from calo_core.causal.graph import SURE, CausalGraph
+from calo_core.causal.wording import chance, weight
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted, listed
 from calo_core.figures.answer import Answer, Figures
 from calo_core.figures.causal.findings import drivers_finding, hidden_text, other_ties
-from calo_core.figures.graph.drawing import chance, weight
 from calo_core.questions.drivers.figures import ranking_figure
 
 

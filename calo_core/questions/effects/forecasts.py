@@ -11,13 +11,13 @@ from calo_core.base.errors import CaloError, require_count
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal import variants
+from calo_core.causal.discovery import modelled
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import FEWEST_STEPS
 from calo_core.causal.regression.basis import LINE, owners, reach, terms_of
 from calo_core.causal.regression.least_squares import usable_rows
-from calo_core.data.loading import load
 from calo_core.questions.effects.dynamics import coefficients_of, is_linear, longest_run, states_of
 from calo_core.questions.effects.responses import ranks_of
 
@@ -59,7 +59,7 @@ def held_out_forecasts(data: Any, graph: CausalGraph, *, progress: Progress = si
         graph: As `discover` returns it.
         progress: Called with the share done and a few words. It cancels by raising.
     """
-    _, model, _ = variants.modelled(load(data), graph)
+    _, model, _ = modelled(data, graph)
     progress(0, "Forecasting held-out steps")
     series, read = model.series, owners(model.terms)
     first = round(len(series.age) * (1 - HELD_OUT))
@@ -127,7 +127,7 @@ def variance_shares(
     """
     if horizon is not None:
         require_count("horizon", horizon, 0)
-    graph, model, _ = variants.modelled(load(data), graph)
+    graph, model, _ = modelled(data, graph)
     progress(0, "Following the surprises of each channel")
     series, textbook = model.series, METHODS[graph.method].textbook
     count, lines = len(series.signals), variants.by_signal(series, graph, graph.undirected)

@@ -16,12 +16,14 @@ from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal import variants
+from calo_core.causal.discovery import modelled
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import LAG, LINE, TARGET, owners, terms_of
-from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.data.clock import Step
+from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.kinds import OFF_AND_ON, two_levels
 from calo_core.data.loading import load
 from calo_core.data.wording import absent, listed
@@ -182,7 +184,7 @@ def effects(
         if horizon > LONGEST_RUN:
             raise CaloError(f"The horizon can be {LONGEST_RUN:,} steps at most.")
     with one_blas_thread():
-        graph, model, notes = variants.modelled(data, graph)
+        graph, model, notes = modelled(data, graph)
         row = signal_named(model.series, source, data.channels)
         progress(0, "Following the push")
         models, lines = models_for(graph, model, row, order)
@@ -245,7 +247,7 @@ def signal_named(series: Series, name: str, channels: Sequence[str] = ()) -> int
 
 def usual_pushes(data: Dataset, graph: CausalGraph) -> dict[str, float]:
     """A round push of the size by which each channel moves; the furthest-reaching first."""
-    graph, model, _ = variants.modelled(data, graph)
+    graph, model, _ = modelled(data, graph)
     series, pushes, arrows = model.series, {}, graph.to_networkx()
     reach = {
         name: (len(nx.descendants(arrows, name)), arrows.out_degree(name, weight="score"))

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.model import Equation, Model
 from calo_core.causal.regression.basis import FORM, LAG, LINE, SOURCE, TARGET, distinct, terms_of
 from calo_core.causal.regression.least_squares import centred_gram, residuals_of, usable_rows
@@ -80,7 +79,7 @@ class Shrunken(Model):
 
 def allowed_links(model: Model, graph: CausalGraph) -> np.ndarray:
     """(D, D) mask over the signals. Hidden drivers keep the links that they have."""
-    allowed = Knowledge.of(graph.settings.get("knowledge")).allowed(graph.channels)
+    allowed = graph.knowledge.allowed(graph.channels)
     return by_signal(model.series, graph, allowed) & ~model.series.siblings
 
 

@@ -14,7 +14,8 @@ from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal.graph import CausalGraph
-from calo_core.data.dataset import Dataset, Step, lag_text
+from calo_core.data.clock import Step
+from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.wording import listed
 from calo_core.questions.forecast.ensemble import PARTS, Ensemble

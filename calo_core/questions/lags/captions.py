@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.names import channel_label
+from calo_core.causal.wording import source_name, timing
 from calo_core.data.dataset import lag_text
 from calo_core.data.wording import listed, moment
 from calo_core.figures.causal.findings import is_doubtful, leading_link, main_finding
-from calo_core.figures.graph.drawing import Mark, source_name, timing
+from calo_core.figures.graph.drawing import Mark
 
 if TYPE_CHECKING:
     from calo_core.sat.verdicts import Switch

@@ -48,7 +48,7 @@ def agreement_table(graphs: Mapping[str, CausalGraph]) -> pd.DataFrame:
         table[name] = np.where(held, graph.lags, np.nan)[pairs]
     table["methods"] = holds.sum(axis=0)[pairs]
     for (name, graph), held in zip(graphs.items(), holds, strict=True):
-        for column, words in graph.in_words(pairs).items():
+        for column, words in graph.table(pairs)[["delay", "effect"]].items():
             table[f"{name}: {column}"] = np.where(held[pairs], words, "")
     order = np.lexsort((-np.nan_to_num(first.scores[pairs]), -table.methods))
     return table.iloc[order].reset_index(drop=True)

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from calo_core.base.names import short_names
 from calo_core.causal.graph import ARROW, HIDDEN, LINE, CausalGraph
 from calo_core.causal.periods import PeriodGraphs
+from calo_core.causal.wording import chance, joined, timing, weight
 from calo_core.data.wording import counted, listed
 from calo_core.figures.causal.matrix import strength_scale
 from calo_core.figures.chart import COLORBAR, chart, swatch, titled
@@ -21,13 +22,9 @@ from calo_core.figures.graph.drawing import (
     STYLES,
     Drawing,
     View,
-    chance,
     draw,
-    joined,
     legend_of,
     link_of,
-    timing,
-    weight,
 )
 from calo_core.figures.graph.network import graph_figure
 from calo_core.figures.graph.slider import Slider

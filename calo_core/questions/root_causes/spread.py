@@ -5,9 +5,10 @@ import plotly.graph_objects as go
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.graph import ARROW, LINE
+from calo_core.causal.wording import joined
 from calo_core.data.dataset import lag_text
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, joined, place_nodes
+from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, place_nodes
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.theme import BLUE, GREY, PINK, plain
 from calo_core.questions.root_causes.causes import RootCauses

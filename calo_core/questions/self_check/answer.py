@@ -6,11 +6,11 @@ import plotly.graph_objects as go
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.self_check import SelfCheck, self_check
+from calo_core.causal.wording import weight
 from calo_core.data.dataset import Dataset
 from calo_core.figures.answer import Answer, Figures
 from calo_core.figures.chart import chart, titled
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import weight
 from calo_core.figures.theme import BLUE, ORANGE, named_axis
 
 compute = self_check

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.dataset import Step, lag_text
+from calo_core.data.clock import Step
+from calo_core.data.dataset import lag_text
 
 EEG_BANDS = {
     "delta": (1.0, 4.0),

@@ -23,6 +23,7 @@ from calo_core.base.names import channel_label
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent
 from calo_core.causal import variants
+from calo_core.causal.discovery import modelled
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.multiple_testing import q_values
 from calo_core.causal.methods.registry import METHODS
@@ -37,7 +38,6 @@ from calo_core.causal.regression.basis import (
     reach,
     terms_of,
 )
-from calo_core.data.loading import load
 from calo_core.data.wording import counted, listed
 from calo_core.questions.spectra.bands import Band, Rhythms
 
@@ -230,7 +230,7 @@ def spectral_links(data: Any, graph: CausalGraph, *, progress: Progress = silent
         graph: From `discover`.
         progress: Called with the share done and a few words. It cancels by raising.
     """
-    graph, model, notes = variants.modelled(load(data), graph)
+    graph, model, notes = modelled(data, graph)
     textbook = METHODS[graph.method].textbook
     with one_blas_thread():
         if not textbook:

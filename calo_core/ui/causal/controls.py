@@ -10,11 +10,10 @@ import streamlit as st
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.diagnosis import RATES
-from calo_core.causal.discovery import discover
+from calo_core.causal.discovery import discover, modelled
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.method import ADJUSTMENTS
 from calo_core.causal.methods.registry import METHODS, method_of
-from calo_core.causal.variants import modelled
 from calo_core.data.dataset import Dataset
 from calo_core.figures.causal.findings import scope_text
 from calo_core.figures.data.series import case_title

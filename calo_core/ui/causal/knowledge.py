@@ -52,7 +52,7 @@ def amend(change: Change) -> None:
 def knowledge_notes(graph: CausalGraph) -> list[str]:
     if stated() and not recall(IN_USE, True):
         return ["What you stated is set aside. Switch it on again under What you know."]
-    facts = [fact.sentence for fact in facts_of(Knowledge.of(graph.settings.get("knowledge")))]
+    facts = [fact.sentence for fact in facts_of(graph.knowledge)]
     more = f"; and {len(facts) - 3:,} more" * (len(facts) > 3)
     return [f"You stated: {'; '.join(facts[:3])}{more}."] if facts else []
 

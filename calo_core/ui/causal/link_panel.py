@@ -12,10 +12,10 @@ from calo_core.base.errors import CaloError
 from calo_core.causal.discovery import discover
 from calo_core.causal.evidence import link_evidence, switch_timing
 from calo_core.causal.graph import CausalGraph
-from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.stability import Stability
+from calo_core.causal.wording import pair_name
 from calo_core.figures.causal.findings import link_verdict
 from calo_core.figures.causal.link import (
     lag_profile_figure,
@@ -25,7 +25,6 @@ from calo_core.figures.causal.link import (
     timing_figure,
 )
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import pair_name
 from calo_core.questions.effects.figures import direct_sentence, effect_sentence
 from calo_core.questions.effects.responses import usual_pushes
 from calo_core.questions.registry import QUESTIONS
@@ -100,7 +99,7 @@ def _one_way_profile(
     analysis: Analysis, graph: CausalGraph, names: tuple[str, str], lag: int
 ) -> Figure:
     """The paper looks at one lag. More of them show whether that was the right one."""
-    knowledge = Knowledge.of(graph.settings["knowledge"])
+    knowledge = graph.knowledge
     conditions = [what for what, *_ in knowledge.when if what in graph.channels]
     pair = analysis.data.select(channels=list(dict.fromkeys([*names, *conditions])))
     typical = int(np.median([values.shape[1] for _, _, values in pair.stretches()]))

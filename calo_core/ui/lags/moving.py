@@ -4,8 +4,9 @@ import numpy as np
 import streamlit as st
 
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.wording import joined
 from calo_core.data.wording import listed
-from calo_core.figures.graph.drawing import Mark, joined, ranked_pairs
+from calo_core.figures.graph.drawing import Mark, ranked_pairs
 from calo_core.ui.cache import cached, is_cached
 from calo_core.ui.state import remember
 from calo_core.ui.text import escaped

@@ -11,9 +11,9 @@ from calo_core.base.errors import CaloError
 from calo_core.base.names import channel_label
 from calo_core.causal.discovery import discover
 from calo_core.causal.graph import CausalGraph
+from calo_core.causal.wording import chance
 from calo_core.figures.causal.matrix import matrix_figure
 from calo_core.figures.figure import Figure
-from calo_core.figures.graph.drawing import chance
 from calo_core.questions.lags.captions import step_names
 from calo_core.questions.lags.figures import forecast_figure, forecast_sentence
 from calo_core.questions.lags.rivals import agreement_sentence, agreement_table, side_by_side_figure

@@ -10,6 +10,7 @@ import pytest
 
 import calo_core as calo
 from calo_core.causal.diagnosis import likeliest_input
+from calo_core.causal.wording import timed_effect
 from calo_core.figures.causal.findings import (
     basis,
     drivers_finding,
@@ -18,7 +19,7 @@ from calo_core.figures.causal.findings import (
     links_in_words,
     main_finding,
 )
-from calo_core.figures.graph.drawing import DOUBTFUL, View, chance, draw, timed_effect
+from calo_core.figures.graph.drawing import DOUBTFUL, View, chance, draw
 from calo_core.figures.graph.live import component_data
 from calo_core.figures.graph.network import graph_figure, graph_slider
 from tests.planted import planted_csv
