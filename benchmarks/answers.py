@@ -9,6 +9,7 @@ import argparse
 import time
 import tracemalloc
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import statsmodels.api as sm
@@ -18,6 +19,7 @@ import calo_core as calo
 from calo_core.base.parallel import one_blas_thread
 from calo_core.data.systems import random_network
 from tests.questions.effects.known_effects import covered
+from tests.questions.spectra.known_spectra import rung
 
 HORIZON, REPLICATIONS, PEER_SECONDS = 24, 1000, 2
 
@@ -100,17 +102,38 @@ def coverage(seeds):
         print(f"| {family} | {np.sum(sizes > 0):,} | {inside[sizes > 0].mean():.1%} |")
 
 
+def bands(seeds):
+    print("\n| Readings a second | Linked | In its band alone | Intervals holding the truth |")
+    print("|--:|--:|--:|--:|")
+    rhythms = {"theta": 6, "alpha": 10.5, "beta": 21}
+    for rate in (128, 500, 1000):
+        systems, rows = [*product(rhythms, (0, 0.9), seeds, (False, True))], []
+        for name, *others in systems:
+            data, strength = rung(rate, rhythms[name], *others)
+            spectra = calo.spectral_links(data, graph := calo.discover(data))
+            if graph.holds()[0, 1]:
+                found = [b for b in spectra.rhythms.eeg_bands if spectra.band(b).holds()[0, 1]]
+                link = spectra.link("a", "b")
+                true = strength(link["frequency"])
+                inside = ((link["low"] <= true) & (true <= link["high"]))[true > true.max() / 10]
+                rows.append((found == [name], inside.mean()))
+        alone, inside = np.mean(rows, axis=0)
+        print(f"| {rate:,} | {len(rows)} of {len(systems)} | {alone:.0%} | {inside:.0%} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["coverage", *SETS])
+    parser.add_argument("--only", choices=["coverage", "bands", *SETS])
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=5000)
     options = parser.parse_args()
     with one_blas_thread():
-        if options.only != "coverage":
+        if options.only in (None, *SETS):
             speed([options.only] if options.only else SETS)
         if options.only in (None, "coverage"):
             coverage(range(options.first_seed, options.first_seed + options.seeds))
+        if options.only in (None, "bands"):
+            bands(range(options.first_seed, options.first_seed + 3))
 
 
 if __name__ == "__main__":

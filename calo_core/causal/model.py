@@ -128,7 +128,7 @@ class Model:
     def residuals(self) -> np.ndarray:
         """(D, N); zero where an equation could not be used."""
         rows = [self.equation(row).residuals for row in self._rows]
-        return np.reshape(rows, self.series.values.shape)
+        return np.reshape(rows, (len(rows), len(self.series.age)))
 
     @cached_property
     def covariance(self) -> np.ndarray:

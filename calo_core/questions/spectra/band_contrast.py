@@ -30,7 +30,8 @@ def compare_in_band(
 
     `graph` is that of all of `data`, so its links and lags were chosen without a look at the
     classes. Cases are permuted, or subjects where the data name them, until a link has been beaten
-    often enough (Besag and Clifford 1991).
+    often enough (Besag and Clifford 1991). The test is of the pair alone, so that a change in
+    another of the source's links is not put down to this one.
 
     Args:
         data: What `graph` was found from: a `Dataset`, or anything that `load` takes.
@@ -45,7 +46,8 @@ def compare_in_band(
     spectra = spectral_links(data, graph, progress=within(progress, 0, 0.2))
     graph, model, band = spectra.graph, spectra.model, spectra.rhythms.band(band)
     units = Units.of_cases(data, model.series, sides[model.series.case])
-    pairs, cycles = list(spectra.pairs.values()), spectra.cycles(band)
+    pairs = [replace(pair, conveyed=0.0, noise=0.0) for pair in spectra.pairs.values()]
+    cells = np.flatnonzero(shares := spectra.shares(band))
     most = permutations_for(len(pairs), graph.alpha or 1)
     with one_blas_thread():
         grams = {}
@@ -57,10 +59,8 @@ def compare_in_band(
             chosen = [pairs[i] for i in np.arange(len(pairs))[links]]
             needed = {end for pair in chosen for end in (pair.source, pair.target)}
             fits = {end: fits_by_side(grams[end], arrangements)[:2] for end in needed}
-            each = [p.scores(cycles, fits[p.target], fits[p.source]).mean(axis=2) for p in chosen]
-            return np.reshape(
-                [np.abs(one - other) for one, other in each], (-1, len(arrangements))
-            ).T
+            each = [p.scores(fits[p.target], fits[p.source], cells) @ shares[cells] for p in chosen]
+            return np.abs(np.diff(np.reshape(each, (-1, 2, len(arrangements))), axis=1)[:, 0]).T
 
         found = units.p_values(differences, most, graph.seed, within(progress, 0.2, 0.9))
         masks = (sides[model.series.case] == side for side in (0, 1))

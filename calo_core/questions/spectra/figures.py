@@ -91,9 +91,8 @@ def spectrum_figure(
 def spectra_figure(spectra: SpectralLinks, band: Band | None = None, height: int = 360) -> Figure:
     """The strongest links together; with a band, those that are strongest in it."""
     order = np.arange(len(spectra.pairs))
-    if band and len(order):
-        cycles = spectra.cycles(band)
-        order = np.argsort([-pair.scores(cycles).mean() for pair in spectra.pairs.values()])
+    if band:
+        order = np.argsort(-spectra.scores @ spectra.shares(band))
     shown, names = order[: len(PALETTE)], [link_name(*ends) for ends in spectra.pairs]
     labels = short_names([names[link] for link in shown], 44)
     traces = [

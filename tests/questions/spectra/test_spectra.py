@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.linalg import solve_discrete_are
 from scipy.signal import lfilter
 from statsmodels.tsa.api import VAR
 
@@ -12,6 +13,8 @@ from calo_core.data.dataset import Step
 from calo_core.data.systems import as_dataset, simulate
 from calo_core.questions.spectra.bands import Rhythms
 from tests.planted import rhythmic_trials
+from tests.questions.effects.known_effects import run
+from tests.questions.spectra.known_spectra import rung
 
 
 def pairs(graph):
@@ -43,21 +46,88 @@ def test_two_channels_have_gewekes_spectrum(method):
     np.testing.assert_allclose(table["score"], true, rtol=0.12)
     assert table["score"].mean() == pytest.approx(graph.scores[0, 1], rel=0.25)
     assert spectra.peaks()["frequency"][0] == pytest.approx(40, abs=0.5)
-    curve = spectra.link("a", "b")
-    assert np.mean((curve["low"] <= true) & (true <= curve["high"])) > 0.8
 
 
-def test_var_gives_gewekes_formula_on_the_coefficients_of_statsmodels():
-    data = simulate("feedback", 1).select(channels=["a", "b"])
-    spectra = calo.spectral_links(data, calo.discover(data, method="var", max_lag=5))
-    fit = VAR(data.cases[0].T).fit(5)
-    waves = np.exp(-2j * np.pi * np.outer(spectra.frequencies, np.arange(1, 6)))
-    transfer = np.linalg.inv(np.eye(2) - np.tensordot(waves, fit.coefs, 1))
-    power = np.abs(transfer) ** 2 * np.diag(fit.sigma_u)
-    for source, target in ("ab", "ba"):
-        row = "ab".index(target)
-        expected = np.log2(power[:, row].sum(axis=1) / power[:, row, row]) / 2
-        np.testing.assert_allclose(spectra.link(source, target)["score"], expected, rtol=1e-7)
+@pytest.mark.parametrize("method", ["te", "var"])
+def test_a_spectrums_interval_holds_the_truth(method):
+    """Its frequencies miss together, so one draw says little."""
+    inside = []
+    for seed in range(20):
+        a, b = np.random.default_rng(seed).normal(size=(2, 2000))
+        a = lfilter([1], [1, -0.55, 0.8], a)
+        data = as_dataset([np.array([a, lfilter([1], [1, -0.5], b + 0.4 * np.roll(a, 1))])])
+        curve = calo.spectral_links(data, calo.discover(data, method=method)).link("a", "b")
+        wave = np.exp(-2j * np.pi * curve["frequency"].to_numpy())
+        true = np.log2(1 + np.abs(0.4 / (1 - 0.55 * wave + 0.8 * wave**2)) ** 2) / 2
+        inside.append(np.mean((curve["low"] <= true) & (true <= curve["high"])))
+    assert 0.88 < np.mean(inside) < 0.99
+
+
+def conditional_geweke(fit, source, target, cycles):
+    """By the state-space form of the whole VAR and a Riccati equation (Barnett and Seth 2015)."""
+    count, noise = fit.neqs, np.asarray(fit.sigma_u)
+    reads, shocks = np.hstack(fit.coefs), np.eye(count * fit.k_ar, count)
+    moves, kept = np.vstack([reads, np.eye(len(shocks) - count, len(shocks))]), [*range(count)]
+    kept.remove(source)
+    across, own = shocks @ noise[:, kept], noise[np.ix_(kept, kept)]
+    doubt = solve_discrete_are(moves.T, reads[kept].T, shocks @ noise @ shocks.T, own, s=across)
+    reduced = reads[kept] @ doubt @ reads[kept].T + own
+    gain = (moves @ doubt @ reads[kept].T + across) @ np.linalg.inv(reduced)
+    turns, row = (
+        np.exp(2j * np.pi * cycles)[:, None, None] * np.eye(len(shocks)),
+        kept.index(target),
+    )
+    transfer = np.eye(count) + reads @ np.linalg.inv(turns - moves) @ shocks
+    whiten = np.linalg.inv(np.eye(count - 1) + reads[kept] @ np.linalg.inv(turns - moves) @ gain)
+    intrinsic = np.abs((whiten @ transfer[:, kept])[:, row] @ noise[target]) ** 2
+    return np.log2(reduced[row, row] * noise[target, target] / intrinsic) / 2
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_var_gives_gewekes_conditional_formula_on_the_coefficients_of_statsmodels(count):
+    rng = np.random.default_rng(count)
+    noise = rng.normal(size=(3000, count)) @ rng.normal(size=(count, count))
+    weights = (
+        rng.uniform(-0.5, 0.5, (4, count, count)) / count**0.5 * np.sign(range(4))[:, None, None]
+    )
+    data = as_dataset([run(weights, noise).T])
+    spectra = calo.spectral_links(data, calo.discover(data, method="var", max_lag=3))
+    fit = VAR(data.cases[0].T).fit(3)
+    assert len(spectra.pairs) >= count
+    for ends, scores in zip(spectra.pairs, spectra.scores, strict=True):
+        expected = conditional_geweke(fit, *map(data.channels.index, ends), spectra.frequencies)
+        np.testing.assert_allclose(scores, expected, rtol=1e-5, atol=1e-8)
+
+
+def test_errors_that_go_together_are_not_credited_to_the_past():
+    a, b = np.random.default_rng(3).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 20_000).T
+    a = lfilter([1], [1, -0.5], a)
+    data = as_dataset([np.array([a, lfilter([1], [1, -0.5], b + 0.8 * np.roll(a, 1))])])
+    # Alone, b is an ARMA whose moving average has the variance 1.25 + 0.64 - 0.64 and the
+    # covariance 0.14 at lag 1.
+    true = np.log2((1.25 + np.sqrt(1.25**2 - 4 * 0.14**2)) / 2) / 2
+    spectra = calo.spectral_links(data, calo.discover(data, method="var"))
+    assert spectra.link("a", "b")["score"].mean() == pytest.approx(true, rel=0.06)
+
+
+def test_a_spectrums_mean_is_the_strength_in_the_graph():
+    """Soil moisture tells much of the rain that reaches the upper flow."""
+    data = calo.load("River catchment")
+    links = (graph := calo.discover(data)).edges()
+    means = calo.spectral_links(data, graph).peaks()["mean"]
+    np.testing.assert_allclose(means[:3], links["score"][:3], rtol=0.05)
+    np.testing.assert_allclose(means, links["score"], atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("rate", "hertz", "name", "memory"),
+    [(500, 10, "alpha", 0.95), (500, 6, "theta", 0), (128, 6, "theta", 0.9), (1000, 6, "theta", 0)],
+)
+def test_a_rhythm_is_in_its_own_band_at_any_rate(rate, hertz, name, memory):
+    data, _ = rung(rate, hertz, memory, 4)
+    spectra = calo.spectral_links(data, calo.discover(data))
+    assert [band for band in spectra.rhythms.eeg_bands if pairs(spectra.band(band))] == [name]
+    assert spectra.peaks()["frequency"][0] == pytest.approx(hertz, abs=0.7)
 
 
 def test_a_link_is_found_in_its_band_and_in_no_other(trials):
