@@ -29,9 +29,8 @@ def discrete_information(samples: Samples, size: int, progress: Progress = silen
     n_cells = source_size * size * past_size
     way = min(WAYS, key=lambda way: way.seconds_per_pair(n_samples, n_cells))
     out = np.empty((*source.shape[:2], past.shape[1]))
-    fill = way.counter(
-        out, Codes(source, samples.future, past, source_size, size, past_size, n_log_n)
-    )
+    source, future, past = map(np.ascontiguousarray, (source, samples.future, past))
+    fill = way.counter(out, Codes(source, future, past, source_size, size, past_size, n_log_n))
     seconds = out.size * way.seconds_per_pair(n_samples, n_cells)
     spread(fill, len(out) * out.shape[2], seconds, progress, STEP)
     return out

@@ -14,8 +14,7 @@ def seconds_per_pair(n_samples: int, n_cells: int) -> float:
 
 
 def counter(out: np.ndarray, codes: Codes) -> Callable[[int, int], None]:
-    source, future, past = map(np.ascontiguousarray, codes[:3])
-    return partial(_fill, out, codes._replace(source=source, future=future, past=past))
+    return partial(_fill, out, codes)
 
 
 @njit(nogil=True, cache=True)
