@@ -12,19 +12,19 @@ from calo_core.base.parallel import rest_idle_threads
 from calo_core.commands.bench import bench
 from calo_core.commands.check_gpu import check_gpu
 from calo_core.commands.explain import explain
-from calo_core.commands.graph import graph
 from calo_core.commands.inspect import inspect
 from calo_core.commands.options import GroupedHelp
 from calo_core.commands.predict import predict
 from calo_core.commands.question import command_of
 from calo_core.commands.report import report
 from calo_core.commands.train import train
+from calo_core.questions import graph
 from calo_core.questions.registry import QUESTIONS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-questions = map(command_of, QUESTIONS.values())
+questions = map(command_of, [graph.QUESTION, *QUESTIONS.values()])
 command: Any
-for command in (inspect, graph, *questions, train, predict, explain, report, bench, check_gpu):
+for command in (inspect, *questions, train, predict, explain, report, bench, check_gpu):
     app.command(cls=GroupedHelp)(command)
 
 

@@ -1,11 +1,15 @@
 """Which channels drive the system, and which drive one channel."""
 
+from collections import namedtuple
+
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import shortest_path
 
 from calo_core.base.errors import CaloError
 from calo_core.causal.graph import CausalGraph, delay_text
+
+_Path = namedtuple("_Path", "source lag delay score q_value through confidence")
 
 
 def driver_ranking(graph: CausalGraph, threshold: float = 0.0) -> pd.DataFrame:
@@ -57,33 +61,21 @@ def drivers_of(graph: CausalGraph, channel: str, threshold: float = 0.0) -> pd.D
     strengths = np.where(holds, graph.scores, -np.inf)
     best, onward = strengths[:, target].copy(), np.full(len(holds), target)
     waiting = np.arange(len(holds)) != target
-    rows: dict[int, tuple[int, float, float, list[str]]] = {}
+    rows = {target: _Path("", 0, "", np.inf, 0, "", 1)}
     while (waiting & np.isfinite(best)).any():
         source = int(np.where(waiting, best, -np.inf).argmax())
-        waiting[source], step = False, onward[source]
-        lag, q_value, through = int(graph.lags[source, step]), graph.q_values[source, step], []
-        confidence = graph.drawn_confidence[source, step]
-        if step != target:
-            confidence = np.minimum(confidence, rows[step][2])
-            lag, q_value = lag + rows[step][0], max(q_value, rows[step][1])
-            through = [graph.channels[step], *rows[step][3]]
-        rows[source] = lag, q_value, confidence, through
+        waiting[source], link, rest = False, (source, onward[source]), rows[onward[source]]
+        lag, q_value = rest.lag + int(graph.lags[link]), max(graph.q_values[link], rest.q_value)
+        delay, sure = (
+            delay_text(lag, graph.step),
+            min(graph.drawn_confidence[link], rest.confidence),
+        )
+        through = " → ".join(filter(None, [rest.source, rest.through]))
+        rows[source] = _Path(
+            graph.channels[source], lag, delay, best[source], q_value, through, sure
+        )
         offered = np.minimum(strengths[:, source], best[source])
         better = waiting & ~holds[:, target] & (offered > best)
         best[better], onward[better] = offered[better], source
-    table = pd.DataFrame(
-        [
-            (
-                graph.channels[source],
-                lag,
-                delay_text(lag, graph.step),
-                best[source],
-                q,
-                " → ".join(via),
-                sure,
-            )
-            for source, (lag, q, sure, via) in rows.items()
-        ],
-        columns=["source", "lag", "delay", "score", "q_value", "through", "confidence"],
-    )
+    table = pd.DataFrame([*rows.values()][1:], columns=_Path._fields)
     return table.sort_values("through", key=lambda via: via != "", kind="stable", ignore_index=True)

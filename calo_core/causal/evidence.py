@@ -129,10 +129,8 @@ def link_evidence(data: Any, graph: CausalGraph, source: str, target: str) -> Li
     straight, bent = statistic(basis[:1]), statistic(basis)
     partner = ""
     if len(mixed) and statistic(np.vstack([basis, mixed])) - bent > bent:
-        shape, strongest = (
-            "conditional",
-            terms[products][np.argmax([statistic(row[None]) for row in mixed])],
-        )
+        shape = "conditional"
+        strongest = terms[products][np.argmax([statistic(row[None]) for row in mixed])]
         other = strongest[PARTNER] if strongest[SOURCE] == cause else strongest[SOURCE]
         own = {
             cause: "its own earlier values",
@@ -198,9 +196,8 @@ def switch_timing(data: Dataset, graph: CausalGraph, pair: tuple[int, int]) -> S
     last = lag + int(WINDOWS[(found >= 0.85 * found[-1]).argmax()]) - 1
     in_window = (lag <= lags) & (lags <= last)
     answered = hits[:, in_window].any(axis=1)
-    was_on = series.raw[rows[1]][np.flatnonzero(changes[0] == way) - 1] > np.nanmin(
-        series.raw[rows[1]]
-    )
+    levels = series.raw[rows[1]]
+    was_on = levels[np.flatnonzero(changes[0] == way) - 1] > np.nanmin(levels)
     able = answered | (was_on == (then < 0))
 
     source, target = (_words(data, series, row) for row in rows)

@@ -167,12 +167,9 @@ class Knowledge:
                 if low not in words:
                     raise absent(what, "state", low, list(words))
                 low = high = words.index(low)
-            above = readings >= (-np.inf if low is None else low)
-            below = readings <= (np.inf if high is None else high)
-            wraps = (
-                what not in data.channels and low is not None and high is not None and low > high
-            )
-            chosen &= above | below if wraps else above & below
+            low, high = -np.inf if low is None else low, np.inf if high is None else high
+            above, below = readings >= low, readings <= high
+            chosen &= above | below if what not in data.channels and low > high else above & below
         if self.when and not chosen.any():
             raise CaloError(
                 f"No step of {data.name} meets the conditions on "

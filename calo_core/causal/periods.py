@@ -51,12 +51,8 @@ class PeriodGraphs:
         ever = np.argwhere(holds.any(axis=0))
         pairs, tables = tuple(ever[np.argsort(-totals[*ever.T], kind="stable")].T), []
         for period, (graph, held) in enumerate(zip(self.graphs, holds, strict=True)):
-            masks = (
-                np.isnan(graph.as_drawn.scores),
-                graph.lines(threshold),
-                held,
-                graph.share_driver,
-            )
+            unknown = np.isnan(graph.as_drawn.scores)
+            masks = unknown, graph.lines(threshold), held, graph.share_driver
             states = np.select(masks, ["not estimable", LINE, "link", HIDDEN], "no link")[pairs]
             rows = graph.as_drawn.table(pairs)
             rows.insert(2, "period", period)

@@ -13,8 +13,9 @@ import pandas as pd
 
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.model import Model
-from calo_core.causal.preprocessing.deterministic import Curves, remove_curves
-from calo_core.causal.preprocessing.series import Series, Warp
+from calo_core.causal.preprocessing.deterministic import Curves, remove_curves, with_trends_back
+from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.preprocessing.tails import uncompressed
 from calo_core.causal.regression.basis import (
     FORM,
     KERNELS,
@@ -125,7 +126,7 @@ def wandering(model: Model, source: int) -> Model:
     if curves is None or curves.degree < 1:
         return model
     links = wiring(model.terms, len(series.signals)).to_undirected()
-    rows, whole = sorted(nx.node_connected_component(links, source)), model.on(_with_trends)
+    rows, whole = sorted(nx.node_connected_component(links, source)), model.on(with_trends_back)
     loss = 0.0
     for row in rows:
         fits = whole.equation(row), model.equation(row)
@@ -155,7 +156,7 @@ def on_best_scale(model: Model, targets: Sequence[int] = ()) -> Model:
     affected = np.unique(terms[touching, TARGET]).tolist()
     if not (targets := [row for row in affected if row in targets or not targets]):
         return model
-    curved = model.on(_uncompressed)
+    curved = model.on(uncompressed)
     straight = curved.with_terms(terms[~(touching & is_curve(terms))])
     candidates = straight, curved, model
     errors = [np.mean([np.log(_error(each, row)) for row in targets]) for each in candidates]
@@ -166,25 +167,6 @@ def on_best_scale(model: Model, targets: Sequence[int] = ()) -> Model:
 
 def _detrended(series: Series) -> Series:
     return remove_curves(series, Curves(1))
-
-
-def _with_trends(series: Series) -> Series:
-    assert series.curves is not None
-    plain = replace(series, scales=np.ones(len(series.signals))).unadjusted()
-    return remove_curves(plain, series.curves._replace(degree=0))
-
-
-def _uncompressed(series: Series) -> Series:
-    values, scales, signals = series.values.copy(), series.scales.copy(), list(series.signals)
-    for row, signal in enumerate(series.signals):
-        if signal.warp.rounds:
-            plain, raw = Warp(signal.warp.log), series.raw[row]
-            baseline = signal.warp.undo(signal.warp.apply(raw) - values[row] * scales[row])
-            values[row], scales[row] = plain.apply(raw) - plain.apply(baseline), 1
-            signals[row] = signal._replace(warp=plain)
-    # The detrending bias was worked out for the compressed values.
-    plainer = replace(series, signals=signals, scales=scales, detrending_bias=None)
-    return plainer.with_values(np.nan_to_num(values))
 
 
 def _error(model: Model, target: int) -> float:

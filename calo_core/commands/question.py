@@ -1,7 +1,7 @@
 """The command of any question."""
 
-import inspect
 from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_origin
 
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from calo_core.figures.answer import Answer
 
 _MOST_ROWS = 40
-_AS_FIGURE = "The main figure as .csv or .html; with Kaleido also .png, .svg or .pdf."
-_AS_REPORT = "The table as .csv, or a report as .html."
 
 
 def command_of(question: Question) -> Callable[..., None]:
@@ -29,14 +27,15 @@ def command_of(question: Question) -> Callable[..., None]:
         asked = {name: value for name, value in given.items() if value not in (None, [], ())}
         _ask(question, context, data, settings, asked, output, as_json)
 
-    files = f"{_AS_REPORT if question.as_report else _AS_FIGURE} A .zip has it all. Repeatable."
+    endings = ", ".join(f".{name}" for name in question.formats if name != "zip")
+    files = f"The main figure as {endings}; with Kaleido also .png, .svg or .pdf."
+    files = "The table as .csv, or a report as .html." if question.as_report else files
+    files += " A .zip has it all." * ("zip" in question.formats) + " Repeatable."
     parameters = [
-        *list(inspect.signature(command).parameters.values())[:-1],
+        *list(signature(command).parameters.values())[:-1],
         *map(_parameter, question.options),
         optional("output", list[Path], output_option(files)),
-        inspect.Parameter(
-            "as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=AsJson
-        ),
+        Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=AsJson),
     ]
     command.__name__, command.__doc__ = question.command or question.name, question.about
     own = with_parameters(command, parameters)
@@ -44,7 +43,7 @@ def command_of(question: Question) -> Callable[..., None]:
     return reads_data(discovers(own) if question.needs_graph else discovers(own, only))
 
 
-def _parameter(declared: Option) -> inspect.Parameter:
+def _parameter(declared: Option) -> Parameter:
     text = declared.help + " Repeatable." * (get_origin(declared.kind) is list)
     text += f" [default: {declared.unset}]" * bool(declared.unset)
     flag = f"--{declared.name.replace('_', '-')}"
@@ -68,7 +67,7 @@ def _ask(
     from calo_core.figures.saving import check_output, save_figure
 
     for path in output:
-        check_output(path, ("csv", "html", "zip"), images=not question.as_report)
+        check_output(path, question.formats, images=not question.as_report)
     if check := getattr(question.module, "check", None):
         check(data, **asked)
     with progress_line() as progress:
@@ -78,7 +77,7 @@ def _ask(
     for path in output:
         if path.suffix.lower() != ".zip" and answer.figures and not question.as_report:
             save_figure(next(iter(answer.figures.values())), path)
-        elif check_output(path, ("csv", "html", "zip"), images=False) == "csv":
+        elif check_output(path, question.formats, images=False) == "csv":
             write_atomically(path, csv_bytes(next(iter(answer.tables.values()), pd.DataFrame())))
         else:
             write_report(data.name, [*opening_sections(context, data, graph), answer], path)

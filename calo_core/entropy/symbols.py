@@ -103,24 +103,19 @@ def joint_codes(parts: np.ndarray, size: int) -> tuple[np.ndarray, int]:
     missing = parts.min(axis=2) < 0 if parts.shape[2] > 1 and parts.min() < 0 else None
     for index in range(1, parts.shape[2]):
         if bound * size >= 2**62:
-            codes, bound = _ranks(codes), n_samples
+            codes, bound = _numbered(codes), n_samples
         bound *= size
         codes = codes.astype(code_type(bound))
         codes *= size
         codes += parts[:, :, index]
     if bound > max(4 * n_samples, 1024):
         missing = codes < 0 if missing is None else missing
-        codes, bound = _ranks(codes), n_samples
+        codes, bound = _numbered(codes), n_samples
     if missing is not None:
         codes[missing] = -1
     return codes, bound
 
 
-def _ranks(codes: np.ndarray) -> np.ndarray:
-    """Renumber each row's codes 0, 1, 2, ... in order."""
-    order = np.argsort(codes, axis=-1)
-    ordered = np.take_along_axis(codes, order, axis=-1)
-    steps = np.diff(ordered, axis=-1, prepend=ordered[..., :1]) != 0
-    ranks = np.empty(codes.shape, np.int32)
-    np.put_along_axis(ranks, order, np.cumsum(steps, axis=-1, dtype=np.int32), axis=-1)
-    return ranks
+def _numbered(codes: np.ndarray) -> np.ndarray:
+    """Each row's codes as 0, 1, 2, ..."""
+    return np.apply_along_axis(lambda row: pd.factorize(row)[0].astype(np.int32), -1, codes)

@@ -78,15 +78,11 @@ def panels(named: list[tuple[str, list[Any]]], x: str, columns: int = 4, **y: An
     height, traces = max(rows * _PANEL_HEIGHT, 220), []
     layout: dict[str, Any] = {"height": height + 20, "showlegend": False, "annotations": []}
     for place, (name, own) in enumerate(named):
-        suffix, left, top = (
-            str(place + 1) * bool(place),
-            place % columns / columns,
-            1 - place // columns / rows,
-        )
-        across, up = (
-            [left + 0.04, left + 1 / columns - 0.015],
-            [top - 1 / rows + 44 / height, top - 22 / height],
-        )
+        suffix = str(place + 1) * bool(place)
+        left = place % columns / columns
+        top = 1 - place // columns / rows
+        across = [left + 0.04, left + 1 / columns - 0.015]
+        up = [top - 1 / rows + 44 / height, top - 22 / height]
         title = {"text": plain(x) * (place + columns >= len(named)), "standoff": 4}
         layout[f"xaxis{suffix}"] = {"domain": across, "anchor": f"y{suffix}", "title": title}
         layout[f"yaxis{suffix}"] = {"domain": up, "anchor": f"x{suffix}", "nticks": 4, **y}

@@ -4,6 +4,7 @@ import html
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,8 @@ import plotly.io as pio
 from calo_core.data.spreadsheets import csv_bytes
 from calo_core.figures.theme import LEGEND_BELOW, TEMPLATE, plain
 
+PLOTLY = Path(pio.__file__).parents[1] / "package_data/plotly.min.js"
+"""The script that Plotly ships, so that nothing is fetched from the internet."""
 IMAGES = ("png", "svg", "pdf")
 """The formats that a browser draws."""
 _TITLE_ROOM, _LEGEND_ROOM, _NOTE_LINE, _NOTE_LETTERS = 44, 30, 19, 150
@@ -39,7 +42,7 @@ class Figure:
 
     def within(self, scope: str) -> "Figure":
         """The same figure, saying first which part of the data it is about."""
-        return replace(self, note=f"{scope} {self.note}".strip())
+        return replace(self, note=f"{scope} {self.note.removeprefix(scope).strip()}".strip())
 
     def spec(self, *, titled: bool = True) -> dict[str, Any]:
         """The plot as Plotly's JSON, in the colours for print."""

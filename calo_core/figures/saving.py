@@ -7,8 +7,7 @@ from pathlib import Path
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
-from calo_core.figures.figure import IMAGES, Figure
-from calo_core.figures.libraries import PLOTLY
+from calo_core.figures.figure import IMAGES, PLOTLY, Figure
 
 _PRINT = {"width": 1000, "scale": 3}
 

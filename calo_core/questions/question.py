@@ -62,6 +62,8 @@ class Question:
     """Whether it reads the data whole, whatever steps and adjustments were chosen for the graph."""
     as_report: bool = False
     """Whether a command writes its first table and a report, and not its main figure."""
+    formats: tuple[str, ...] = ("csv", "html", "zip")
+    """What its command writes, besides images."""
 
     @property
     def module(self) -> ModuleType:

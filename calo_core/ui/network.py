@@ -1,6 +1,5 @@
 """The live graph component, and what the user has set in it."""
 
-import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from calo_core.figures.graph.slider import Slider
 from calo_core.ui.cache import cached
 from calo_core.ui.components import component
 from calo_core.ui.export import export_control
-from calo_core.ui.state import page_scope, recall, remember
+from calo_core.ui.state import page_scope, recall, remember, short_id
 
 
 class Stage(NamedTuple):
@@ -61,7 +60,7 @@ def hold_nodes(name: str) -> None:
 
 
 def _cast(drawing: Drawing) -> str:
-    return _short_id([(node.channel, node.label) for node in drawing.nodes])
+    return short_id([(node.channel, node.label) for node in drawing.nodes])
 
 
 def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) -> tuple[View, int]:
@@ -69,13 +68,13 @@ def recall_view(memory: str, drawing: Drawing, slider: Slider, default: View) ->
     stored = recall(memory)
     if stored is None:
         return default, 0
-    moved = (
-        stored["moved"] if stored["layout"] in (_short_id(drawing.nodes), _cast(drawing)) else {}
-    )
+    same = stored["layout"] in (short_id(drawing.nodes), _cast(drawing))
     ticks = {
-        name: stored[name] for name in ("labels", "failed", "echoes", "hidden") if name in stored
+        name: stored[name] for name in stored.keys() & {"labels", "failed", "echoes", "hidden"}
     }
-    return replace(default, moved=moved, **ticks), slider.stop_at(stored["value"])
+    return replace(default, moved=stored["moved"] if same else {}, **ticks), slider.stop_at(
+        stored["value"]
+    )
 
 
 def live_graph(
@@ -90,7 +89,7 @@ def live_graph(
     # The threshold is left out of the key: it changes only the stop.
     built = "live graph", key, repr(replace(view, threshold=0))
     data = cached(built, lambda: component_data(drawing, slider, view, stop))
-    data = {**data, "view": {**data["view"], "stop": stop, "layout": _short_id(drawing.nodes)}}
+    data = {**data, "view": {**data["view"], "stop": stop, "layout": short_id(drawing.nodes)}}
 
     def clicked() -> None:
         if on_click:
@@ -100,11 +99,7 @@ def live_graph(
         export_control(figure, name)
         component("network")(
             key=widget,
-            data={**data, "id": _short_id(key), "selected": selected},
+            data={**data, "id": short_id(key), "selected": selected},
             on_view_change=lambda: remember(memory, dict(st.session_state[widget]["view"])),
             on_click_change=clicked,
         )
-
-
-def _short_id(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

@@ -13,8 +13,7 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from calo_core.base.errors import CaloError
-from calo_core.figures.figure import Figure
-from calo_core.figures.libraries import PLOTLY
+from calo_core.figures.figure import PLOTLY, Figure
 from calo_core.figures.pdf import svg_to_pdf
 
 if TYPE_CHECKING:  # It brings the engine along, which the server need not wait for.

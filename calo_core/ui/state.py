@@ -182,9 +182,14 @@ def prefilled(key: str, value: Any) -> str:
     return key
 
 
+def short_id(value: object) -> str:
+    """The same after a restart, unlike `hash`."""
+    return sha256(repr(value).encode()).hexdigest()[:16]
+
+
 def key_of(name: str, *things: object) -> str:
-    """A control's key that follows `things`, and is the same after a restart, unlike `hash`."""
-    return f"{name}-{sha256(repr(things).encode()).hexdigest()[:16]}"
+    """A control's key that follows `things`."""
+    return f"{name}-{short_id(things)}"
 
 
 def set_page_scope(sentences: str) -> None:

@@ -19,7 +19,7 @@ UNCHANGED: dict[str, Any] = {}
 """The format of a column that `table` is not to round."""
 _FIRST: Any = object()
 _LETTER_PIXELS, _LIST_FRAME = 7, 50
-_MOST_ROWS, _LONGEST_NAME = 2000, 22
+MOST_ROWS, _LONGEST_NAME = 2000, 22
 _CHANNEL_COLUMNS = ["source", "target", "channel", "follows"]
 _MEANINGS = {
     "confidence": "The chance that it is right.",
@@ -97,12 +97,8 @@ def uploader(label: str, name: str, receive: Callable[[Any], None], **more: Any)
             if files := st.session_state[key]:
                 receive(files)
 
-    usual: dict[str, Any] = {
-        "key": key,
-        "on_change": changed,
-        "max_upload_size": MAX_BYTES // 10**6,
-    }
-    st.file_uploader(label, **usual | more)
+    more = {"max_upload_size": MAX_BYTES // 10**6} | more
+    st.file_uploader(label, key=key, on_change=changed, **more)
 
 
 def download(label: str, content: Any, name: str, suffix: str = "csv", **more: Any) -> None:
@@ -115,7 +111,7 @@ def download(label: str, content: Any, name: str, suffix: str = "csv", **more: A
 def table(
     frame: pd.DataFrame,
     formats: Mapping[str, Any] | None = None,
-    most: int = _MOST_ROWS,
+    most: int = MOST_ROWS,
     **more: Any,
 ) -> Any:
     """`formats` has a number's format, such as "%.2f" or "percent", or a column's whole config."""

@@ -1,6 +1,5 @@
 """Running the engine from a page: with progress, and in the background when it takes long."""
 
-import hashlib
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress
 from calo_core.runs import jobs
 from calo_core.ui.cache import cached, is_cached
-from calo_core.ui.state import save_workspace, workspace
+from calo_core.ui.state import save_workspace, short_id, workspace
 from calo_core.ui.text import duration, escaped
 from calo_core.ui.widgets import row
 
@@ -44,7 +43,7 @@ def computed(purpose: str, key: Hashable, task: Callable[..., Any], *, backgroun
     `functools.partial` of an engine function is. A tab has one job for each `purpose`.
     """
     key = purpose, key
-    slot = f"{purpose}:{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+    slot = f"{purpose}:{short_id(key)}"
     for outdated in [name for name in workspace().jobs if name.startswith(f"{purpose}:")]:
         if outdated != slot:
             forget_job(outdated)

@@ -9,14 +9,14 @@ from calo_core.causal.inference.pair_tests import PairTests, linear_tests, refit
 from calo_core.causal.preprocessing.series import Series, bartlett_ratios
 from calo_core.causal.regression.basis import LINE, terms_of
 from calo_core.causal.regression.penalties import Penalties
-from calo_core.causal.regression.refit import Fit
+from calo_core.causal.regression.refit import Fit, refit
 from calo_core.causal.regression.robust_variance import (
     Robust,
     count_returns,
     robust_terms,
     unit_root_ratio,
-)  # fmt: skip
-from calo_core.causal.regression.sparse import SparseFits, extended, sparse_regression
+)
+from calo_core.causal.regression.sparse import SparseFits, sparse_regression
 from calo_core.causal.regression.stepwise import for_each
 
 
@@ -52,7 +52,10 @@ class Lagged:
         nearest = np.arange(1, min(sparse.fixed.max_lag, 2) + 1)
         offered = terms_of(targets[:, None], LINE, sources[:, None], nearest)
         forced = terms_of(targets, LINE, sources, 0)
-        return extended(sparse.series, sparse.fits, forced, offered, sparse.priors.common)
+        old = [sparse.fits[target] for target in np.unique(targets)]
+        start = np.vstack([*(fit.terms[np.sort(fit.selection.chosen)] for fit in old), forced])
+        offered = np.vstack([offered, *(fit.terms for fit in old)])
+        return refit(sparse.series, start, offered, sparse.priors.common)
 
     def given(self, present: np.ndarray) -> PairTests:
         """The tests with the present of some sources taken in."""

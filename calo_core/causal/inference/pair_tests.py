@@ -167,12 +167,9 @@ def refitted_tests(
     order = np.lexsort((-statistic, log_p, pairs))
     best = order[np.flatnonzero(np.diff(pairs[order], prepend=-1))]
     tried = pairs[best]
-    for name, values in zip(
-        ("statistic", "terms", "log_weight", "ratio", "samples"),
-        (statistic, terms, weights, ratio, samples),
-        strict=True,
-    ):
-        getattr(tests, name).flat[tried] = values[best]
+    tests.statistic.flat[tried], tests.terms.flat[tried] = statistic[best], terms[best]
+    tests.log_weight.flat[tried], tests.ratio.flat[tried] = weights[best], ratio[best]
+    tests.samples.flat[tried] = samples[best]
 
     def largest(values: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(values[order], np.searchsorted(pairs[order], tried))

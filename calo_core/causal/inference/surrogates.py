@@ -18,8 +18,7 @@ from calo_core.causal.regression.penalties import lag_weights
 from calo_core.entropy.conditional import conditional_information
 from calo_core.entropy.ksg import seconds_per_pair
 
-FEWEST_SURROGATES, USUAL_SURROGATES = 19, 200
-FIRST_SURROGATES = 30
+FEWEST_SURROGATES, FIRST_SURROGATES = 19, 30
 _PROMISING = 0.2
 _LEAST_SKEW = 0.2
 _CELLS_AT_ONCE = 2**22
@@ -51,25 +50,28 @@ def surrogate_links(
         if len(steps) <= 2 * estimator.get("neighbors", 4) + 2 or len(shifts) < FEWEST_SURROGATES:
             return np.nan, np.nan
         residuals = partial_out(table[-1], table[:-1])
-        pair = series.values[source], steps, residuals, table[-1] - residuals, estimator
-        found = estimates(np.append(np.arange(1, max_lag + 1), shifts[:FIRST_SURROGATES]), *pair)
+        prediction = (table[-1] - residuals)[None]
+
+        def estimates(shifts: np.ndarray) -> np.ndarray:
+            """In bits, what the source at each shift adds to the prediction."""
+            batches = np.array_split(shifts, len(shifts) * len(steps) // _CELLS_AT_ONCE + 1)
+            moved = (series.values[source][steps - batch[:, None]] for batch in batches)
+            found = [conditional_information(x, residuals, prediction, **estimator) for x in moved]
+            return np.concatenate(found)
+
+        found = estimates(np.append(np.arange(1, max_lag + 1), shifts[:FIRST_SURROGATES]))
         observed, chance = found[:max_lag], found[max_lag:]
         if _p_value(observed, chance) < _PROMISING and len(shifts) > len(chance):
-            chance = np.append(chance, estimates(shifts[len(chance) :], *pair))
+            chance = np.append(chance, estimates(shifts[len(chance) :]))
         return observed - chance.mean(), _p_value(observed, chance)
 
-    seconds = (max_lag + FIRST_SURROGATES) * estimate_seconds(
-        len(series.age), estimator["estimator"]
-    )
+    each = estimate_seconds(len(series.age), estimator["estimator"])
     step = "Testing each pair against surrogates"
-    tested = job_map(test, pairs, seconds, progress, step)
+    tested = job_map(test, pairs, (max_lag + FIRST_SURROGATES) * each, progress, step)
+    scores, lags = default.scores.copy(), default.lags.copy()
     for link, (profile, p_value) in zip(pairs, tested, strict=True):
         profiles[link], p_values[link] = profile, p_value
-
-    tested_pairs = tuple(np.array(pairs, int).reshape(-1, 2).T)
-    scores, lags = default.scores.copy(), default.lags.copy()
-    scores[tested_pairs] = profiles[tested_pairs].max(axis=1)
-    lags[tested_pairs] = np.nan_to_num(profiles[tested_pairs]).argmax(axis=1) + 1
+        scores[link], lags[link] = np.max(profile), np.argmax(profile) + 1
     note = (
         f"Each pair was compared with up to {most} copies of its source, shifted in time. "
         "Strengths are what the estimate exceeds theirs by, and may be slightly negative."
@@ -92,29 +94,6 @@ def surrogate_links(
 def estimate_seconds(steps: int, estimator: str | None) -> float:
     """Roughly how long one estimate takes on one core."""
     return seconds_per_pair(steps) if estimator == "ksg" else 2e-8 * steps
-
-
-def estimates(
-    shifts: np.ndarray,
-    source: np.ndarray,
-    steps: np.ndarray,
-    residuals: np.ndarray,
-    prediction: np.ndarray,
-    estimator: dict[str, Any],
-) -> np.ndarray:
-    """In bits, what the source at each shift says about the `residuals`, given `prediction`."""
-    batches = np.array_split(shifts, len(shifts) * len(steps) // _CELLS_AT_ONCE + 1)
-    return np.concatenate(
-        [
-            conditional_information(
-                source[steps - batch[:, None]],
-                residuals,
-                prediction[None],
-                **estimator,
-            )
-            for batch in batches
-        ]
-    )
 
 
 def _p_value(observed: np.ndarray, chance: np.ndarray) -> float:

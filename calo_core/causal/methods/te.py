@@ -9,19 +9,19 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.inference.surrogates import (
     FEWEST_SURROGATES,
     FIRST_SURROGATES,
-    USUAL_SURROGATES,
     estimate_seconds,
     surrogate_links,
-)  # fmt: skip
+)
 from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links
 
+_SURROGATES = 200
 _ESTIMATORS: dict[str, dict[str, int]] = {
     "gaussian": {},
-    "binned": {"bins": 4, "surrogates": USUAL_SURROGATES},
-    "ksg": {"neighbors": 4, "surrogates": USUAL_SURROGATES},
+    "binned": {"bins": 4, "surrogates": _SURROGATES},
+    "ksg": {"neighbors": 4, "surrogates": _SURROGATES},
 }
 _LEAST = {"bins": 2, "neighbors": 1, "surrogates": FEWEST_SURROGATES}
 

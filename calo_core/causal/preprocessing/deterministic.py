@@ -95,6 +95,13 @@ def remove_curves(series: Series, curves: Curves) -> Series:
     return series.with_values(residuals)
 
 
+def with_trends_back(series: Series) -> Series:
+    """Less its levels and waves alone."""
+    assert series.curves is not None
+    plain = replace(series, scales=np.ones(len(series.signals))).unadjusted()
+    return remove_curves(plain, series.curves._replace(degree=0))
+
+
 def _least_squares(block: np.ndarray, seen: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """For each row of the (..., length) block, which is zero where not seen."""
     gram = basis @ basis.T

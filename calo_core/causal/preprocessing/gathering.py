@@ -12,6 +12,7 @@ from calo_core.causal.preprocessing.series import FEWEST_STEPS, Series, Signal, 
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.health import unusable_channels
 from calo_core.data.overlaps import distinct_share
+from calo_core.data.wording import moment
 
 _MOST_STATES = 8
 """Each state is one more signal to test, so only the commonest are."""
@@ -101,7 +102,7 @@ def time_text(data: Dataset, point: int) -> str:
     """A time point for a sentence: by the calendar where one recording has one."""
     if data.times is None or len(data.cases) > 1 or data.times[0].dtype.kind != "M":
         return f"step {point + 1:,}"
-    return str(np.datetime_as_string(data.times[0][point], "auto")).replace("T", " ")
+    return moment(data.times[0][point])
 
 
 def _by_state(
@@ -118,13 +119,9 @@ def _by_state(
     ]
 
 
-def _last(marked: np.ndarray) -> np.ndarray:
-    return np.arange(len(marked)) - ages(marked)
-
-
 def _held(values: np.ndarray, fresh: np.ndarray, begins: np.ndarray) -> np.ndarray:
     """Each reading, kept until the next one of its stretch."""
-    return np.where(fresh, values, np.nan)[_last(fresh | begins)]
+    return np.where(fresh, values, np.nan)[np.arange(len(values)) - ages(fresh | begins)]
 
 
 def _changes(values: np.ndarray, fresh: np.ndarray, begins: np.ndarray) -> np.ndarray:

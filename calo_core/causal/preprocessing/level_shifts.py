@@ -1,6 +1,7 @@
 """Sudden, lasting changes of level, such as a recalibrated sensor."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from calo_core.causal.preprocessing.deterministic import ar_deviance
 from calo_core.causal.preprocessing.series import Series
@@ -22,13 +23,10 @@ def find_level_shifts(series: Series) -> dict[int, int]:
         return {}
     means = series.values[:, : blocks * size].reshape(count, blocks, size) @ np.full(size, 1 / size)
     # Medians of the blocks before and after: a passing burst moves neither.
-    levels = np.sort(np.lib.stride_tricks.sliding_window_view(means, window, axis=1))[
-        ..., window // 2
-    ]
+    levels = np.sort(sliding_window_view(means, window, axis=1))[..., window // 2]
     changes = levels[:, window:] - levels[:, :-window]
-    unbroken = (
-        series.age[2 * window * size - 1 :: size][: changes.shape[1]] >= 2 * window * size - 1
-    )
+    last = 2 * window * size - 1
+    unbroken = series.age[last::size][: changes.shape[1]] >= last
     if unbroken.sum() < 4 * window:
         return {}
     changes, places = changes[:, unbroken], np.flatnonzero(unbroken) + window
@@ -49,9 +47,8 @@ def find_level_shifts(series: Series) -> dict[int, int]:
             # If the level soon returns, undoing the shift only makes one where there was none.
             height = values[shift:stop].mean() - values[start:shift].mean()
             undone = values - height * (np.arange(steps) >= shift)
-            lasts = ar_deviance(series, values) - ar_deviance(series, undone) > 2 * np.log(
-                steps * count
-            )
+            gain = ar_deviance(series, values) - ar_deviance(series, undone)
+            lasts = gain > 2 * np.log(steps * count)
             if lasts and all(abs(shift - other) > 1 for other in shifts):
                 shifts[shift] = channel
         if len(shifts) > _MOST_SHIFTS:

@@ -157,8 +157,6 @@ def _is_experiment(series: Series) -> bool:
 def _set_aside(series: Series, reason: str) -> Series:
     """The signals of which an adjustment has left nothing."""
     empty = np.vecdot(series.values, series.values) == 0
-    if not empty.any():
-        return series
     verb, whose = ("is", "its") if empty.sum() == 1 else ("are", "their")
     note = f"{series.named(empty)} {verb} {reason}, so {whose} direction cannot be told: set aside."
     return series.without(empty, note)

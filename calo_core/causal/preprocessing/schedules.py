@@ -117,16 +117,14 @@ def _without_pattern(values: np.ndarray, observed: np.ndarray, period: int) -> n
         sums, counts = ([np.bincount(phases, r) for r in each] for each in (rows * seen, seen))
         return sums / np.maximum(counts, 1)
 
-    rho = autocorrelation((values - means(values, observed)[:, phases]) * observed).clip(0, 0.999)[
-        :, None
-    ]
+    left = (values - means(values, observed)[:, phases]) * observed
+    rho = autocorrelation(left).clip(0, 0.999)[:, None]
     pairs = observed & np.roll(observed, 1, axis=1)
     pairs[:, 0] = False
     # Where a phase never has a reading after another, only the plain means can be had.
     rho *= means(pairs, pairs).all(axis=1, keepdims=True)
-    spectrum = rfft(
-        means(values - rho * np.roll(values, 1, axis=1), np.where(rho, pairs, observed))
-    )
+    whitened = values - rho * np.roll(values, 1, axis=1)
+    spectrum = rfft(means(whitened, np.where(rho, pairs, observed)))
     spectrum[:, 0] = 0
     spectrum /= 1 - rho * np.exp(-2j * np.pi * np.arange(spectrum.shape[1]) / period)
     return values - irfft(spectrum, period)[:, phases]

@@ -199,7 +199,9 @@ class Series:
         if not unwanted.any():
             return self
         kept = np.flatnonzero(~unwanted)
-        arrays = {name: getattr(self, name)[kept] for name in _BY_SIGNAL}
+        arrays = {
+            name: getattr(self, name)[kept] for name in ("values", "raw", "scales", "observed")
+        }
         signals = [self.signals[index] for index in kept]
         arrays["detrending_bias"] = None
         return replace(self, signals=signals, notes=[*self.notes, *notes], **arrays)
@@ -249,14 +251,10 @@ class Series:
         spent = self.curves.size * len(self.stretches()[0]) if self.curves else 0
         share = self.independent_share * max(1 - spent * (scale - 1) / len(self.age), 1 / scale)
         signals = [each._replace(period=-(-each.period // scale)) for each in self.signals]
-        observed = (
-            self.observed[:, columns].any(axis=1) if self.any_missing else self.observed[:, last]
-        )
-        coarse = Series(
-            signals, means, means, self.scales, np.array(observed, order="C"),
-           self.age[last] // scale,
-            self.case[last], self.position[last] // scale, [], self.adjustments, share,
-        )  # fmt: skip
+        seen = self.observed[:, columns].any(axis=1) if self.any_missing else self.observed[:, last]
+        clock = self.age[last] // scale, self.case[last], self.position[last] // scale
+        coarse = Series(signals, means, means, self.scales, np.array(seen, order="C"), *clock)
+        coarse = replace(coarse, adjustments=self.adjustments, independent_share=share)
         return coarse.with_values(means)
 
     def unadjusted(self) -> "Series":
@@ -273,9 +271,6 @@ class Series:
             return self
         firsts = np.linspace(0, len(self.age) - most // pieces, pieces).astype(int)
         return self.part((firsts[:, None] + np.arange(most // pieces)).ravel())
-
-
-_BY_SIGNAL = ("values", "raw", "scales", "observed")
 
 
 def ages(begins: np.ndarray) -> np.ndarray:

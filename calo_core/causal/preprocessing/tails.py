@@ -40,6 +40,20 @@ def compress_tails(series: Series) -> Series:
     return series.with_values(values, note, adjustment="heavy_tails")
 
 
+def uncompressed(series: Series) -> Series:
+    """With its extreme values back, and still without all else that was removed."""
+    values, scales, signals = series.values.copy(), series.scales.copy(), list(series.signals)
+    for row, signal in enumerate(series.signals):
+        if signal.warp.rounds:
+            plain, raw = Warp(signal.warp.log), series.raw[row]
+            baseline = signal.warp.undo(signal.warp.apply(raw) - values[row] * scales[row])
+            values[row], scales[row] = plain.apply(raw) - plain.apply(baseline), 1
+            signals[row] = signal._replace(warp=plain)
+    # The detrending bias was worked out for the compressed values.
+    plainer = replace(series, signals=signals, scales=scales, detrending_bias=None)
+    return plainer.with_values(np.nan_to_num(values))
+
+
 def _warp(values: np.ndarray, observed: np.ndarray) -> Warp:
     sample = values[observed][:: len(values) // 2000 + 1]
     centre = float(np.median(sample))

@@ -14,7 +14,7 @@ NO_TERMS = np.empty((0, 6), np.int64)
 KERNELS = np.array([[1.0, 0, 0], [1, 1, 0], [1, 1, 1], [1, -2, 1], [1, -1, 0]])
 """The linear forms, as weights on neighbouring lags: one lag, spread delays and changes."""
 
-LINE, CHANGE = 0, len(KERNELS) - 1
+LINE = 0
 SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW, PRODUCT = range(len(KERNELS), len(KERNELS) + 9)
 CURVES = (SQUARE, FOLD, STEP, CUBE, BUMP, WAVE, HIGH, LOW)
 """Maps of a standardised source x: x^2, |x|, x / (0.5 + |x|), x^3, 1 / (1 + 2 x^2)^2, x times
@@ -73,24 +73,19 @@ def spans(terms: np.ndarray, count: int) -> list[slice]:
 def columns(values: np.ndarray, terms: np.ndarray, used: np.ndarray, start: int) -> np.ndarray:
     """(terms, steps): the terms from step `start` on, times the weights `used` of those steps."""
     table = np.empty((len(terms), len(used)))
-    _fill(values, terms, used, start, KERNELS, table)
+    _fill(values, terms, used, start, table)
     return table
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _fill(
-    values: np.ndarray,
-    terms: np.ndarray,
-    used: np.ndarray,
-    start: int,
-    kernels: np.ndarray,
-    table: np.ndarray,
+    values: np.ndarray, terms: np.ndarray, used: np.ndarray, start: int, table: np.ndarray
 ) -> None:
     for row in range(len(terms)):
         form, first, out = terms[row, FORM], start - terms[row, LAG], table[row]
         x = values[terms[row, SOURCE], first:]
         if form < SQUARE:
-            near, far = kernels[form, 1], kernels[form, 2]
+            near, far = KERNELS[form, 1], KERNELS[form, 2]
             y = values[terms[row, SOURCE], first - (near != 0) :]
             z = values[terms[row, SOURCE], first - 2 * (far != 0) :]
             for t in range(len(used)):

@@ -64,9 +64,8 @@ def lagged_gram(
 
     present = values * rows
     gram = np.empty((size, size))
-    gram[:, :count] = lagged_products(present, values, range(max_lag + 1), progress).reshape(
-        size, count
-    )
+    products = lagged_products(present, values, range(max_lag + 1), progress)
+    gram[:, :count] = products.reshape(size, count)
     gram[:count, count:] = gram[count:, :count].T
     ends = np.concatenate([heads, tails])
     signed = np.concatenate([heads, -tails])

@@ -15,7 +15,7 @@ from calo_core.causal.regression.basis import (
     WIDTHS,
     spans,
     terms_of,
-)  # fmt: skip
+)
 from calo_core.causal.regression.detrending_bias import biasing_curves, detrend_gram
 from calo_core.causal.regression.gram import lagged_gram
 from calo_core.causal.regression.penalties import BARRED, Penalties
@@ -68,9 +68,9 @@ class LinearSearch:
         self.table = terms_of(0, forms[:, None], np.arange(self.count), lags[:, None] + 1)
         weights = KERNELS[self.table[:, FORM], : min(penalties.max_lag, KERNELS.shape[1])].T.copy()
         lags = self.table[:, LAG] + np.arange(len(weights))[:, None] * (weights != 0)
-        self.candidates = Candidates.of(
-            self.gram, lags * self.count + self.table[:, SOURCE], weights
-        )
+        taps = lags * self.count + self.table[:, SOURCE]
+        variances = (weights * weights[:, None] * self.gram[taps, taps[:, None]]).sum(axis=(0, 1))
+        self.candidates = Candidates(self.gram, taps, weights, variances)
 
     def fit(self, penalties: Penalties, progress: Progress = silent) -> LinearFits:
         count, size = self.count, 20 * len(self.table)

@@ -94,11 +94,9 @@ def _farthest_peak(series: Series, usual: int, reach: int, progress: Progress) -
     # remnant of the autoregression.
     statistics[:, own, own] *= statistics[:, own, own] > 0.12 * pairs[:, 0]
     statistics[: max(usual, 2 * _ORDER + 1), own, own] = 0
-    far, near, lags = (
-        statistics[usual:].max(axis=0),
-        statistics[:usual].max(axis=0),
-        statistics.argmax(axis=0),
-    )
+    far = statistics[usual:].max(axis=0)
+    near = statistics[:usual].max(axis=0)
+    lags = statistics.argmax(axis=0)
     # Rare events meet by chance more often than a normal curve has it (Bennett's inequality).
     rare = np.maximum(kurtosis(sources[:count]) - 2, 1)
     expected = pairs[lags, 0, 0] / np.outer(rare, rare)

@@ -21,7 +21,7 @@ from calo_core.causal.regression.basis import (
     SOURCE,
     TARGET,
     middle_lags,
-)  # fmt: skip
+)
 
 # In the order of the forms. The rest goes to sets of terms.
 LOG_SHARES = np.log(

@@ -75,9 +75,8 @@ def learn_priors(linear: LinearFits, fixed: Penalties) -> Priors:
     for _ in range(ROUNDS):
         by_lag = np.tensordot(forms.astype(np.float32), factors, 1)
         linked = density * (lags.astype(np.float32) @ by_lag)
-        density = float(
-            (linked / (linked + (1 - density) * null) @ voting + 2) / (voting.sum() + 2 * count)
-        )
+        chances = linked / (linked + (1 - density) * null)
+        density = float((chances @ voting + 2) / (voting.sum() + 2 * count))
         lags, own_lags = _posterior(*lag_habits, by_lag, null, density, voting)
         by_form = lags.astype(np.float32) @ factors
         forms, own_forms = _posterior(*form_habits, by_form, null, density, voting)

@@ -80,11 +80,8 @@ def sandwich(
     """`edges` are the columns at which parts begin, and the end; PARTS equal ones by default."""
     count, length = len(terms), len(fit.rows)
     edges = part_edges(length) if edges is None else edges
-    hc3, sums, scores = (
-        np.zeros((count, count)),
-        np.zeros((2, count)),
-        np.zeros((2, count, len(edges) - 1)),
-    )
+    hc3, sums = np.zeros((count, count)), np.zeros((2, count))
+    scores = np.zeros((2, count, len(edges) - 1))
     residuals, returns = np.zeros(length), np.zeros(count)
     batch = min(length // BATCHES, _LONGEST_BATCH)
     for number, (steps, weights, table) in enumerate(blocks(series, target, terms, fit.rows)):

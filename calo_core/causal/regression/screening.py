@@ -53,7 +53,7 @@ class Screen:
         self.chance = (self.crowd - 2 * penalties.log_lag[1 : self.max_lag + 1, None]).astype("f")
         self.probes = _probes(series)
         self.rarity = np.maximum(kurtosis(self.probes[0]) - 2, 1)
-        self.pairs, self.products = _products(self.probes[0], self.max_lag)
+        self.pairs, self.products = _pair_products(self.probes[0], self.max_lag)
         squares = np.vecdot(self.products, self.products) / len(series.age)
         self.variances = np.maximum(squares - (self.products @ _averaging(series)) ** 2, 1e-3)
 
@@ -69,23 +69,18 @@ class Screen:
             rows = [residuals_of(self.series, target, *models[target]) for target in batch]
             residuals = _winsorised(np.array(rows, np.float32))
             targets, chosen = np.array(batch), np.vstack([models[t][0] for t in batch])
-            found += [
-                self._curves(targets, residuals, chosen),
-                self._with_factors(targets, residuals),
-            ]
+            found += self._curves(targets, residuals, chosen), self._products(targets, residuals)
             if len(self.pairs):
                 found.append(self._pairs(targets, residuals))
         offers = np.vstack(found)
         # A product of rare events is nonzero at a step or two, and would only memorise those.
         rarities = self.rarity[offers[:, SOURCE]] * self.rarity[offers[:, PARTNER]]
-        return offers[
-            (offers[:, PARTNER] < 0) | (rarities * _FEWEST_MEETINGS < len(self.series.age))
-        ]
+        common = rarities * _FEWEST_MEETINGS < len(self.series.age)
+        return offers[(offers[:, PARTNER] < 0) | common]
 
     def _curves(self, targets: np.ndarray, residuals: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        statistics = (
-            _sums(residuals, self.probes.reshape(-1, residuals.shape[1]), self.max_lag) ** 2
-        )
+        probes = self.probes.reshape(-1, residuals.shape[1])
+        statistics = _sums(residuals, probes, self.max_lag) ** 2
         statistics = statistics.reshape(len(targets), self.max_lag, len(self.probes), -1)
         bent = statistics[:, :, 1:].sum(axis=2) - 2 * (len(self.probes) - 2)
         statistics = np.maximum(statistics[:, :, 0] - 2, bent)
@@ -98,7 +93,7 @@ class Screen:
         forms = np.array([LINE, *CURVES])
         return terms_of(targets[rows, None], forms, sources[:, None], lags[:, None])
 
-    def _with_factors(self, targets: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    def _products(self, targets: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         """Products of a likely factor with any channel at any lag."""
         lines, factors = self.probes[0], self.factors[targets]
         weighted = np.zeros((*factors.shape[:2], lines.shape[1]), np.float32)
@@ -146,7 +141,7 @@ def _probes(series: Series) -> np.ndarray:
     return probes
 
 
-def _products(lines: np.ndarray, max_lag: int) -> tuple[np.ndarray, np.ndarray]:
+def _pair_products(lines: np.ndarray, max_lag: int) -> tuple[np.ndarray, np.ndarray]:
     """Every pair as terms whose later factor is at lag 0, and their values; if affordable."""
     count, steps = lines.shape
     cells = count * (count - 1) // 2 * steps

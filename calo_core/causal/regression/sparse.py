@@ -6,14 +6,7 @@ import numpy as np
 
 from calo_core.base.progress import Progress, within
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.basis import (
-    FORM,
-    LAG,
-    LINE,
-    NO_TERMS,
-    TARGET,
-    terms_of,
-)  # fmt: skip
+from calo_core.causal.regression.basis import FORM, LAG, LINE, NO_TERMS, TARGET, terms_of
 from calo_core.causal.regression.detrending_bias import biasing_curves, with_detrending_bias
 from calo_core.causal.regression.first_order import first_order_terms
 from calo_core.causal.regression.linear import LinearFits, LinearSearch
@@ -54,20 +47,6 @@ def sparse_regression(
         start = np.vstack([start, screen.offers(linear.equations(), within(progress, 0.55, 0.8))])
     fits = refit(series, start, close, learnt, within(progress, 0.8, 1))
     return SparseFits(series, linear, fits, fixed, priors)
-
-
-def extended(
-    series: Series,
-    fits: dict[int, Fit],
-    start: np.ndarray,
-    others: np.ndarray,
-    penalties: Penalties,
-) -> dict[int, Fit]:
-    """New fits for the targets of `start`, which begin with those terms and their present ones."""
-    old = [fits[target] for target in np.unique(start[:, TARGET])]
-    kept = [fit.terms[np.sort(fit.selection.chosen)] for fit in old]
-    offered = np.vstack([others, *(fit.terms for fit in old)])
-    return refit(series, np.vstack([*kept, start]), offered, penalties)
 
 
 def _shortlist(

@@ -52,11 +52,6 @@ class Candidates(NamedTuple):
     variances: np.ndarray
 
     @classmethod
-    def of(cls, gram: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> "Candidates":
-        variances = (weights * weights[:, None] * gram[taps, taps[:, None]]).sum(axis=(0, 1))
-        return cls(gram, taps, weights, variances)
-
-    @classmethod
     def plain(cls, gram: np.ndarray, size: int) -> "Candidates":
         """The first `size` columns as they are."""
         return cls(gram, np.arange(size)[None], np.ones((1, size)), gram.diagonal()[:size].copy())
@@ -86,10 +81,13 @@ def select(
     statistics, joint, substitutes = np.zeros((size, 2)), np.zeros(channels), np.zeros(size, bool)
     # On the scale of the RSS, a penalty is a factor.
     factors = np.exp(np.maximum(np.minimum(penalties / max(samples - 3, 1), 60), -5))
+    work, found = (
+        (state, chosen, np.zeros((3, size + 1))),
+        (drop_one, statistics, joint, substitutes),
+    )
     count = _search(
-        *candidates, target, factors, owners, float(samples), most, start,
-        state, chosen, np.zeros((3, size + 1)), drop_one, statistics, joint, substitutes,
-    )  # fmt: skip
+        tuple(candidates), target, factors, owners, float(samples), most, start, work, found
+    )
     solved = state[0, 2 : 2 + count, size : size + 1 + count]
     return Selection(
         chosen[0, :count],
@@ -117,27 +115,23 @@ def for_each(
 
 @_kernel
 def _search(
-    gram: np.ndarray,
-    taps: np.ndarray,
-    weights: np.ndarray,
-    variances: np.ndarray,
+    candidates: tuple,
     target: int,
     factors: np.ndarray,
     owners: np.ndarray,
     n_rows: float,
     most: int,
     start: int,
-    states: np.ndarray,
-    picks: np.ndarray,
-    scratch: np.ndarray,
-    drop_one: np.ndarray,
-    statistics: np.ndarray,
-    joint: np.ndarray,
-    substitutes: np.ndarray,
+    work: tuple,
+    found: tuple,
 ) -> np.int64:
-    size = len(factors)
+    """The caller makes the arrays of `work` and `found`: numba is slow to compile that."""
+    gram, taps, weights, variances = candidates
+    states, picks, scratch = work
+    drop_one, statistics, joint, substitutes = found
     state, trial, chosen, tried = states[0], states[1], picks[0], picks[1]
-    row, floors, allowed = scratch[0], scratch[1], scratch[2]
+    floors, allowed, size = scratch[1], scratch[2], len(factors)
+    given = gram, target, taps, weights, scratch[0]
     for j in range(size):
         state[0, j], state[1, j], state[2, j] = variances[j], 0.0, 0.0
         floors[j] = _COLLINEAR * variances[j] + 1e-12 * n_rows
@@ -153,7 +147,7 @@ def _search(
     count = settled = turn = none
     for term in range(start):
         if count < most and state[0, term] > 1e3 * floors[term]:
-            count = _add(gram, target, taps, weights, state, chosen, count, term, row)
+            count = _add(given, state, chosen, count, term)
     for _ in range(12 * most):
         slot = none - 1 if settled == 0 else turn % count
         term = _best(state, slot, allowed, floors, count < most or slot >= 0)
@@ -168,7 +162,7 @@ def _search(
         if slot >= 0:
             count = _remove(state, chosen, count, slot, size)
         if term >= 0:
-            count = _add(gram, target, taps, weights, state, chosen, count, term, row)
+            count = _add(given, state, chosen, count, term)
 
     rss = max(state[1, size], 0.0) + exact
     for i in range(count):
@@ -200,7 +194,7 @@ def _search(
             if term < 0:
                 break
             substitutes[term] = True
-            kept = _add(gram, target, taps, weights, trial, tried, kept, term, row)
+            kept = _add(given, trial, tried, kept, term)
         # Terms that pay their way only thanks to this channel are charged to it.
         before, charge = max(trial[1, size], 0.0) + exact, 1.0
         for i in range(kept):
@@ -209,7 +203,7 @@ def _search(
         _statistics(trial, channel, owners, floors, n_rows - kept - 2.5, charge, statistics)
         for i in range(count):
             if allowed[chosen[i]] == 1e30 and trial[0, chosen[i]] > floors[chosen[i]]:
-                kept = _add(gram, target, taps, weights, trial, tried, kept, chosen[i], row)
+                kept = _add(given, trial, tried, kept, chosen[i])
         after = max(trial[1, size], 0.0) + exact
         joint[channel] = (n_rows - kept + terms / 2 - 2) * np.log(max(before / after / charge, 1.0))
     return count
@@ -233,17 +227,8 @@ def _best(state: np.ndarray, slot: int, factors: np.ndarray, floors: np.ndarray,
 
 
 @_kernel
-def _add(
-    gram: np.ndarray,
-    target: int,
-    taps: np.ndarray,
-    weights: np.ndarray,
-    state: np.ndarray,
-    chosen: np.ndarray,
-    count: int,
-    term: int,
-    row: np.ndarray,
-) -> int:
+def _add(given: tuple, state: np.ndarray, chosen: np.ndarray, count: int, term: int) -> int:
+    gram, target, taps, weights, row = given
     size = len(row) - 1
     for j in range(size + 1):
         row[j] = 0.0

@@ -88,9 +88,6 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
     signed = paths * (full.tests.terms == 1)
     opposed = (-signed @ signed * np.sign(signed))[seen].clip(0)
 
-    def mean(values: list[np.ndarray]) -> np.ndarray:
-        return np.mean(values, axis=0)
-
     def echo(size: np.ndarray) -> np.ndarray:
         return fine.either * size / (size + fine.size + FAINT)
 
@@ -107,12 +104,12 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "shape": orientation.cues["shape"] * fitting,
         "sparsity": orientation.cues["sparsity"] * fitting,
         "passes": vote(np.log(q_values), 1),
-        "size": mean([np.sqrt(each.size) for each in views]),
+        "size": np.mean([np.sqrt(each.size) for each in views], axis=0),
         "unadjusted size": np.sqrt(unadjusted.size),
         "lagged size": np.sqrt(fine.lagged),
-        "surprise": mean([each.surprise for each in views]),
+        "surprise": np.mean([each.surprise for each in views], axis=0),
         "parts": fine.parts,
-        "lagged parts": mean([each.lagged_parts for each in views]),
+        "lagged parts": np.mean([each.lagged_parts for each in views], axis=0),
         "hidden driver": plain.either - fine.either,
         "chain": echo(chains - opposed),
         "fork": echo(forks),

@@ -87,25 +87,23 @@ def _time_switches(view: View, method: AdjustingMethod, progress: Progress) -> T
     """The view's tests of the past, with the timing of their switches among on/off signals."""
     series, past = view.series, Tested(*(each.copy() for each in view.past))
     among, same_step = np.ix_(series.on_off, series.on_off), "same_step" not in method.skip
-    timed = switch_links(
+    log_p, information, lags, signs = switch_links(
         series.without(~series.on_off), view.allowed[among], method.max_lag, same_step, progress
     )
     # Two alarms on one measured quantity follow each other, but not given that quantity.
     driven = (view.tests.clear & view.allowed)[~series.on_off][:, series.on_off].any(axis=0)
-    given = np.where(driven & (timed.lag > 0), past.log_p[among], -np.inf)
-    past.lag[among] = np.where(timed.log_p < 0, timed.lag, past.lag[among])
-    past.log_p[among] = np.maximum(timed.log_p, given)
-    past.information[among], past.sign[among] = timed.information, timed.sign
+    given = np.where(driven & (lags > 0), past.log_p[among], -np.inf)
+    past.lag[among] = np.where(log_p < 0, lags, past.lag[among])
+    past.log_p[among] = np.maximum(log_p, given)
+    past.information[among], past.sign[among] = information, signs
     return past
 
 
 def _hidden_drivers(series: Series, view: View, seed: int) -> np.ndarray:
     """Sought among the tangled signals and their parents, at the lags that most links have."""
     even = ~series.on_off & (series.periods == 1)
-    linked, adjacent = (
-        view.tests.clear & view.allowed & np.outer(even, even),
-        view.skeleton.adjacent,
-    )
+    linked = view.tests.clear & view.allowed & np.outer(even, even)
+    adjacent = view.skeleton.adjacent
     movable = tangled(linked, adjacent & np.outer(even, even))
     if movable.sum() < FEWEST_MOVED:
         return np.empty((0, len(series.age)))

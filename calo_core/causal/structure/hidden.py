@@ -69,7 +69,9 @@ def find_hidden_drivers(
     sample = replace(sample, curves=None)
     count, steps = sample.values.shape
     plain = _fit(sample, allowed, max_lag)
-    residuals = np.array([residuals_of(sample, *own) for own in _equations(plain)])
+    residuals = np.array(
+        [residuals_of(sample, row, *own) for row, own in plain.equations().items()]
+    )
     covariance = residuals @ residuals.T / np.maximum((residuals != 0).sum(axis=1), 1)
     # Every correlation is fitted here, and one that is no link gains 1 by chance.
     parameters = len(plain.chosen) + adjacent.sum() / 2
@@ -133,10 +135,6 @@ def _fit(series: Series, allowed: np.ndarray, max_lag: int) -> LinearFits:
     return LinearSearch(series, penalties).fit(penalties)
 
 
-def _equations(linear: LinearFits) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    return [(target, *own) for target, own in linear.equations().items()]
-
-
 def moved_by(terms: np.ndarray, driver: int) -> list[int]:
     """The other signals whose equations read a driver."""
     return sorted({*terms[(owners(terms) == driver).any(axis=1), TARGET].tolist()})
@@ -148,7 +146,7 @@ def _draw(series: Series, linear: LinearFits, rng: np.random.Generator) -> tuple
     count, size = int(np.count_nonzero(~series.hidden)), next_fast_len(steps + 50, real=True)
     spreads = np.sqrt(np.maximum(linear.rss / linear.samples * series.independent_share, 1e-12))
     errors, filters = np.zeros((count, steps)), np.zeros((total - count, total, size))
-    for target, terms, coefficients in _equations(linear):
+    for target, (terms, coefficients) in linear.equations().items():
         hidden = terms[:, SOURCE] >= count
         if target < count:
             errors[target] = residuals_of(series, target, terms[~hidden], coefficients[~hidden])

@@ -10,7 +10,7 @@ from calo_core.causal.inference.multiple_testing import harmonic_mean_p, q_value
 from calo_core.causal.inference.skeleton import SHARE
 from calo_core.causal.method import AdjustingMethod
 from calo_core.causal.model import Model
-from calo_core.causal.regression.basis import LINE, TARGET, distinct, owners, terms_of  # fmt: skip
+from calo_core.causal.regression.basis import LINE, TARGET, distinct, owners, terms_of
 from calo_core.causal.regression.priors import link_odds
 from calo_core.causal.regression.robust_variance import PARTS, SHOWN
 from calo_core.causal.structure.confidence import Beliefs, beliefs_of
@@ -19,7 +19,7 @@ from calo_core.causal.structure.evidence import Evidence
 from calo_core.causal.structure.hidden import moved_by
 from calo_core.causal.structure.orientation import orient
 from calo_core.causal.structure.signs import signs_and_lags
-from calo_core.causal.structure.verdicts import LIKELY, Verdicts, decide, why_a_line, why_set_aside
+from calo_core.causal.structure.verdicts import LIKELY, decide, why_a_line, why_set_aside
 from calo_core.causal.structure.views import Tested
 
 NATS_A_BIT = np.log(2)
@@ -27,8 +27,6 @@ COARSE_SHARE = 0.05
 """The share of a pair's error rate that goes to each coarser view. Most links are quick."""
 HOPELESS = 0.3
 """The q-value beyond which a pair is spared the cues that cost time. They could not save it."""
-_CERTAIN = 30.0
-"""As log odds."""
 
 
 class Weighed(NamedTuple):
@@ -66,7 +64,7 @@ def weigh(first: Evidence, method: AdjustingMethod) -> Weighed:
     q = q_of(first)
     orientation = orient(first, np.minimum(q, q.T) < HOPELESS)
     found = weighed(first, q)
-    arrows = decide(found.beliefs, q <= method.alpha).arrows
+    arrows = decide(found.beliefs, q <= method.alpha)[0]
     second = first.given(arrows & ~arrows.T, found.beliefs.confidence > SURE)
     return found if second is first else weighed(second, q_of(second))
 
@@ -78,9 +76,7 @@ def draw_links(evidence: Evidence, method: AdjustingMethod) -> CausalGraph:
     keeps_echoes = "echoes" in method.skip
     arrows, lines = decide(beliefs, passes, 0 if keeps_echoes else LIKELY)
     adjacent = evidence.full.skeleton.adjacent[seen]
-    arrows, lines = _without_cycles(
-        Verdicts(arrows, lines), adjacent, beliefs, series.siblings[seen]
-    )
+    _break_cycles(arrows, lines, adjacent, beliefs, series.siblings[seen].copy())
     # What two signals share within one step belongs to the arrow between them.
     present = adjacent & ~arrows.T
     p_values = pair_p_values(evidence, ~(adjacent & arrows.T & ~arrows))
@@ -141,26 +137,28 @@ def _knowing(beliefs: Beliefs, possible: np.ndarray) -> Beliefs:
     """A pair that can be linked one way only points that way."""
     either = possible == possible.T
     return beliefs._replace(
-        both_ways=np.where(either, beliefs.both_ways, -_CERTAIN),
-        forward=np.where(either, beliefs.forward, np.where(possible, _CERTAIN, -_CERTAIN)),
+        both_ways=np.where(either, beliefs.both_ways, -np.inf),
+        forward=np.where(either, beliefs.forward, np.where(possible, np.inf, -np.inf)),
     )
 
 
-def _without_cycles(
-    verdicts: Verdicts, adjacent: np.ndarray, beliefs: Beliefs, siblings: np.ndarray
-) -> Verdicts:
-    """The least sure arrow of a cycle within one step becomes a line.
+def _break_cycles(
+    arrows: np.ndarray,
+    lines: np.ndarray,
+    adjacent: np.ndarray,
+    beliefs: Beliefs,
+    reaches: np.ndarray,
+) -> None:
+    """In place, the least sure arrow of a cycle within one step becomes a line.
 
-    The states of one channel count as one, or it could both drive and be driven by another.
+    At first each state of a channel `reaches` the others, or it could drive its own driver.
     """
-    (arrows, lines), reaches = verdicts, siblings.copy()
     pairs = np.argwhere(arrows & ~arrows.T & adjacent).tolist()
     for i, j in sorted(pairs, key=lambda pair: -beliefs.forward[*pair]):
         if reaches[j, i]:
             arrows[i, j], lines[i, j], lines[j, i] = False, True, True
         else:
             reaches[reaches[:, i]] |= reaches[j]
-    return verdicts
 
 
 def _speaking(evidence: Evidence, present: np.ndarray, alpha: float) -> tuple[Tested, np.ndarray]:
@@ -203,9 +201,8 @@ def _detectable(evidence: Evidence, alpha: float) -> np.ndarray:
     """In bits: (z of the threshold + z of 80% power)^2 / 2n, for a lone linear link at lag 1."""
     weight = np.exp(evidence.full.lagged.sparse.fixed.log_weights(terms_of(0, LINE, 0, 1)))
     z = ndtri(0.8) - ndtri(alpha * weight / max(evidence.full.allowed.sum(), 1) / 2)
-    return (z**2 * evidence.full.tests.ratio / (2 * NATS_A_BIT * evidence.full.tests.samples))[
-        evidence.full.seen
-    ]
+    tests = evidence.full.tests
+    return (z**2 * tests.ratio / (2 * NATS_A_BIT * tests.samples))[evidence.full.seen]
 
 
 def _model(evidence: Evidence, lags: np.ndarray, arrows: np.ndarray, lines: np.ndarray) -> Model:

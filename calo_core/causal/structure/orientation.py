@@ -45,11 +45,7 @@ def orient(evidence: Evidence, pairs: np.ndarray) -> Orientation:
     if evidence.coarse:
         coarse = evidence.coarse[0].series
         coarser = bivariate(coarse.without(coarse.hidden), pairs)
-    raw = (
-        evidence.unadjusted.series.without(evidence.series.hidden)
-        if evidence.unadjusted
-        else series
-    )
+    raw = (evidence.unadjusted or view).series.without(evidence.series.hidden)
     both = alone.transfer + alone.transfer.T + 5 * alone.chance
     cues = {
         "lead": (alone.transfer - alone.transfer.T) / both,

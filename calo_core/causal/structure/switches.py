@@ -43,21 +43,13 @@ class Trigger(NamedTuple):
     """Less its penalty."""
 
 
-class SwitchLinks(NamedTuple):
-    """All are (D, D), over the on/off signals."""
-
-    log_p: np.ndarray
-    information: np.ndarray
-    lag: np.ndarray
-    sign: np.ndarray
-    sharp: np.ndarray
-    """Whether the link has an exact delay."""
-
-
 def switch_links(
     series: Series, allowed: np.ndarray, max_lag: int | None, same_step: bool, progress: Progress
-) -> SwitchLinks:
-    """`series` has on/off signals only. Switches are so few that long lags are cheap to search."""
+) -> tuple[np.ndarray, ...]:
+    """Each pair's log p-value, information, lag and sign. `series` has on/off signals only.
+
+    Switches are so few that long lags are cheap to search.
+    """
     switches, count = _Switches(series, max_lag), len(allowed)
     together, leads = switches.same_step(allowed & same_step)
 
@@ -66,7 +58,7 @@ def switch_links(
         first = np.where(allowed[:, target], 1 - leads[:, target], -1)
         first[series.siblings[target]] = 1
         ties = np.where(together[:, target] & ~leads[:, target] & ~leads[target], 0, -1)
-        totals, lags, signs, sharp, strongest = np.zeros((5, count))
+        totals, lags, signs, strongest = np.zeros((4, count))
         for rising in (0, 1):
             chosen = switches.choose(target, rising, first, ties)
             used = np.isin(np.arange(count), [each.signal for each in chosen])
@@ -78,15 +70,13 @@ def switch_links(
                 best = max((e for e in chosen if e.signal == source), key=lambda e: e.statistic)
                 if best.statistic > strongest[source]:
                     strongest[source], lags[source] = best.statistic, best.lag
-                    sharp[source] = best.width == 1
                     signs[source] = 1 if best.rising == rising else -1
-        return np.array([totals, lags, signs, sharp])
+        return np.array([totals, lags, signs])
 
     size = 20 * (len(switches.times) * switches.reach + series.values.size)
     found = for_each(test, range(count), size, progress, "Timing the switches")
-    totals, lags, signs, sharp = np.stack(found, axis=2)
-    log_p, information = -totals * series.independent_share / 2, totals / (2 * len(series.age))
-    return SwitchLinks(log_p, information, lags.astype(int), signs, sharp > 0)
+    totals, lags, signs = np.stack(found, axis=2)
+    return -totals * series.independent_share / 2, totals / (2 * len(series.age)), lags, signs
 
 
 class _Switches:
@@ -137,10 +127,8 @@ class _Switches:
         def total(values: np.ndarray) -> np.ndarray:
             return (values * meet).reshape(count, 2, count, 2).sum(axis=(1, 3))
 
-        late, missed = (
-            total(hits[..., 2] - expected).clip(0),
-            total(chances[..., 1] - hits[..., 1:].sum(axis=2)).clip(0),
-        )
+        late = total(hits[..., 2] - expected).clip(0)
+        missed = total(chances[..., 1] - hits[..., 1:].sum(axis=2)).clip(0)
         spill = (late - late.T) / np.sqrt(late + late.T + 0.5)
         surer = (missed.T - missed) / np.sqrt(missed + missed.T + 0.5)
         leads = np.where(np.abs(spill) > SPILL, spill, surer) > SPILL

@@ -1,7 +1,5 @@
 """From confidence to the drawing: arrows, lines, and pairs that are set aside with a reason."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from calo_core.causal.preprocessing.series import Series
@@ -30,19 +28,12 @@ _FORK = "{middle} drives both, and can account for it."
 _DRIVEN = "A hidden driver moves both, and can account for it."
 
 
-class Verdicts(NamedTuple):
-    """(D, D) masks."""
-
-    arrows: np.ndarray
-    lines: np.ndarray
-
-
-def decide(beliefs: Beliefs, passes: np.ndarray, likely: float = LIKELY) -> Verdicts:
-    """Only a pair that `passes` its test is drawn, so the test still bounds the chance links."""
+def decide(beliefs: Beliefs, passes: np.ndarray, likely: float = LIKELY) -> tuple[np.ndarray, ...]:
+    """The arrows and the lines. They must pass their test, which so bounds the chance links."""
     confidence = beliefs.confidence
     linked = (np.maximum(confidence, confidence.mT) > likely) & (passes | passes.mT)
     arrows = linked & passes & (beliefs.this_way > ONE_WAY)
-    return Verdicts(arrows, linked & ~arrows & ~arrows.mT)
+    return arrows, linked & ~arrows & ~arrows.mT
 
 
 def why_a_line(series: Series, cues: Cues, pair: tuple[int, int], at_once: bool) -> str:
@@ -68,13 +59,9 @@ def why_set_aside(series: Series, cues: Cues, pair: tuple[int, int], turned: boo
         reason = _DRIVEN
     elif max(chains[middle], forks[middle]) < sizes[pair] / 4 + 1e-3:
         reason = _FAINT
+    elif series.hidden[middle]:
+        reason = _DRIVEN
     else:
-        reason = (
-            _DRIVEN
-            if series.hidden[middle]
-            else _CHAIN
-            if chains[middle] >= forks[middle]
-            else _FORK
-        )
+        reason = _CHAIN if chains[middle] >= forks[middle] else _FORK
     names = (series.named([row]) for row in (source, target, middle))
     return reason.format(**dict(zip(("source", "target", "middle"), names, strict=True)))

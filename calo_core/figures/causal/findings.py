@@ -57,11 +57,7 @@ def link_sentence(graph: CausalGraph, pair: tuple[int, int]) -> str:
         return f"{source} is tied to {target}, and may drive it {when}"
     verb = "scores highest for" if graph.alpha is None else "may drive" if doubtful else "drives"
     sentence = f"{source} {verb} {target} {when}"
-    if (
-        graph.alpha is not None
-        and graph.kind(back) == ARROW
-        and is_doubtful(graph, back) == doubtful
-    ):
+    if graph.alpha and graph.kind(back) == ARROW and is_doubtful(graph, back) == doubtful:
         sentence += f", and {'may be' if doubtful else 'is'} driven back "
         sentence += timing(graph.lags[back], graph)
     # Within one step, the data may have had no say in the direction.
@@ -99,7 +95,7 @@ def _named(channels: Iterable[str], most: int) -> str:
 
 def lags_together(graph: CausalGraph, pair: tuple[int, int]) -> float:
     """The strength of a link's lags from 1 on, where that is well above each one's; else 0."""
-    if graph.lag_profiles is None or graph.same_step is None or graph.kind(pair) != ARROW:
+    if graph.lag_profiles is None or graph.same_step is None:
         return 0.0
     lagged = float(graph.scores[pair] - graph.same_step[pair])
     return lagged * (_is_spread(graph, pair) and lagged > _SPREAD * graph.lag_profiles[pair].max())
@@ -292,7 +288,8 @@ def kind_sentences(graph: CausalGraph) -> list[str]:
         if len(links) > _NAMED or (len(links) > 1 and len("".join(pairs)) > _LONGEST_LIST):
             pairs = [f"{pairs[0]} and {counted(len(links) - 1, 'more pair')}"]
         sentences.append(f"{', '.join(pairs)}: {reason}")
-    return [*sentences, *hidden_sentences(graph), *_echo_sentences(graph)]
+    aside = f"Set aside: {counted(len(graph.echoes), 'pair')} that passed the test, but may be no "
+    return [*sentences, *hidden_sentences(graph), *[f"{aside}direct link."] * bool(graph.echoes)]
 
 
 def hidden_sentences(graph: CausalGraph) -> list[str]:
@@ -301,9 +298,3 @@ def hidden_sentences(graph: CausalGraph) -> list[str]:
         "not drawn as links."
         for ghost, group in zip(ghost_names(graph), graph.hidden_drivers, strict=True)
     ]
-
-
-def _echo_sentences(graph: CausalGraph) -> list[str]:
-    if not (count := len(graph.echoes)):
-        return []
-    return [f"Set aside: {counted(count, 'pair')} that passed the test, but may be no direct link."]

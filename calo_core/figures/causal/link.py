@@ -21,6 +21,7 @@ from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, plain
 
 _WINDOW = 200
 _POINTS = 700
+_HEIGHT = 170
 
 
 def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int = 150) -> Figure:
@@ -30,9 +31,7 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     if graph.same_step is not None:
         lags, strengths = np.r_[0, lags], np.r_[graph.same_step[source, target], strengths]
     x, axis_title = lag_axis(lags, graph.step)
-    colors = [
-        BLUE if lag == graph.as_drawn.lags[source, target] else faded(GREY, 0.6) for lag in lags
-    ]
+    colors = np.where(lags == graph.as_drawn.lags[source, target], BLUE, faded(GREY, 0.6)).tolist()
     delays = [delay_text(lag, graph.step) for lag in lags.tolist()]
     bars = go.Bar(
         x=x,
@@ -64,14 +63,14 @@ def lag_profile_figure(graph: CausalGraph, source: int, target: int, height: int
     )
 
 
-def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) -> Figure:
+def timing_figure(timing: SwitchTiming, step: Step | None) -> Figure:
     """The target's switches around those of the source, which stand at lag 0."""
     counts = timing.counts
     x, title = lag_axis(counts["lag"].to_numpy(), step, "Time")
     colors = np.where(counts["in_window"], BLUE, faded(GREY, 0.6)).tolist()
     plot = chart(
         go.Bar(x=x, y=counts["switches"], marker={"color": colors}, name=""),
-        height,
+        _HEIGHT,
         titled(f"{title} after {shortened(timing.cause, 36)}", zeroline=True, zerolinecolor=ORANGE),
         titled("Switches", tickformat=",d", dtick=1 if counts["switches"].max() < 5 else None),
     )
@@ -82,16 +81,15 @@ def timing_figure(timing: SwitchTiming, step: Step | None, height: int = 170) ->
 
 def steps_used(data: Dataset, graph: CausalGraph) -> Dataset:
     """`data`, blank at the steps that the user's conditions leave out."""
-    knowledge = graph.knowledge
-    if not knowledge.when:
+    if not graph.knowledge.when:
         return data
     values = np.hstack(data.cases)
-    values = np.where(knowledge.chosen_steps(data, values), values, np.nan)
+    values = np.where(graph.knowledge.chosen_steps(data, values), values, np.nan)
     stops = np.cumsum([case.shape[1] for case in data.cases])
     return replace(data, cases=np.split(values, stops[:-1], axis=1))
 
 
-def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int = 170) -> Figure:
+def pair_figure(data: Dataset, source: int, target: int, lag: int) -> Figure:
     """Both series over a lively stretch, the source delayed so that cause and effect line up."""
     case, first, values = max(data.stretches(), key=lambda each: np.isfinite(each[2][target]).sum())
     lag = min(lag, values.shape[1] - 1)
@@ -122,7 +120,7 @@ def pair_figure(data: Dataset, source: int, target: int, lag: int, height: int =
             trace.hovertemplate = "%{y}"
     table = pd.DataFrame(dict(enumerate([x, *pair])))
     table.columns = ["time", names[0] + delayed, names[1]]
-    plot = chart(traces, height, time, titled("Standardised", zeroline=False), **layout)
+    plot = chart(traces, _HEIGHT, time, titled("Standardised", zeroline=False), **layout)
     return Figure(f"{names[0]} and {names[1]}", plot, table, caption="Both series")
 
 
@@ -136,9 +134,7 @@ def _liveliest(pair: np.ndarray) -> int:
     return int(movement.argmax()) * _WINDOW
 
 
-def response_figure(
-    evidence: LinkEvidence, channels: Sequence[str] = (), height: int = 170
-) -> Figure:
+def response_figure(evidence: LinkEvidence, channels: Sequence[str] = ()) -> Figure:
     """The target's response to the source, once everything else that predicts it is taken out."""
     points, fit = evidence.points.iloc[:: len(evidence.points) // _POINTS + 1], evidence.curve
     label = short_names(map(channel_label, [evidence.source, *channels]), 26)[0]
@@ -156,6 +152,5 @@ def response_figure(
         x |= {"tickvals": ends, "ticktext": [plain(state, 16) for state in evidence.states]}
     y = titled("Response", zeroline=False, range=[-reach, reach])
     title = f"How {evidence.target} responds to {evidence.source}"
-    return Figure(
-        title, chart(traces, height, x, y, showlegend=False), fit, caption=evidence.sentence
-    )
+    plot = chart(traces, _HEIGHT, x, y, showlegend=False)
+    return Figure(title, plot, fit, caption=evidence.sentence)

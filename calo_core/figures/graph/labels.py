@@ -60,12 +60,8 @@ def place_labels(drawing: Drawing, view: View, places: np.ndarray, font_size: fl
     ends = np.array([(row[link.source], row[link.target]) for link in links], int).reshape(-1, 2)
     paths = places[ends[:, 0]], places[ends[:, 1]], np.array([drawing.bend(k) for k in links])
     lines = curve(*paths, np.linspace(0, 1, 25))
-    solid = np.vstack(
-        [
-            _boxes(places[:, None], radii, radii, _NODE)[:, 0],
-            _heads(links, lines, radii[ends[:, 1]]),
-        ]
-    )
+    nodes = _boxes(places[:, None], radii, radii, _NODE)[:, 0]
+    solid = np.vstack([nodes, _heads(links, lines, radii[ends[:, 1]])])
     dodged = lines[: len(links) * (len(links) <= _MOST_DODGED)]
     strokes = _boxes(dodged, 2, 2, _LINE).reshape(-1, 5)
 

@@ -134,9 +134,8 @@ def _relaxed(points: np.ndarray, ends: np.ndarray, box: np.ndarray) -> np.ndarra
     best = z[(crossings + strain + np.linspace(0, 0.5, _STARTS)).argmin()]
     points = np.column_stack([best.real, best.imag]) * _SHAPE
     extent = np.ptp(points, axis=0)
-    return (points - points.min(axis=0) - extent / 2) * box / np.maximum(
-        extent, 0.7 * box
-    ) + box / 2
+    scale = box / np.maximum(extent, 0.7 * box)
+    return (points - points.min(axis=0) - extent / 2) * scale + box / 2
 
 
 def _shortfall(apart: np.ndarray, wanted: float) -> np.ndarray:

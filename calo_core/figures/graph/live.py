@@ -51,12 +51,8 @@ def component_data(drawing: Drawing, slider: Slider, view: View, stop: int) -> d
         )
     for link in reversed(drawing.links):
         bend = drawing.bend(link)
-        network.add_edge(
-            link.source,
-            link.target,
-            id=_id(link),
-            smooth=bend > 0 and {"type": "curvedCW", "roundness": bend},
-        )
+        smooth = bend > 0 and {"type": "curvedCW", "roundness": bend}
+        network.add_edge(link.source, link.target, id=_id(link), smooth=smooth)
     nodes, edges, *_, options = network.get_network_data()
     frames = slider.frames or [drawing.links]
     return {
@@ -125,15 +121,12 @@ def network_page(
     note: str = "",
 ) -> bytes:
     """The live component, slider included, as one file that requests nothing."""
-    data = component_data(
-        drawing, slider, view, slider.stop_at(view.threshold) if stop is None else stop
+    stop = slider.stop_at(view.threshold) if stop is None else stop
+    data = component_data(drawing, slider, view, stop) | {"title": title, "note": note}
+    page = Template((ASSETS / "network.html").read_text("utf-8")).substitute(
+        STYLE=(ASSETS / "network.css").read_text("utf-8"),
+        VIS=VIS_NETWORK.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0],
+        SCRIPT=(ASSETS / "network.js").read_text("utf-8"),
+        DATA=json.dumps(data).replace("<", "\\u003c"),
     )
-    parts = {
-        "STYLE": (ASSETS / "network.css").read_text(encoding="utf-8"),
-        "VIS": VIS_NETWORK.read_text(encoding="utf-8").partition("//# sourceMappingURL")[0],
-        "SCRIPT": (ASSETS / "network.js").read_text(encoding="utf-8"),
-        "DATA": json.dumps({**data, "title": title, "note": note}).replace("<", "\\u003c"),
-    }
-    return (
-        Template((ASSETS / "network.html").read_text(encoding="utf-8")).substitute(parts).encode()
-    )
+    return page.encode()

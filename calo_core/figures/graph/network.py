@@ -22,9 +22,8 @@ _MOST_HIDDEN = 8
 def graph_slider(graph: CausalGraph, focus: int | None = None, through: float = 0.0) -> Slider:
     held = graph.drawn() & touching(len(graph.channels), focus)
     stated = held & graph.holds(np.inf)
-    return threshold_slider(
-        graph.as_drawn.scores[held & ~stated], graph.unit, through, stated.sum()
-    )
+    scores = graph.as_drawn.scores[held & ~stated]
+    return threshold_slider(scores, graph.unit, through, stated.sum())
 
 
 def default_view(drawing: Drawing, tested: bool = True) -> View:

@@ -15,8 +15,7 @@ from calo_core.base.folders import ASSETS
 from calo_core.base.names import file_name
 from calo_core.data.spreadsheets import csv_bytes
 from calo_core.figures.answer import Answer, column_title
-from calo_core.figures.figure import Figure
-from calo_core.figures.libraries import PLOTLY
+from calo_core.figures.figure import PLOTLY, Figure
 from calo_core.figures.report.settings import in_words
 
 MOST_ROWS = 50
@@ -76,9 +75,8 @@ class Report:
                 # The pages share one copy of Plotly, which is 5 MB.
                 files = {"html": figure.page(plotly="directory"), **(images or {}).get(name, {})}
                 writers = {"csv": figure.writers["csv"], **figure.files}
-                for suffix, content in (
-                    files | {s: write() for s, write in writers.items()}
-                ).items():
+                files |= {suffix: write() for suffix, write in writers.items()}
+                for suffix, content in files.items():
                     archive.writestr(f"figures/{name}.{suffix}", content)
             for section in self.sections:
                 for name, table in section.tables.items():

@@ -35,38 +35,23 @@ def check(data: Dataset, classes: Any = None, periods: Any = None, band: Any = N
         raise CaloError("Give either --classes, with or without --band, or --periods.")
 
 
-def compute(
-    data: Dataset,
-    graph: CausalGraph,
-    progress: Progress,
-    classes: Any = None,
-    periods: Any = (),
-    band: Any = None,
-) -> Contrast:
+def compute(data: Dataset, graph: CausalGraph, progress: Progress, **asked: Any) -> Contrast:
+    classes, band = asked.get("classes"), asked.get("band")
     if classes and band:
         return compare_in_band(data, graph, classes[0], classes[1], band, progress=progress)
     compare: Any = compare_classes if classes else compare_periods
-    return compare(data, *(classes or _spans(periods)), progress=progress, **graph.settings)
+    return compare(data, *_sides(**asked), progress=progress, **graph.settings)
 
 
-def _spans(ends: Any) -> list[tuple[int, int]]:
-    return list(zip(ends[::2], ends[1::2], strict=True))
+def _sides(classes: Any = None, periods: Any = (), band: Any = None) -> list[Any]:
+    return classes or list(zip(periods[::2], periods[1::2], strict=True))
 
 
-def answer(
-    found: Contrast,
-    data: Dataset,
-    graph: CausalGraph,
-    classes: Any = None,
-    periods: Any = (),
-    band: Any = None,
-) -> Answer:
+def answer(found: Contrast, data: Dataset, graph: CausalGraph, **asked: Any) -> Answer:
+    classes, band, sides = asked.get("classes"), asked.get("band"), [*map(repr, _sides(**asked))]
     names = [class_name(name) if classes else name.replace(" to ", " – ") for name in found.names]
-    first, second = names if classes or periods else ("the first half", "the second half")
-    found, sides = (
-        replace(found, names=(first, second)),
-        list(map(repr, classes or _spans(periods))),
-    )
+    first, second = names if sides else ("the first half", "the second half")
+    found = replace(found, names=(first, second))
     sentence, table = contrast_sentence(found), found.table()
     function = "calo.compare_classes" if classes else "calo.compare_periods"
     code = call(function, "chosen", *sides, "**graph.settings")

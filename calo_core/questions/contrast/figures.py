@@ -67,7 +67,8 @@ def contrast_figure(contrast: Contrast) -> Figure:
         pairs if len(pairs) <= _MOST_LABELS else [p for p in pairs[:_MOST_LABELS] if differs[p]]
     )
 
-    drawings = []
+    drawings, n_pairs = [], int((shown[0] | shown[1]).sum())
+    remark = f"Only {len(pairs)} of {n_pairs:,} links are drawn." * (len(pairs) < n_pairs)
     for graph, mask in zip(graphs, shown, strict=True):
         links = []
         for pair in filter(mask.__getitem__, pairs):
@@ -76,8 +77,6 @@ def contrast_figure(contrast: Contrast) -> Figure:
             effect = link.style.name if not link.style.head else effect_of(graph, pair)
             label = ", ".join(filter(None, [effect, link.lag])) * (pair in labelled)
             links.append(replace(link, color=color, lag=label))
-        n_pairs = int((shown[0] | shown[1]).sum())
-        remark = f"Only {len(pairs)} of {n_pairs:,} links are drawn." * (len(pairs) < n_pairs)
         drawings.append(Drawing(nodes, links, _LEGEND, remark))
     plot = network_plot(drawings, View(), list(contrast.names))
     return Figure(contrast_sentence(contrast), plot, contrast.table)

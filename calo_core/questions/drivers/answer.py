@@ -1,6 +1,7 @@
 """The main drivers, or one channel's, as an answer."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -16,23 +17,13 @@ from calo_core.figures.causal.findings import drivers_finding, hidden_text, othe
 from calo_core.questions.drivers.figures import ranking_figure
 
 
-def compute(
-    data: Dataset,
-    graph: CausalGraph,
-    progress: Progress,
-    target: str | None = None,
-    threshold: float = 0,
-) -> pd.DataFrame:
+def compute(data: Dataset, graph: CausalGraph, progress: Progress, **asked: Any) -> pd.DataFrame:
+    target, threshold = asked.get("target"), asked.get("threshold", 0)
     return drivers_of(graph, target, threshold) if target else driver_ranking(graph, threshold)
 
 
-def answer(
-    table: pd.DataFrame,
-    data: Dataset,
-    graph: CausalGraph,
-    target: str | None = None,
-    threshold: float = 0,
-) -> Answer:
+def answer(table: pd.DataFrame, data: Dataset, graph: CausalGraph, **asked: Any) -> Answer:
+    target, threshold = asked.get("target"), asked.get("threshold", 0)
     if target:
         return _drivers_of(table, graph, target, threshold)
     if not graph.holds(threshold).any():

@@ -118,10 +118,8 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
         joined((labels[a], labels[b]), kind) for (a, b), kind in zip(pairs, kinds, strict=True)
     ]
     effects = np.where(states == LINE, STYLES[LINE].name, effects)
-    linked, scores = (
-        np.isin(states, ["link", LINE]),
-        shown["score"].to_numpy().reshape(states.shape),
-    )
+    linked = np.isin(states, ["link", LINE])
+    scores = shown["score"].to_numpy().reshape(states.shape)
     unit, x = result.graphs[0].unit, result.periods["middle"].to_numpy()
     tips = [
         f"{plain(joined((row.source, row.target), row.state))}<br>"
@@ -161,8 +159,7 @@ def link_time_figure(result: PeriodGraphs) -> Figure:
             "symbol": symbol,
             "size": 6,
             "color": color,
-            "line_width": 1.5,
-            "line_color": color,
+            "line": {"width": 1.5, "color": color},
         }
         key = {"mode": "markers", "name": state, "showlegend": True, "hoverinfo": "skip"}
         traces += [go.Scatter(x=x[columns], y=rows, marker=marker, **key)] if len(rows) else []

@@ -34,10 +34,8 @@ def answer(found: Found, data: Dataset, graph: CausalGraph, target: str | None =
     own = shares.query("source == target").set_index("target")["share"]
     if (target := target or str(own.idxmin())) not in own:
         raise absent(data.name, "channel", target, own.index)
-    sentence, code = (
-        figures.shares_sentence(shares, target),
-        ["print(calo.variance_shares(chosen, graph))"],
-    )
+    sentence = figures.shares_sentence(shares, target)
+    code = ["print(calo.variance_shares(chosen, graph))"]
     drawn, facts = {"shares": figures.shares_figure(shares, target)}, {"shares": shares}
     if isinstance(forecasts, Forecasts):
         drawn["forecasts"] = figures.forecast_figure(forecasts, target, data.units)

@@ -13,7 +13,7 @@ from calo_core.figures.theme import BLUE, GREY, ORANGE, faded, named_axis
 from calo_core.questions.effects.figures import with_unit
 from calo_core.questions.effects.forecasts import Forecasts
 
-_STEPS_DRAWN, _MOST_BARS = 200, 7
+_STEPS_DRAWN, _MOST_BARS, _HEIGHT = 200, 7, 220
 _NEGLIGIBLE = 0.005
 
 
@@ -36,7 +36,7 @@ def forecast_sentence(forecasts: Forecasts, channel: str) -> str:
 
 
 def forecast_figure(
-    forecasts: Forecasts, channel: str, units: dict[str, str] | None = None, height: int = 220
+    forecasts: Forecasts, channel: str, units: dict[str, str] | None = None
 ) -> Figure:
     if channel not in forecasts.channels:
         raise absent("The model", "channel", channel, forecasts.channels)
@@ -50,7 +50,7 @@ def forecast_figure(
         for column, color, width in (("actual", BLUE, 2), ("forecast", ORANGE, 1.3))
     ]
     y = titled(shortened(with_unit(channel, units or {}), 30), zeroline=False)
-    plot = chart(traces, height, "Held-out step", y, hovermode="x unified")
+    plot = chart(traces, _HEIGHT, "Held-out step", y, hovermode="x unified")
     cut = f" The first {len(shown)} of {len(table):,} steps are drawn." * (len(shown) < len(table))
     note = forecast_sentence(forecasts, channel) + cut
     return Figure(f"Forecasts of {channel}", plot, table, note=note)
@@ -67,7 +67,7 @@ def shares_sentence(shares: pd.DataFrame, target: str) -> str:
     return f"{main} accounts for {percent(others.max())} of the variation of {name}{more}."
 
 
-def shares_figure(shares: pd.DataFrame, target: str, height: int = 220) -> Figure:
+def shares_figure(shares: pd.DataFrame, target: str) -> Figure:
     if not {"source", "target", "share"} <= set(shares) or target not in set(shares["target"]):
         raise CaloError("Give the table of variance_shares, and one of its targets.")
     table = shares[shares["target"] == target].sort_values("share", ascending=False)
@@ -87,4 +87,4 @@ def shares_figure(shares: pd.DataFrame, target: str, height: int = 220) -> Figur
     y = named_axis(names, "") | {"range": [max(len(shown), 4) - 0.5, -0.5]}
     note = f"{shares_sentence(shares, target)} Trends and seasons that were removed don't count."
     title = f"What accounts for the variation of {target}"
-    return Figure(title, chart(bars, height, x, y), table, note=note)
+    return Figure(title, chart(bars, _HEIGHT, x, y), table, note=note)

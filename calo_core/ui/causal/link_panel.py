@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -103,8 +104,7 @@ def _one_way_profile(
     conditions = [what for what, *_ in knowledge.when if what in graph.channels]
     pair = analysis.data.select(channels=list(dict.fromkeys([*names, *conditions])))
     typical = int(np.median([values.shape[1] for _, _, values in pair.stretches()]))
-    settings = dict(graph.settings)
-    settings["knowledge"] = knowledge.among(pair.channels)
+    settings: dict[str, Any] = graph.settings | {"knowledge": knowledge.among(pair.channels)}
     settings["max_lag"] = max(graph.max_lag, min(_LAGS_SHOWN, typical // 5))
     with progress_bar() as progress:
         wider = discover(pair, progress=progress, **settings)

@@ -10,9 +10,7 @@ from calo_core.figures.causal.matrix import links_matrix_figure
 from calo_core.figures.graph.network import shown_links
 from calo_core.ui.causal.selection import choose_link
 from calo_core.ui.export import show
-from calo_core.ui.widgets import bar, fresh_key, halves, renew, table
-
-_MOST_ROWS = 2000
+from calo_core.ui.widgets import MOST_ROWS, bar, fresh_key, halves, renew, table
 
 
 def links_tab(
@@ -28,10 +26,10 @@ def links_tab(
     if links.empty:
         right.caption("No link is above the threshold." if graph.drawn().any() else "No links.")
         return
-    cut = f" The strongest {_MOST_ROWS:,} are listed; the graph's CSV has all."
-    cut *= len(links) > _MOST_ROWS
+    cut = f" The strongest {MOST_ROWS:,} are listed; the graph's CSV has all."
+    cut *= len(links) > MOST_ROWS
     right.caption(f"{counted(len(links), 'link')}. Click one to see its evidence.{cut}")
-    links, key = links.head(_MOST_ROWS), fresh_key("links")
+    links, key = links.head(MOST_ROWS), fresh_key("links")
 
     def select() -> None:
         for row, _ in st.session_state[key].selection.cells:
