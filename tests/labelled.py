@@ -48,3 +48,24 @@ def stream(turns, seed=0):
     channels = dict(zip(CHANNELS, values * np.where(labels == "wild", 5, 1), strict=True))
     times = pd.date_range("2024-05-01 08:00", periods=len(labels), freq="s")
     return pd.DataFrame({"timestamp": times, **channels, "activity": labels})
+
+
+def heights(n_cases=80, length=24, seed=0):
+    """Noise, with a bump in channel y whose height is the number to predict."""
+    rng = np.random.default_rng(seed)
+    labels, cases = rng.uniform(2, 12, n_cases), rng.normal(size=(n_cases, 3, length))
+    for case, height in zip(cases, labels, strict=True):
+        start = rng.integers(length - 5)
+        case[1, start : start + 6] += height
+    return Dataset(list(cases), CHANNELS, labels, name="heights", label_name="Height (mm)")
+
+
+def engines(count=12, seed=0):
+    """Recordings that end in a failure, which channel x foretells. RUL counts the cycles left."""
+    rng, frames = np.random.default_rng(seed), []
+    for engine, life in enumerate(rng.integers(70, 100, count)):
+        left = np.arange(life)[::-1]
+        values = rng.normal(size=(3, life)) + [[8], [0], [0]] * np.exp(-left / 40)
+        channels = dict(zip(CHANNELS, values, strict=True))
+        frames.append(pd.DataFrame({"unit": engine, "cycle": range(life), **channels, "RUL": left}))
+    return pd.concat(frames, ignore_index=True)

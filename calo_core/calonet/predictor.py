@@ -23,8 +23,9 @@ class Predictor:
     network_: CaLoNet
     scaling_: Scaling
     task_: Task
+    n_classes_: int
     classes_: np.ndarray
-    """Only where the task is `Classes`."""
+    """Both only where the task is `Classes`."""
     threshold: float
 
     def _check_is_fitted(self) -> None:

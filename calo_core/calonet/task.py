@@ -99,6 +99,11 @@ class Number:
             raise CaloError("Every target must be a finite number. Leave out the cases without.")
         return cls(float(y.mean()), float(y.std()) or 1.0)
 
+    def text(self, value: float) -> str:
+        """Three digits, without an exponent for large values, and the unit."""
+        digits = f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.3g}"
+        return f"{digits} {self.unit}".strip()
+
     def targets(self, y: np.ndarray) -> np.ndarray:
         return ((y[:, None] - self.mean) / self.deviation).astype(np.float32)
 

@@ -19,16 +19,19 @@ def predict(
     run: Run,
     data: Any,
     output: Annotated[Path | None, output_option("A .csv file. [default: standard output]")] = None,
+    alarm_above: Annotated[
+        float | None, typer.Option(help="Predict the rare class from this probability on.")
+    ] = None,
     device: RunDevice = None,
     as_json: AsJson = False,
 ) -> None:
-    """Predict each case's class with a saved run.
+    """Predict each case's class or number with a saved run.
 
     The file is read as the run's own was, by its columns' names, and is cut into the same windows.
-    A case that is empty, or far outside the training values, gets no class and a reason.
+    A case that is empty, or unlike the training cases, gets a reason in place of a prediction.
     """
     from calo_core.data.spreadsheets import csv_bytes
-    from calo_core.evaluate.predictions import predictions_summary
+    from calo_core.evaluate.predictions import predictions_summary, with_alarm
     from calo_core.evaluate.preparing import doubts_about, for_prediction
     from calo_core.runs.saved import load_run
 
@@ -38,7 +41,7 @@ def predict(
         with importing():
             opened = load_run(run, device=device)
         cases = for_prediction(data, opened.record)
-        table = opened.classify(cases, progress)
+        table = with_alarm(opened.classify(cases, progress), opened.record, alarm_above)
     print_notes(note for note in cases.changes if note not in data.notes)
     if output is not None:
         write_atomically(output, csv_bytes(table))
@@ -47,4 +50,4 @@ def predict(
     elif output is None:
         typer.echo(csv_bytes(table).decode("utf-8-sig"), nl=False)
     warnings = [f"Warning: {doubt}" for doubt in doubts_about(cases, opened.record)]
-    print_lines([predictions_summary(table), *warnings], err=True)
+    print_lines([predictions_summary(table, opened.record.number), *warnings], err=True)

@@ -25,6 +25,12 @@ _BY_PRESET = "[default: the preset's]"
 def train(
     data: Any,
     output: Annotated[Path | None, output_option("Also write the run to this .zip file.")] = None,
+    target: Annotated[
+        str | None, typer.Option(help="A channel to predict, in place of the labels.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(help="classes or number. [default: by the labels]")
+    ] = None,
     preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
     device: Annotated[str, typer.Option(help="auto, cuda, cuda:1, mps or cpu.")] = "auto",
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of split and training.")] = 0,
@@ -35,6 +41,9 @@ def train(
         float | None, typer.Option(help=f"Of the training cases. {_BY_PRESET}")
     ] = None,
     test_share: Annotated[float, typer.Option(help="Where the data has no split.")] = 0.25,
+    folds: Annotated[
+        int | None, typer.Option(help="1 tests on one split. [default: folds for few cases]")
+    ] = None,
     threshold: Annotated[float, typer.Option(help="Bits that a link must exceed.")] = 0.0,
     baseline: Annotated[bool, typer.Option(help="Score MiniRocket on the same split.")] = True,
     ablations: Annotated[
@@ -42,7 +51,7 @@ def train(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train CaLoNet, score it on held-out cases, and save the run.
+    """Train CaLoNet for a class or a number, score it on unseen cases, and save the run.
 
     The run appears in the dashboard, and `calo predict` takes its id or its zip.
     """
@@ -71,6 +80,9 @@ def train(
         learning_rate=learning_rate,
         validation_share=validation_share,
         test_share=test_share,
+        folds=folds,
+        task=task,
+        target=target,
     )
     with progress_line() as progress:
         run = train_and_test(data, settings, progress=within(progress, 0, 0.99))
@@ -113,16 +125,19 @@ def _keep(run: "Run", output: Path | None) -> str | None:
 
 def _summary(record: "Record") -> dict[str, Any]:
     from calo_core.evaluate.ablations import ablation_table, has_ablations
+    from calo_core.evaluate.scores import Scores
 
-    results = record.results
+    results, scores = record.results, record.results.scores
+    details: dict[str, Any] = {"coverage": results.coverage}
+    if isinstance(scores, Scores):
+        details = {"per_class": scores.per_class(), "confusion": scores.confusion}
     return {
         "data": record.source.name,
-        "accuracy": results.scores.accuracy,
+        scores.measure: scores.value,
         "interval": results.scores.interval,
         "split": {"how": results.split, "train": len(results.train), "test": len(results.test)},
         "comparison": record.comparison(),
-        "per_class": results.scores.per_class(),
-        "confusion": results.scores.confusion,
+        **details,
         "ablations": ablation_table(results) if has_ablations(results) else None,
         "settings": asdict(record.settings),
         "device": record.device,
@@ -133,14 +148,16 @@ def _summary(record: "Record") -> dict[str, Any]:
 
 def _report(record: "Record") -> str:
     from calo_core.evaluate.ablations import ablation_table, graph_verdict, has_ablations
+    from calo_core.evaluate.scores import Scores
 
     results = record.results
     layout: dict[str, Any] = {"index": False, "na_rep": "", "float_format": "{:.3f}".format}
     parts = [
         ". ".join(record.summary()),
         record.comparison().to_string(**layout),
-        results.scores.per_class().to_string(**layout),
     ]
+    if isinstance(results.scores, Scores):
+        parts.append(results.scores.per_class().to_string(**layout))
     if has_ablations(results):
-        parts += [". ".join(graph_verdict(results)), ablation_table(results).to_string(**layout)]
+        parts += [". ".join(graph_verdict(record)), ablation_table(results).to_string(**layout)]
     return "\n\n".join([*parts, *record.notes, ""]).removesuffix("\n")

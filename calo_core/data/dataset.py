@@ -11,7 +11,8 @@ import numpy as np
 from calo_core.data.clock import Step
 from calo_core.data.decisions import Reading
 from calo_core.data.kinds import ChannelKind, kind_of
-from calo_core.data.parsing.names import unit_in
+from calo_core.data.labels import NUMBER, possible_kinds
+from calo_core.data.parsing.names import suggests_label, unit_in
 from calo_core.data.wording import absent, loosely
 
 if TYPE_CHECKING:
@@ -80,6 +81,29 @@ class Dataset:
     """By channel that was written as text, the words of its codes 0, 1, ..."""
     events: list[np.ndarray] | None = None
     """Per case, its annotations: records with a "time" on its clock and a "kind"."""
+    label_name: str = ""
+    label_kind: str = ""
+    """"classes" or "number", where the source or the user has said which."""
+    stream: "Dataset | None" = None
+    """What these windows were cut from, if they left out those that span a change of label."""
+
+    @cached_property
+    def label_kinds(self) -> tuple[str, ...]:
+        """What the labels could be, the likelier first; nothing if there are none."""
+        if self.labels is None and self.row_labels is None:
+            return ()
+        if self.stream is not None:
+            return self.stream.label_kinds
+        if self.label_kind:
+            return (self.label_kind,)
+        labels = np.concatenate(self.row_labels or []) if self.labels is None else self.labels
+        named = suggests_label(self.label_name) if self.label_name else None
+        return possible_kinds(labels, of_rows=self.labels is None, named=named)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the labels are amounts, not classes."""
+        return self.label_kinds[:1] == (NUMBER,)
 
     @property
     def changes(self) -> list[str]:
@@ -124,7 +148,7 @@ class Dataset:
                     per_case[name] = [values[index] for index in cases]
                 elif values is not None:
                     per_case[name] = values[list(cases)]
-            chosen = replace(chosen, **per_case)  # type: ignore[arg-type]
+            chosen = replace(chosen, **per_case, stream=None)  # type: ignore[arg-type]
         if channels is not None:
             unknown = [name for name in channels if name not in self.channels]
             if unknown:
@@ -135,6 +159,7 @@ class Dataset:
                 cases=[case[rows] for case in chosen.cases],
                 channels=list(channels),
                 states={name: self.states[name] for name in channels if name in self.states},
+                stream=chosen.stream and chosen.stream.select(channels=channels),
             )
             if self.truth is not None:
                 inside = self.truth[["source", "target"]].isin(list(channels)).all(axis=1)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from calo_core.data.clock import Step
 from calo_core.data.dataset import Dataset
+from calo_core.data.pumps import PUMPS, pump_fleet
 from calo_core.data.reactor import REACTOR, reactor_with_fault
 
 RIVER = "River catchment"
@@ -76,7 +77,7 @@ def river_catchment(seed: int = 0) -> Dataset:
     )
 
 
-EXAMPLES = {RIVER: river_catchment, REACTOR: reactor_with_fault}
+EXAMPLES = {RIVER: river_catchment, REACTOR: reactor_with_fault, PUMPS: pump_fleet}
 """By the name that `load` takes."""
 
 

@@ -84,6 +84,8 @@ def summary(data: Dataset) -> str:
         parts.append(f"from {moment(data.times[0][0])} to {moment(data.times[0][-1])}")
     if classes := class_counts(data):
         parts.append(f"in {counted(len(classes), 'class')}")
+    elif data.has_numbers:
+        parts.append(f"with {data.label_name or 'a number'} to predict")
     if data.splits is not None:
         parts.append(f"{np.sum(data.splits == 'test'):,} of the cases kept for testing")
     return f"{', '.join(parts)}."
@@ -91,6 +93,8 @@ def summary(data: Dataset) -> str:
 
 def class_counts(data: Dataset) -> dict[str, int]:
     """Sorted by label, with numbers in their order. An empty label is no class."""
+    if data.has_numbers:
+        return {}
     if data.labels is not None:
         counts = Counter(map(str, data.labels.tolist()))
     elif data.row_labels is not None:

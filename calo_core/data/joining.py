@@ -53,6 +53,7 @@ def joined(parts: list[Dataset], origins: Origins, reading: Reading) -> Dataset:
             known[name] = list(chain(*(getattr(part, name) or _none(part, name) for part in parts)))
     if "labels" in known:
         known.pop("row_labels", None)
+    known |= {"label_name": first.label_name, "label_kind": first.label_kind}
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     return Dataset(
         cases, shared, name=origins.name, notes=notes, step=first.step, units=first.units, **known

@@ -40,7 +40,7 @@ def load(
         source: A path (a file, a zip or a folder), a list of paths, a DataFrame with a row per
             time step or a list of them, an array (n_cases, n_channels, n_timepoints), a Dataset,
             or a name from the catalogue.
-        labels: A class for each case.
+        labels: A class or a number for each case.
         name: In place of the file's.
         download: Whether a set of the UEA archive may be fetched.
         simulation: The keywords of `simulate_system`, for the source "Simulation".
@@ -145,6 +145,7 @@ def _read_files(paths: list[Path], options: Options, progress: Progress) -> tupl
 
 
 def _labelled(data: Dataset, labels: np.ndarray) -> Dataset:
+    data = replace(data, label_name="", label_kind="", stream=None)
     if labels.shape == (len(data.cases),):
         return replace(data, labels=labels, row_labels=None)
     if len(data.cases) == 1 and labels.shape == data.cases[0].shape[1:] and data.times is None:

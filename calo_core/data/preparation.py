@@ -167,15 +167,23 @@ def _means(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
 
 
 def cut_windows(
-    data: Dataset, length: int, stride: int | None = None, *, everywhere: bool = False
+    data: Dataset,
+    length: int,
+    stride: int | None = None,
+    *,
+    everywhere: bool = False,
+    newest: bool = False,
 ) -> Dataset:
-    """Cases of `length` steps. None reaches across a break or a change of label.
+    """Cases of `length` steps. None reaches across a break or a change of class.
 
-    With `everywhere`, labels steer nothing: a window has one only if all its rows have that one.
-    A stretch that is too short for a window is then a case as it is.
+    With `everywhere`, and for a number, labels steer nothing: a window has that of its last row.
+    A stretch that is too short for a window is then a case as it is. With `newest`, one more
+    window ends on the last row of each stretch.
     """
-    stride = stride or length
-    data = data.with_gaps_filled()
+    stride, by_row = stride or length, data.row_labels is not None
+    stream = data if by_row and not everywhere else None
+    kind = next(iter(data.label_kinds), "")
+    everywhere, data = everywhere or (by_row and data.has_numbers), data.with_gaps_filled()
     runs = []
     for case, start, values in data.stretches():
         cuts = [0, values.shape[1]]
@@ -200,16 +208,18 @@ def cut_windows(
     cut = [
         (run, first)
         for run, starts in zip(runs, firsts, strict=True)
-        for first in starts or [run[1]] * everywhere
+        for first in _with_last(starts, run[2] - length, newest) or [run[1]] * everywhere
     ]
     spans = [(case, first, min(first + length, high)) for (case, _, high), first in cut]
     origins = np.array([(case, low, high - low) for case, low, high in spans])
     windows = pieces(data, spans)
     if data.row_labels is not None and windows.row_labels is not None:
-        classes = np.array([data.row_labels[case][low] for (case, low, _), _ in cut])
-        if everywhere:
-            classes = np.array(list(map(_sole_label, windows.row_labels, windows.cases)))
-        windows = replace(windows, labels=classes, row_labels=None)
+        pairs = zip(windows.row_labels, windows.cases, strict=True)
+        ends = [_bridged(own, values)[-1] for own, values in pairs]
+        if not everywhere:
+            ends = [data.row_labels[case][low] for (case, low, _), _ in cut]
+        windows = replace(windows, labels=np.array(ends), row_labels=None, stream=stream)
+        windows = replace(windows, label_kind=kind)
     longest_runs = {} if everywhere else _longest_runs(data, runs)
     lost = {label: steps for label, steps in longest_runs.items() if steps < length}
     sources = np.full(len(cut), "") if windows.case_ids is None else windows.case_ids
@@ -231,10 +241,8 @@ def cut_windows(
     )
 
 
-def _sole_label(labels: np.ndarray, values: np.ndarray) -> str:
-    """The label of all rows but those that only fill a gap, or "" if they differ."""
-    found = set(labels[(labels != "") | ~np.isnan(values).all(axis=0)].tolist())
-    return found.pop() if len(found) == 1 else ""
+def _with_last(starts: range, last: int, wanted: bool) -> list[int]:
+    return [*starts, last] if wanted and starts and starts[-1] != last else list(starts)
 
 
 def cut_trials(data: Dataset, options: Options) -> Dataset:

@@ -7,12 +7,15 @@ import pandas as pd
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
+from calo_core.data.labels import NUMBER
 from calo_core.data.overlaps import placements
 from calo_core.data.wording import counted
 
 OWN_SPLIT = "those of the data's own split"
 _FEWEST_RECORDINGS = 4
 _DRAWN_GROUPS = 500
+_ENOUGH_TESTED = 30
+"""Independent cases or subjects. With fewer, a score's interval is over 18 points either way."""
 
 
 @dataclass(frozen=True)
@@ -23,27 +26,95 @@ class Split:
     test: np.ndarray
     how: str
     """Completes "The test cases are ..."."""
+    groups: np.ndarray | None = None
+    """Per case, the subject or recording that it had to stay with. None where time decided."""
+    noun: str = "case"
+    """What a group is."""
 
 
 def split_cases(data: Dataset, share: float = 0.25, seed: int = 0) -> Split:
     """The source's own split, else `hold_out`'s. Both sides have cases, and all have a label."""
     known = np.flatnonzero(has_label(_labels(data)))
-    data = data.select(cases=known.tolist())
+    whole, data = data, data.select(cases=known.tolist())
     if data.splits is not None:
         train, test = (known[data.splits == side] for side in ("train", "test"))
         if len(train) and len(test):
-            return Split(train, test, OWN_SPLIT)
+            return Split(train, test, OWN_SPLIT, *_own_groups(whole))
     if not 0 < share < 1:
         raise CaloError(f"The test share must lie between 0 and 1, not {share}.")
     if len(known):
         split = hold_out(data, share, seed)
         if len(split.train) and len(split.test):
-            return Split(known[split.train], known[split.test], split.how)
+            groups = None
+            if split.groups is not None:
+                groups = np.full(len(whole.cases), -1)
+                groups[known] = split.groups
+            return replace(split, train=known[split.train], test=known[split.test], groups=groups)
     raise CaloError(
-        f"{data.name} has {counted(len(known), 'labelled case')} in "
-        f"{counted(len(set(_labels(data))), 'class')}, too few to set any aside for a test. Add "
-        "cases, or cut long recordings into shorter windows."
+        f"{data.name} has {counted(len(known), 'labelled case')}"
+        + f" in {counted(len(set(_labels(data))), 'class')}" * (not whole.has_numbers)
+        + ", too few to set any aside for a test. Add cases, or cut long recordings into shorter "
+        "windows."
     )
+
+
+def _own_groups(data: Dataset) -> tuple[np.ndarray, str]:
+    if data.subjects is not None:
+        return pd.factorize(data.subjects)[0], "subject"
+    if data.origins is not None:
+        return data.origins[:, 0], "recording"
+    return np.arange(len(data.cases)), "case"
+
+
+def folds_of(
+    data: Dataset, share: float = 0.25, seed: int = 0, folds: int | None = None
+) -> list[Split]:
+    """`split_cases`; or where that would test few subjects, recordings or cases, each in turn.
+
+    Data with a split of its own, or divided by time, has that one split whatever `folds` says.
+    """
+    split = split_cases(data, share, seed)
+    if split.groups is None or split.how == OWN_SPLIT:
+        return [split]
+    known = np.flatnonzero(split.groups >= 0)
+    labels, groups = pd.factorize(_strata(data)[known])[0], split.groups[known]
+    count = len(np.unique(groups))
+    if folds is None:
+        folds = max(2, round(1 / share)) if count * share < _ENOUGH_TESTED else 1
+    if (folds := min(folds, count)) < 2:
+        return [split]
+    fold = _dealt(labels, groups, folds, np.random.default_rng(seed))
+    least = 1 if data.has_numbers else 2
+    if any(len(set(labels[fold != one])) < least for one in set(fold)):
+        return [split]
+    how = f"all {counted(count, split.noun)}, each unseen in one of {len(set(fold))} folds"
+    if split.noun != "case":
+        how = f"those of {how}"
+    return [
+        replace(split, train=known[fold != one], test=known[fold == one], how=how)
+        for one in np.unique(fold)
+    ]
+
+
+def _dealt(
+    labels: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each case's fold. The largest groups go first, to the fold with least of their classes."""
+    group, shares = _shares(labels, groups)
+    held, fold = np.zeros((folds, shares.shape[1])), np.zeros(len(shares), int)
+    shuffled = rng.permutation(len(shares))
+    for one in shuffled[np.argsort(-shares[shuffled].sum(1), kind="stable")]:
+        fold[one] = np.lexsort((held.sum(1), held @ shares[one]))[0]
+        held[fold[one]] += shares[one]
+    return fold[group]
+
+
+def _shares(labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each case's group from 0, and by group and class the share of that class's cases."""
+    group, label = (np.unique(values, return_inverse=True)[1] for values in (groups, labels))
+    counts = np.zeros((group.max() + 1, label.max() + 1))
+    np.add.at(counts, (group, label), 1)
+    return group, counts / counts.sum(axis=0)
 
 
 def has_label(labels: np.ndarray) -> np.ndarray:
@@ -56,18 +127,19 @@ def hold_out(data: Dataset, share: float, seed: int) -> Split:
 
     Cases that share readings, as copies and overlapping windows do, are never on both sides.
     """
-    labels, rng = _labels(data), np.random.default_rng(seed)
+    labels, rng = _strata(data), np.random.default_rng(seed)
     places = placements(data)
     caveat = ""
     if data.subjects is not None and len(names := np.unique(data.subjects)) > 1:
-        train, test = _whole_groups(labels, linked(data.subjects, places[:, 0]), share, rng)
+        groups = linked(data.subjects, places[:, 0])
+        train, test = _whole_groups(labels, groups, share, rng)
         if len(test):
             count = len(np.unique(data.subjects[test]))
             how = f"those of {count} of the {len(names)} subjects, unseen in training"
-            return Split(train, test, how)
+            return Split(train, test, how, groups, "subject")
         caveat = "; no subject can be set aside without losing a class, so none is new"
     split = _without_subjects(data, places, share, rng)
-    return replace(split, how=split.how + caveat)
+    return replace(split, how=split.how + caveat, groups=None if caveat else split.groups)
 
 
 def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -83,7 +155,9 @@ def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _without_subjects(
     data: Dataset, places: np.ndarray, share: float, rng: np.random.Generator
 ) -> Split:
-    labels, (recording, start, length) = _labels(data), places.T
+    labels, (recording, start, length) = _strata(data), places.T
+    each = "" if data.has_numbers else " of each class"
+    latest = f"the latest{each}, sharing no time with training"
     first = recording * (start + length).max() + start
     last = first + length - 1
     sizes = np.unique(recording, return_counts=True)[1]
@@ -95,25 +169,24 @@ def _without_subjects(
         train = np.flatnonzero(~_overlaps(*spans, test) & ~_overlaps(first, last, test))
         # Cases recorded side by side all overlap in time, yet share no values.
         if len(train) >= (len(labels) - len(test)) / 2:
-            how = f"the latest of each class, sharing no time with training{found}"
-            return Split(train, test, how)
+            return Split(train, test, latest + found)
     if cut or tied:
         train, test = _whole_groups(labels, recording, share, rng)
         enough = len(sizes) >= _FEWEST_RECORDINGS and len(test) >= share / 3 * len(labels)
         if enough and set(labels[train]) == set(labels[test]):
-            how = f"about {share:.0%} of each class, sharing no readings with training{found}"
+            how = f"about {share:.0%}{each}, sharing no readings with training{found}"
             if cut:
                 how = f"the windows of {len(set(recording[test]))} of the {len(sizes)} recordings"
-            return Split(train, test, how)
+            return Split(train, test, how, recording, "recording")
         test = _last_of_each_class(labels, np.argsort(first, kind="stable"), share)
         train = np.flatnonzero(~_overlaps(first, last, test))
         if cut or set(labels[train]) == set(labels):
-            how = f"the latest of each class, sharing no time with training{found}"
-            return Split(train, test, how)
+            return Split(train, test, latest + found)
         found = ", although they share readings with training: too few cases differ to avoid it"
     test = stratified_sample(labels, share, rng)
     train = np.setdiff1d(np.arange(len(labels)), test)
-    return Split(train, test, f"a random {share:.0%} of each class{found}")
+    groups = None if tied else np.arange(len(labels))
+    return Split(train, test, f"a random {share:.0%}{each}{found}", groups)
 
 
 def stratified_sample(labels: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -123,10 +196,15 @@ def stratified_sample(labels: np.ndarray, share: float, rng: np.random.Generator
 def _labels(data: Dataset) -> np.ndarray:
     if data.labels is None:
         raise CaloError(
-            f"{data.name} has no class labels. Name the label column when you load it, "
+            f"{data.name} has no labels. Name the label column when you load it, "
             "or pick a labelled set such as BasicMotions."
         )
     return data.labels
+
+
+def _strata(data: Dataset) -> np.ndarray:
+    """What each side should have its share of."""
+    return np.zeros(len(data.cases)) if data.label_kind == NUMBER else _labels(data)
 
 
 def _last_of_each_class(labels: np.ndarray, order: np.ndarray, share: float) -> np.ndarray:
@@ -146,18 +224,15 @@ def _whole_groups(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Training and test cases. Groups join the test, in random order, if that brings every class
     closer to `share`; the best of several orders counts. Every class stays in training."""
-    group, label = (np.unique(values, return_inverse=True)[1] for values in (groups, labels))
-    counts = np.zeros((group.max() + 1, label.max() + 1))
-    np.add.at(counts, (group, label), 1)
-    shares = counts / counts.sum(axis=0)
+    group, shares = _shares(labels, groups)
 
     def cost(taken: np.ndarray) -> float:
         return np.inf if taken.max() > 1 - 1e-9 else (np.abs(taken - share) + (taken == 0)).sum()
 
     draws = []
-    for _ in range(1 + _DRAWN_GROUPS // len(counts)):
-        taken, chosen = np.zeros(counts.shape[1]), []
-        for one in rng.permutation(len(counts)):
+    for _ in range(1 + _DRAWN_GROUPS // len(shares)):
+        taken, chosen = np.zeros(shares.shape[1]), []
+        for one in rng.permutation(len(shares)):
             if cost(taken + shares[one]) < cost(taken):
                 taken += shares[one]
                 chosen.append(one)

@@ -4,7 +4,8 @@ import pandas as pd
 
 from calo_core.calonet.presets import ABLATIONS
 from calo_core.data.wording import counted
-from calo_core.evaluate.record import Results
+from calo_core.evaluate.record import Record
+from calo_core.evaluate.results import Results
 
 WHOLE = "whole network"
 
@@ -14,24 +15,25 @@ def has_ablations(results: Results) -> bool:
 
 
 def ablation_table(results: Results) -> pd.DataFrame:
-    """`lost` and `gained` count the test cases that an ablation alone gets wrong, and right."""
-    rows: list[tuple] = [(WHOLE, results.scores.accuracy, *results.scores.interval, 0, 0, 1.0)]
+    """`lost` and `gained` count the test cases that an ablation does worse on, and better."""
+    rows: list[tuple] = [(WHOLE, results.scores.value, *results.scores.interval, 0, 0, 1.0)]
     for name in ABLATIONS:
         scores, contest = results.scores_of(name), results.against(name)
         outcome = contest.wins, contest.losses, contest.p_value
-        rows.append((name, scores.accuracy, *scores.interval, *outcome))
-    columns = ["method", "accuracy", "low", "high", "lost", "gained", "p_value"]
+        rows.append((name, scores.value, *scores.interval, *outcome))
+    columns = ["method", results.scores.measure, "low", "high", "lost", "gained", "p_value"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def graph_verdict(results: Results) -> tuple[str, str]:
+def graph_verdict(record: Record) -> tuple[str, str]:
     """An answer and its evidence. The graph helps if it beats both no graph and a shuffled one."""
-    rivals = "no-graph", "shuffled-graph"
+    results, rivals = record.results, ("no-graph", "shuffled-graph")
     verdicts = {results.against(name).verdict for name in rivals}
-    without, shuffled = (results.scores_of(name).accuracy for name in rivals)
+    without, shuffled = (record.score_text(results.scores_of(name).value) for name in rivals)
+    whole = "An error of " * bool(record.number) + record.score_text(results.scores.value)
     evidence = (
-        f"{results.scores.accuracy:.1%} with each case's graph, {without:.1%} without it and "
-        f"{shuffled:.1%} with its links shuffled, on {counted(len(results.test), 'test case')}."
+        f"{whole} with each case's graph, {without} without it and "
+        f"{shuffled} with its links shuffled, on {counted(len(results.test), 'test case')}."
     )
     if verdicts == {"better"}:
         return "The graph helps here", f"{evidence} Chance does not explain either gap."

@@ -24,9 +24,11 @@ def minirocket(
     *,
     seed: int,
     threads: int,
+    of_number: bool = False,
 ) -> np.ndarray:
     """aeon's MiniRocket. It needs complete cases of one length, so it is given such."""
     from aeon.classification.convolution_based import MiniRocketClassifier
+    from aeon.regression.convolution_based import MiniRocketRegressor
 
     length = max(_SHORTEST, int(np.quantile([case.shape[1] for case in train], 0.9)))
     # It adds channels up, so without scaling the one with the largest unit would drown the rest.
@@ -37,7 +39,8 @@ def minirocket(
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*very little variation")
-        model = MiniRocketClassifier(random_state=seed, n_jobs=threads)
+        kind = MiniRocketRegressor if of_number else MiniRocketClassifier
+        model = kind(random_state=seed, n_jobs=threads)
         return model.fit(complete(train), labels).predict(complete(test))
 
 

@@ -9,8 +9,10 @@ import numpy as np
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.calonet.presets import ABLATIONS, PRESETS
 from calo_core.data.dataset import Dataset
+from calo_core.data.labels import CLASSES
 from calo_core.data.splits import split_cases
 from calo_core.evaluate.preparing import for_training
+from calo_core.evaluate.record import Settings
 
 _NETWORKS: dict[str, tuple[str, str | None]] = {
     **{preset: (preset, None) for preset in PRESETS},
@@ -39,7 +41,7 @@ def score_classifier(
     from calo_core.base.devices import torch_threads
 
     require_choice("method", method, METHODS)
-    cases = for_training(data)
+    cases = for_training(data, Settings(task=CLASSES))
     split = split_cases(cases, seed=seed)
     assert cases.labels is not None
     train, test = ([cases.cases[index] for index in side] for side in (split.train, split.test))

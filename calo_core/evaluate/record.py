@@ -1,10 +1,7 @@
 """All that is known of a run apart from its weights. It is plain JSON, and needs no torch."""
 
-import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
 from threading import Lock
 from typing import Any
 
@@ -13,6 +10,7 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from calo_core.calonet.presets import ABLATIONS, Design, Epoch, Recipe
+from calo_core.calonet.task import COVERAGE, Classes, Number, Task
 from calo_core.data.clock import Step
 from calo_core.data.dataset import Dataset
 from calo_core.data.options import Options
@@ -21,9 +19,10 @@ from calo_core.data.splits import OWN_SPLIT
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.published import SOURCES, published_accuracies
 from calo_core.evaluate.ranges import Ranges
-from calo_core.evaluate.scores import Contest, Scores
+from calo_core.evaluate.results import Results
+from calo_core.evaluate.scores import Errors, Scores
 
-MAJORITY, MINIROCKET = "Majority class", "MiniRocket"
+MAJORITY, MEAN, MINIROCKET = "Majority class", "Training mean", "MiniRocket"
 REPEATED = ("resample", "window", "stride")
 """The keywords of `load` whose preparation new data needs as well."""
 
@@ -43,6 +42,12 @@ class Settings:
     validation_share: float | None = None
     test_share: float = 0.25
     """Used only where the data has no split of its own."""
+    folds: int | None = None
+    """1 tests on one split. None takes folds where that would test under 30 subjects or cases."""
+    task: str | None = None
+    """"classes" or "number". None goes by the labels."""
+    target: str | None = None
+    """A channel to predict from the others, in place of the labels."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Source:
     """Of the training side. Format 1 has none of these three."""
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """As in `Dataset.states`. Each file has codes of its own for its words."""
+    by_last_row: bool = False
+    """Whether all of a stream's windows count. Before format 3, those within one class did."""
 
     def __post_init__(self) -> None:
         if unknown := set(self.preparation) - set(REPEATED):
@@ -91,69 +98,13 @@ def _digest_as(data: Dataset, name: str) -> str:
     return replace(data, name=name).digest
 
 
-def fingerprints(cases: Iterable[np.ndarray]) -> list[str]:
-    """Each case's values as a short hash, by which it is known again in any file."""
-    # Adding zero makes -0 and 0 one value, and NaN has many bit patterns.
-    plain = (np.nan_to_num(case.astype(np.float32) + 0, nan=np.inf) for case in cases)
-    return [hashlib.sha256(case.tobytes()).hexdigest()[:16] for case in plain]
-
-
-@dataclass(frozen=True)
-class Results:
-    """Per test case. Indices refer to `Run.prepare(data)`. Classes are written as text."""
-
-    split: str
-    """Completes "The test cases are ..."."""
-    train: list[int]
-    test: list[int]
-    case_names: list[str]
-    truth: list[str]
-    predicted: list[str]
-    confidence: list[float]
-    independent_share: float
-    rivals: dict[str, list[str]] = field(default_factory=dict)
-    """The predictions of baselines and ablations."""
-    learned: list[str] = field(default_factory=list)
-    """The `fingerprints` of the training cases. Release 0.1.0 kept none."""
-
-    def __post_init__(self) -> None:
-        columns: list[list] = [self.case_names, self.truth, self.predicted, self.confidence]
-        if {len(column) for column in (*columns, *self.rivals.values())} != {len(self.test)}:
-            raise ValueError("the test results differ in length")
-        if not self.test or not 0 < self.independent_share <= 1:
-            raise ValueError("there are no test results")
-
-    @cached_property
-    def scores(self) -> Scores:
-        return Scores.of(self.truth, self.predicted, self.independent_share)
-
-    def has_learned(self, cases: Iterable[np.ndarray]) -> np.ndarray:
-        return np.isin(fingerprints(cases), self.learned)
-
-    def scores_of(self, rival: str) -> Scores:
-        return Scores.of(self.truth, self.rivals[rival], self.independent_share)
-
-    def against(self, rival: str) -> Contest:
-        return Contest.of(self.truth, self.predicted, self.rivals[rival], self.independent_share)
-
-    def cases(self) -> pd.DataFrame:
-        columns = {"case": self.case_names, "true": self.truth, "predicted": self.predicted}
-        return pd.DataFrame(columns | {"confidence": self.confidence}, index=self.test)
-
-    def mistakes(self) -> pd.DataFrame:
-        """The misclassified cases, the most confident first."""
-        cases = self.cases()
-        wrong = cases[cases["true"] != cases["predicted"]]
-        return wrong.sort_values("confidence", ascending=False, kind="stable")
-
-
 @dataclass(frozen=True)
 class Record:
     created: datetime
     source: Source
     settings: Settings
     classes: list[str] | list[bool] | list[int] | list[float]
-    """As typed, in the order of the network's outputs."""
+    """As typed, in the order of the network's outputs. It is empty for a number."""
     design: Design
     recipe: Recipe
     device: str
@@ -162,35 +113,86 @@ class Record:
     path_shares: dict[str, float]
     results: Results
     notes: list[str]
+    number: Number | None = None
 
     def __post_init__(self) -> None:
-        described = len(self.source.channels), len(self.classes), self.settings.preset
+        described = len(self.source.channels), self.task.n_outputs, self.settings.preset
         if described != (self.design.n_channels, self.design.n_classes, self.design.preset):
             raise ValueError("the channels, classes or preset are not the network's")
+        if (self.number is None) != isinstance(self.results.scores, Scores):
+            raise ValueError("the results are not of the run's kind")
+
+    @property
+    def task(self) -> Task:
+        return self.number or Classes(np.array(self.classes))
+
+    @property
+    def has_held_out_cases(self) -> bool:
+        """False where folds gave the scores, and the run then learned from every case."""
+        return not self.results.folds
+
+    def score_text(self, value: float) -> str:
+        """An accuracy in percent, or an error with its unit."""
+        return self.number.text(value) if self.number else f"{value:.1%}"
 
     @property
     def title(self) -> str:
         """Tells runs apart in a list."""
         kind = ", ".join(filter(None, [self.settings.preset, self.settings.ablation]))
         moment = f"{self.created.astimezone():%d %b %H:%M:%S}"
-        return f"{self.source.name} · {kind} · {self.results.scores.accuracy:.1%} · {moment}"
+        score = "±" * bool(self.number) + self.score_text(self.results.scores.value)
+        return f"{self.source.name} · {kind} · {score} · {moment}"
 
     def summary(self) -> tuple[str, str]:
         """The finding, and what it rests on."""
         results, scores = self.results, self.results.scores
-        low, high = scores.interval
         preset = "" if self.settings.preset == "default" else f" ({self.settings.preset} preset)"
-        tested = counted(len(results.test), "test case")
-        right = scores.confusion.trace()
-        finding = f"CaLoNet{preset} gets {right:,} of {tested} right ({scores.accuracy:.1%})"
-        detail = f"95% interval {low:.1%} to {high:.1%}."
-        if MAJORITY in results.rivals and (guess := results.scores_of(MAJORITY).accuracy) >= low:
-            detail += f" That is not clearly above always naming the commonest class ({guess:.1%})."
-        missed = scores.per_class().query("recall == 0")["class"]
-        if len(missed):
-            names = listed(f"“{name}”" for name in missed)
-            detail += f" No case of {names} is recognised."
-        return finding, f"{detail} The test cases are {results.split}."
+        finding, remarks = (
+            self._of_classes(scores) if isinstance(scores, Scores) else self._of_number(scores)
+        )
+        interval = "95% interval {} to {}.".format(*map(self.score_text, scores.interval))
+        tested = f"The test cases are {results.split}."
+        if results.folds:
+            tested += " The saved run then learned from all."
+        return f"CaLoNet{preset} {finding}", " ".join([interval, *remarks, tested])
+
+    def _of_classes(self, scores: Scores) -> tuple[str, list[str]]:
+        results, remarks = self.results, []
+        if MAJORITY in results.rivals and (
+            (guess := results.scores_of(MAJORITY).value) >= scores.interval[0]
+        ):
+            remarks += [
+                f"That is not clearly above always naming the commonest class ({guess:.1%})."
+            ]
+        if len(missed := scores.per_class().query("recall == 0")["class"]):
+            remarks += [f"No case of {listed(f'“{name}”' for name in missed)} is recognised."]
+        if results.alarms:
+            remarks += [self.alarm_sentence()]
+        right, tested = scores.confusion.trace(), counted(len(results.test), "test case")
+        return f"gets {right:,} of {tested} right ({scores.accuracy:.1%})", remarks
+
+    def _of_number(self, errors: Errors) -> tuple[str, list[str]]:
+        assert self.number is not None
+        results, guess = self.results, self.results.scores_of(MEAN).value
+        mean = f"the training mean, which is off by {self.score_text(guess)}"
+        remarks = [
+            f"That is {1 - errors.error / guess:.0%} less than with {mean}."
+            if errors.interval[1] < guess
+            else f"That is not clearly better than {mean}."
+        ]
+        if results.coverage is not None:
+            remarks += [
+                f"The {COVERAGE:.0%} intervals hold {results.coverage:.0%} of the true values."
+            ]
+        error = self.score_text(errors.error)
+        return f"predicts {self.number.name} with a typical error of {error}", remarks
+
+    def alarm_sentence(self, above: float | None = None) -> str:
+        """What the alarm catches at that probability, or where its class is the likeliest."""
+        results, alarms = self.results, self.results.alarms
+        assert alarms is not None
+        truth, predicted = (list(map(str, side)) for side in (results.truth, results.predicted))
+        return alarms.sentence(truth, alarms.raised(predicted, above), self.source.step)
 
     def comparison(self) -> pd.DataFrame:
         """This run, the baselines on the same split, and published figures where they apply."""
@@ -199,11 +201,13 @@ class Record:
             name: results.scores_of(name) for name in results.rivals if name not in ABLATIONS
         }
         rows: list[tuple] = [
-            (name, scores.accuracy, *scores.interval, "measured on this split")
+            (name, scores.value, *scores.interval, "measured on this split")
             for name, scores in measured.items()
         ]
-        if results.split == OWN_SPLIT and not self.source.preparation:
+        if results.split == OWN_SPLIT and not self.source.preparation and not self.number:
             sizes = len(results.train), len(results.test), len(self.source.channels)
             for name, accuracy in published_accuracies(self.source.name, *sizes).items():
                 rows.append((name, accuracy, float("nan"), float("nan"), SOURCES[name]))
-        return pd.DataFrame(rows, columns=["method", "accuracy", "low", "high", "source"])
+        return pd.DataFrame(
+            rows, columns=["method", results.scores.measure, "low", "high", "source"]
+        )

@@ -6,21 +6,29 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+Labels = Sequence[str] | Sequence[float]
+"""Classes as text, or numbers."""
 _Z = 1.959964
+_FOLDS_SHARE = 2 / 3
+"""Folds share training cases, so their scores vary more than their cases suggest (Bates, Hastie
+and Tibshirani 2024). docs/benchmarks/classification.md has the coverage that this gives."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
+    """Of classes."""
+
     classes: list[str]
     confusion: np.ndarray
     """Counts, as [true class, predicted class]."""
     independent_share: float = 1.0
-    """Below 1 where test cases overlap, and so hold less evidence than their number suggests."""
+    """Below 1 where test cases hang together, and so hold less evidence than their number."""
+
+    measure = "accuracy"
 
     @classmethod
-    def of(
-        cls, truth: Sequence[str], predicted: Sequence[str], independent_share: float = 1.0
-    ) -> "Scores":
+    def of(cls, truth: Labels, predicted: Labels, independent_share: float = 1.0) -> "Scores":
+        truth, predicted = list(map(str, truth)), list(map(str, predicted))
         classes = sorted({*truth, *predicted}, key=natural_order)
         place = {name: index for index, name in enumerate(classes)}
         confusion = np.zeros((len(classes), len(classes)), int)
@@ -30,6 +38,10 @@ class Scores:
     @property
     def accuracy(self) -> float:
         return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def value(self) -> float:
+        return self.accuracy
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -59,6 +71,69 @@ class Scores:
             )
 
 
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Of a number, in its unit."""
+
+    squares: np.ndarray
+    independent_share: float = 1.0
+
+    measure = "error"
+
+    @property
+    def error(self) -> float:
+        """The root of the mean squared error."""
+        return float(np.sqrt(self.squares.mean()))
+
+    @property
+    def value(self) -> float:
+        return self.error
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """At 95%, taking the mean square for log-normal."""
+        count = len(self.squares) * self.independent_share
+        spread = self.squares.std() / (self.squares.mean() or 1) / np.sqrt(count)
+        factor = float(np.exp(_Z * spread / 2))
+        return self.error / factor, self.error * factor
+
+
+def is_number(labels: Labels) -> bool:
+    return not isinstance(labels[0], str)
+
+
+def losses(truth: Labels, predicted: Labels) -> np.ndarray:
+    """Per case, the squared error, or 1 for a wrong class."""
+    if is_number(truth):
+        return np.square(np.subtract(truth, predicted))
+    return (np.array(truth) != np.array(predicted)).astype(float)
+
+
+def scored(truth: Labels, predicted: Labels, independent_share: float) -> Scores | Errors:
+    if is_number(truth):
+        return Errors(losses(truth, predicted), independent_share)
+    return Scores.of(truth, predicted, independent_share)
+
+
+def independent_share(loss: np.ndarray, groups: np.ndarray, *, in_folds: bool) -> float:
+    """How many independent cases each one is worth, where those of a group are alike.
+
+    It is 1 over Kish's design effect, Σ_g (Σ_{i∈g} e_i)² / Σ_i e_i² of the losses' deviations e,
+    with Student's t for few groups. A quarter of a miss that a whole group shares is added, since
+    a faultless score says nothing about how alike its groups are.
+    """
+    from scipy.special import stdtrit
+
+    group = np.unique(groups, return_inverse=True)[1]
+    count, share = group.max() + 1, _FOLDS_SHARE if in_folds else 1.0
+    if count == len(loss):
+        return share
+    deviations = (loss - loss.mean()) / (np.ptp(loss) or 1)
+    between = np.square(np.bincount(group, deviations)).sum() * count / (count - 1)
+    effect = (between + 0.25 * len(loss) / count) / (np.square(deviations).sum() + 0.25)
+    return float(share / max(effect, 1) * (_Z / stdtrit(count - 1, 0.975)) ** 2)
+
+
 def natural_order(name: str) -> tuple[int, float, str]:
     """A sort key that puts class 2 before class 10."""
     return (0, float(name), name) if name.replace(".", "", 1).isdecimal() else (1, 0, name)
@@ -66,27 +141,23 @@ def natural_order(name: str) -> tuple[int, float, str]:
 
 @dataclass(frozen=True)
 class Contest:
-    """Two models on the same cases. Only cases that exactly one gets right tell them apart."""
+    """Two models on the same cases. Only cases on which one does better tell them apart."""
 
     wins: int
     losses: int
     p_value: float
-    """Of McNemar's exact test."""
+    """Of the exact sign test, which for classes is McNemar's."""
 
     @classmethod
     def of(
-        cls,
-        truth: Sequence[str],
-        ours: Sequence[str],
-        theirs: Sequence[str],
-        independent_share: float = 1.0,
+        cls, truth: Labels, ours: Labels, theirs: Labels, independent_share: float = 1.0
     ) -> "Contest":
         from scipy.special import bdtr
 
-        we, they = (np.array(side) == np.array(truth) for side in (ours, theirs))
-        wins, losses = int((we & ~they).sum()), int((they & ~we).sum())
-        counts = [round(count * independent_share) for count in (wins, losses)]
-        return cls(wins, losses, min(1.0, 2 * float(bdtr(min(counts), sum(counts), 0.5))))
+        lead = losses(truth, theirs) - losses(truth, ours)
+        won, lost = int((lead > 0).sum()), int((lead < 0).sum())
+        counts = [round(count * independent_share) for count in (won, lost)]
+        return cls(won, lost, min(1.0, 2 * float(bdtr(min(counts), sum(counts), 0.5))))
 
     @property
     def verdict(self) -> str:

@@ -95,9 +95,9 @@ def roc_figure(score: Any) -> Figure:
 
 
 def run_figure(run: Any) -> Figure:
-    from calo_core.figures.train.training import confusion_figure
+    from calo_core.figures.train.training import outcome_figure
 
-    return confusion_figure(run.results.scores, run.record.source.name)
+    return outcome_figure(run.record)
 
 
 def grid_figure(grid: Any, measure: str | None = None) -> Figure:

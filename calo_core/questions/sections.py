@@ -20,6 +20,7 @@ from calo_core.data.wording import counted
 from calo_core.evaluate.ablations import graph_verdict, has_ablations
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.record import Settings as TrainingSettings
+from calo_core.evaluate.scores import Scores
 from calo_core.figures.answer import Answer, Figures, call
 from calo_core.figures.causal.findings import (
     basis,
@@ -154,11 +155,16 @@ def run_section(record: Record) -> Answer:
     sentences = [detail, *record.notes]
     figures = [
         training.comparison_figure(record),
-        training.confusion_figure(scores, name),
+        training.outcome_figure(record),
         training.curves_figure(record.history, name),
     ]
+    tables = {"Largest errors": results.mistakes()}
+    if isinstance(scores, Scores):
+        tables = {"Scores by class": scores.per_class(), "Misclassified cases": results.mistakes()}
+    if results.alarms:
+        figures.append(training.alarm_figure(record))
     if has_ablations(record.results):
-        sentences.append(". ".join(graph_verdict(record.results)))
+        sentences.append(". ".join(graph_verdict(record)))
         figures.append(training.ablations_figure(record))
     settings = asdict(record.settings)
     chosen = call("Settings", **_changed(settings, asdict(TrainingSettings())))
@@ -166,15 +172,15 @@ def run_section(record: Record) -> Answer:
         finding,
         findings=sentences,
         figures=Figures(*figures),
-        tables={"Scores by class": scores.per_class(), "Misclassified cases": results.mistakes()},
+        tables=tables,
         code=[
             "from calo_core.evaluate.record import Settings",
             "from calo_core.evaluate.run import train_and_test",
             f"run = train_and_test(data, {chosen})",
-            "print(run.results.scores.accuracy)",
+            f"print(run.results.scores.{scores.measure})",
         ],
         settings={**settings, **asdict(record.recipe), "device": record.device},
-        heading="Classification",
+        heading="Regression" if record.number else "Classification",
     )
 
 

@@ -23,11 +23,12 @@ from pydantic import TypeAdapter, ValidationError
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import check_writable, home, in_home, write_atomically, writing
 from calo_core.evaluate.record import Record
+from calo_core.evaluate.results import Column
 
 if TYPE_CHECKING:
     from calo_core.evaluate.run import Run
 
-FORMAT = 2
+FORMAT = 3
 RECORD, WEIGHTS = "run.json", "weights.safetensors"
 MAX_FILE_BYTES = 2 * 10**9
 _UNPACKED_BYTES, _UNPACKED_A_BYTE = 2 * 10**7, 12
@@ -96,7 +97,7 @@ def run_folder(id: str) -> Path:
     return folder
 
 
-def add_rivals(id: str, predictions: dict[str, list[str]]) -> None:
+def add_rivals(id: str, predictions: dict[str, Column]) -> None:
     """Keep baselines' or ablations' test predictions with a run."""
     with _changing(id):
         path = run_folder(id) / RECORD
@@ -196,7 +197,7 @@ def _stored(content: bytes) -> dict[str, Any]:
 
 
 def _record(stored: dict[str, Any]) -> Record:
-    """What format 1 lacks has a default."""
+    """What an earlier format lacks has a default."""
     return _RECORDS.validate_python(stored)
 
 

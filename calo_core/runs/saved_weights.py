@@ -1,4 +1,4 @@
-"""A fitted classifier's tensors as safetensors, which hold numbers and can run no code."""
+"""A fitted network's tensors as safetensors, which hold numbers and can run no code."""
 
 from dataclasses import asdict, fields
 
@@ -12,7 +12,6 @@ from calo_core.calonet.inputs import Scaling
 from calo_core.calonet.migration import upgraded
 from calo_core.calonet.network import MAKE_ROOM, CaLoNet
 from calo_core.calonet.predictor import Predictor
-from calo_core.calonet.task import Classes
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.run import device_for
 
@@ -45,7 +44,6 @@ def restore(record: Record, weights: bytes, device: str | None) -> Predictor:
     model = Predictor()
     with holding(device_for(record, device), MAKE_ROOM) as held:
         model.network_ = network.to(held)
-    model.scaling_, model.classes_ = fitted, np.array(record.classes)
-    model.task_ = Classes(model.classes_)
+    model.scaling_, model.task_, model.classes_ = fitted, record.task, np.array(record.classes)
     model.threshold = record.settings.threshold
     return model

@@ -16,6 +16,7 @@ from calo_core.runs.saved import add_rivals, check_room, load_run, read_record, 
 
 HEAVY_MODULES = (
     "calo_core.calonet.classifier",
+    "calo_core.calonet.regressor",
     "calo_core.runs.saved_weights",
     "calo_core.runs.training",
 )

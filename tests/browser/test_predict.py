@@ -10,7 +10,7 @@ from tests.labelled import bumps, fleet
 def test_ids_are_kept_and_an_empty_channel_gets_a_reason(open_tab, server, tmp_path, monkeypatch):
     monkeypatch.setenv("CALO_HOME", str(server.home))
     fleet(bumps()).to_csv(first := tmp_path / "fleet.csv", index=False)
-    train_and_save(calo.load(first), Settings(epochs=2, device="cpu"), baseline=False)
+    train_and_save(calo.load(first), Settings(epochs=2, device="cpu", folds=1), baseline=False)
     new = bumps(4, seed=1)
     new.cases[2][0] = float("nan")
     later = fleet(new, [9, 8, 18, 2])[["z", "y", "time", "x", "pump"]]

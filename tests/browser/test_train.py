@@ -13,7 +13,7 @@ def test_train_refresh_midway_and_predict_with_the_saved_run(open_tab, server, t
     tab.switch_to("Train")
     page.get_by_role("button", name="Settings").click()
     epochs = page.get_by_role("spinbutton", name="Epochs")
-    epochs.fill("200")
+    epochs.fill("40")
     epochs.press("Enter")
     tab.settle()
     page.keyboard.press("Escape")
@@ -31,7 +31,7 @@ def test_train_refresh_midway_and_predict_with_the_saved_run(open_tab, server, t
     finally:
         for worker in workers:
             worker.resume()
-    expect(tab.headline).to_contain_text("10 of 10 test cases right")
+    expect(tab.headline).to_contain_text("40 of 40 test cases right")
     assert len(set(server.home.glob("runs/*/run.json")) - runs_before) == 1
 
     new = bumps(6, seed=1)
@@ -44,4 +44,4 @@ def test_train_refresh_midway_and_predict_with_the_saved_run(open_tab, server, t
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the predictions").click()
     assert pd.read_csv(download.value.path())["predicted"].tolist() == new.labels.tolist()
-    assert b"down,down,5" in tab.export("confusion", "CSV")
+    assert b"down,down,20" in tab.export("confusion", "CSV")

@@ -18,7 +18,7 @@ from calo_core.evaluate.run import train_and_test
 from calo_core.explain.casebook import open_casebook
 from tests.labelled import CHANNELS, bumps, fleet, stream
 
-QUICK = Settings(epochs=2, device="cpu")
+QUICK = Settings(epochs=2, device="cpu", folds=1)
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +105,7 @@ def test_every_window_is_predicted_with_or_without_a_label(windowed, tmp_path):
     for data in (path, calo.load(path), calo.load(path, window=20, stride=10)):
         table = windowed.predict(data)
         assert table["predicted"].equals(expected["predicted"]) and len(table) == 15
-        assert table["true"].tolist() == ["calm"] * 3 + [""] + ["wild"] * 3 + [""] * 8
+        assert table["true"].tolist() == ["calm"] * 3 + ["wild"] * 4 + [""] * 8
     assert "Of the 6 with both a class and a label in the file, 6" in predictions_summary(table)
 
 

@@ -17,7 +17,7 @@ from calo_core.evaluate.scores import Contest, Scores
 from calo_core.runs.saved_weights import weights_of
 from tests.labelled import CHANNELS, bumps
 
-QUICK = Settings(epochs=2, device="cpu")
+QUICK = Settings(epochs=2, device="cpu", folds=1)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_a_labelled_stream_is_cut_into_windows_and_so_is_new_data():
     values = np.random.default_rng(0).normal(size=(3, 480)) * np.where(labels == "wild", 5, 1)
     run = train_and_test(Dataset([values], CHANNELS, row_labels=[labels]), QUICK)
     assert run.record.source.preparation == {"window": 20, "stride": 10}
-    assert run.results.independent_share == pytest.approx(0.7, abs=0.1)
+    assert run.results.independent_share == pytest.approx(7 / 12)  # Two runs of six.
     predicted = run.predict(Dataset([values[:, :80]], CHANNELS))["predicted"].tolist()
     assert predicted[:3] + predicted[4:] == ["calm"] * 3 + ["wild"] * 3
 
@@ -138,7 +138,7 @@ def test_the_verdict_needs_more_than_a_case_or_two(run):
     def verdict(mistakes):
         rival = ["wrong"] * mistakes + run.results.predicted[mistakes:]
         rivals = {"no-graph": rival, "shuffled-graph": rival}
-        return graph_verdict(replace(run.results, rivals=rivals))[0]
+        return graph_verdict(replace(run.record, results=replace(run.results, rivals=rivals)))[0]
 
     assert "no clear difference" in verdict(2)
     assert verdict(9) == "The graph helps here"

@@ -1,6 +1,8 @@
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
@@ -10,6 +12,8 @@ from calo_core.evaluate.record import Settings
 from calo_core.runs import jobs, saved
 from calo_core.runs.training import ablate_and_save, train_and_save
 from calo_core.runs.workspace import Workspace
+from calo_core.ui import state
+from tests.labelled import heights
 
 PAGE = Path(__file__).parents[2] / "pages" / "train.py"
 
@@ -36,8 +40,25 @@ def click(page, label):
 
 def test_unlabelled_data_leads_to_an_example_in_one_click():
     page = opened()
-    assert "needs cases with class labels" in words(page)
+    assert "needs something to predict" in words(page)
     assert "learns from 40 cases and is scored on 40" in words(click(page, "Use BasicMotions"))
+
+
+def test_a_channel_can_be_chosen_as_the_number_to_predict():
+    page = opened()
+    page.selectbox("train.target").select("Town flow").run()
+    assert "Train CaLoNet to predict Town flow" in words(page)
+
+
+def test_labels_that_could_be_either_kind_are_asked_about_before_training(monkeypatch):
+    rated = replace(heights(30), labels=np.arange(30) % 5, label_name="Grade")
+    monkeypatch.setattr(state, "current_data", lambda: rated)
+    page = opened()
+    assert "Is Grade a class or an amount?" in words(page)
+    assert page.button("start-training").disabled
+    for task, aim in (("number", "predict Grade"), ("classes", "tell 5 classes apart")):
+        page.segmented_control[0].set_value(task).run()
+        assert aim in words(page) and not page.button("start-training").disabled
 
 
 def test_an_idle_card_gets_the_install_command(monkeypatch):

@@ -34,7 +34,7 @@ saved._store(record, weights)
 
 @pytest.mark.parametrize("moment", [saved.WEIGHTS, saved.RECORD])
 def test_a_kill_while_saving_leaves_earlier_runs_whole(moment):
-    run = train_and_test(bumps(), Settings(epochs=1, device="cpu"))
+    run = train_and_test(bumps(), Settings(epochs=1, device="cpu", folds=1))
     id = saved.save_run(run)
     process = subprocess.run([sys.executable, "-c", KILLED, id, moment], capture_output=True)
     assert b"killed while saving" in process.stdout, process.stderr

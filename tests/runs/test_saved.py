@@ -21,7 +21,7 @@ from calo_core.runs import jobs, saved, saved_weights
 from tests.labelled import as_csv, bumps
 from tests.released.stored import RUNS, restore
 
-QUICK = Settings(epochs=1, device="cpu")
+QUICK = Settings(epochs=1, device="cpu", folds=1)
 
 
 @pytest.fixture(scope="module")

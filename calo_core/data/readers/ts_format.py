@@ -17,6 +17,7 @@ from calo_core.data.clock import duration, per_case, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
+from calo_core.data.labels import CLASSES, NUMBER
 from calo_core.data.options import Options
 from calo_core.data.parsing.dates import read_stamps
 
@@ -44,24 +45,22 @@ def read_ts(text: bytes, name: str) -> Dataset:
         raise CaloError(f"{name} has no cases after its @data line.")
 
     notes = []
-    labels = None
+    labels, kind = None, ""
     if "true" in (header.get("classlabel"), header.get("targetlabel")):
         typed = []
         for index, line in enumerate(lines):
             lines[index], _, label = line.rpartition(b":")
             typed.append(label.strip().decode())
-        if header.get("classlabel") == "true":
-            labels = np.array(typed)
-        else:
-            notes.append("Its regression targets were left out.")
+        labels, kind = np.array(typed), CLASSES if header.get("classlabel") == "true" else NUMBER
     if header.get("timestamps") == "true":
-        return replace(_stamped(lines, name), labels=labels, notes=notes)
+        return replace(_stamped(lines, name), labels=labels, label_kind=kind)
 
     size = max(1, _BATCH_BYTES * len(lines) // len(text))
     batches = thread_map(
         lambda first: _cases(lines[first : first + size], first, name), range(0, len(lines), size)
     )
     data = from_cases([case for batch in batches for case in batch], name, labels)
+    data = replace(data, label_kind=kind)
     lengths = [case.shape[1] for case in data.cases]
     if header.get("equallength") == "true" and min(lengths) < max(lengths):
         notes.append(

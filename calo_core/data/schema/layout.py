@@ -285,17 +285,17 @@ def _keyed(
         fields["splits"] = _splits(typed, roles.keys["split"][0], rows.table.name, reading)
 
     for column in roles.keys.get("label", []):
-        codes = rows.keys[column]
+        codes, fields["label_name"] = rows.keys[column], column
         # One row that says "walk" doesn't turn a case of "Walk" into a stream.
         spelled = unified(codes.texts).tolist()
         merged, plain = pd.factorize(np.array([loosely(text) for text in spelled]))
         if is_constant_within(Codes(merged[codes.rows], plain), rows.groups):
             fields["labels"] = _commonest(codes, starts)
-            reading.decide(f"{column} gives the class of each case.")
+            reading.decide(f"{column} gives the label of each case.")
         else:
             fields.pop("labels", None)
             fields["row_labels"] = np.split(codes.texts[codes.rows], starts[1:])
-            reading.decide(f"{column} gives the class of each row.")
+            reading.decide(f"{column} gives the label of each row.")
     return fields
 
 

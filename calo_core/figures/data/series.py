@@ -85,7 +85,7 @@ def case_figure(
     if len(channels) > 8:  # Its foot is below the first screen, so the clock goes on top.
         layout["xaxis"] |= {"anchor": "y", "side": "top"}
         layout["legend"] |= {"y": 0, "yanchor": "top"}
-    if data.row_labels is not None:
+    if data.row_labels is not None and not data.has_numbers:
         bands = _label_bands(data, data.row_labels[case][part], positions)
         layout["shapes"] = [band | {"y0": (1 - _FILL) / len(channels)} for band in bands]
     if from_event is not None:

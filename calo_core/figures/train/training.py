@@ -1,6 +1,7 @@
 """Figures of training and its results."""
 
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,43 +9,56 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from calo_core.calonet.presets import Epoch
+from calo_core.calonet.task import COVERAGE
+from calo_core.data.dataset import Dataset
 from calo_core.evaluate.ablations import ablation_table
 from calo_core.evaluate.record import Record
 from calo_core.evaluate.scores import Scores, natural_order
-from calo_core.figures.chart import chart, curve
+from calo_core.figures.chart import chart, curve, titled, upright
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, LEGEND, ORANGE, SEQUENTIAL, faded, named_axis, plain
 
 _MOST_NUMBERED_CLASSES = 30
+_TRUE_AND_PREDICTED = "%{text}: %{y:.4g} for %{x:.4g}<extra></extra>"
 
 
-def split_figure(train: list[str], test: list[str], name: str) -> Figure:
-    """How many cases of each class are on each side."""
-    classes = sorted({*train, *test}, key=natural_order)
-    table = pd.DataFrame({"class": classes})
-    plot = go.Figure()
-    for side, labels, color in (("Training", train, BLUE), ("Test", test, ORANGE)):
-        counts = pd.Series(labels).value_counts().reindex(classes, fill_value=0).to_numpy()
-        table[side.lower()] = counts
-        plot.add_bar(
-            y=counts,
-            name=side,
-            marker_color=color,
-            customdata=[plain(label) for label in classes],
-            hovertemplate="%{customdata}: %{y:,} cases",
-        )
-    plot = chart(plot.data, 340, named_axis(classes, "Class"), "Cases", bargap=0.45)
-    return Figure(f"Training and test cases of {name}", plot, table)
+def split_figure(sides: dict[str, np.ndarray], data: Dataset) -> Figure:
+    """By side, given its labels, how many cases it has of each class or size."""
+    everything = np.concatenate(list(sides.values()))
+    if data.has_numbers:
+        edges = np.histogram_bin_edges(everything, 20)
+        counts = {side: np.histogram(labels, edges)[0] for side, labels in sides.items()}
+        x = (edges[1:] + edges[:-1]) / 2
+        table, axis = pd.DataFrame({"value": x}), titled(data.label_name or "Target")
+        names = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(edges)]
+    else:
+        classes = sorted(set(everything.astype(str).tolist()), key=natural_order)
+        counts = {
+            side: pd.Series(labels.astype(str)).value_counts().reindex(classes, fill_value=0).values
+            for side, labels in sides.items()
+        }
+        x, names = np.arange(len(classes)), list(map(plain, classes))
+        table, axis = pd.DataFrame({"class": classes}), named_axis(classes, "Class")
+    tip = {"customdata": names, "hovertemplate": "%{customdata}: %{y:,} cases"}
+    bars = [
+        go.Bar(x=x, y=counts[side], name=side, marker_color=color, **tip)
+        for side, color in zip(sides, (BLUE, ORANGE), strict=False)
+    ]
+    plot = chart(bars, 340, axis, "Cases", bargap=0.15 if data.has_numbers else 0.45)
+    table = table.assign(**{side.lower(): count for side, count in counts.items()})
+    return Figure(f"Training and test cases of {data.name}", plot, table)
 
 
 def curves_figure(history: list[Epoch], name: str) -> Figure:
-    """Loss and accuracy by epoch, on axes that span the whole training from its first epoch."""
+    """Loss and score by epoch, on axes that span the whole training from its first epoch."""
     table = pd.DataFrame(map(asdict, history), dtype=float).astype({"epoch": int})
     epochs = history[0].epochs
     mode = "lines+markers" if epochs <= 20 else "lines"
     watched = table["validation_loss"].count()
     plot = make_subplots(1, 2, horizontal_spacing=0.09)
-    for column, (measure, digits) in enumerate((("loss", ".3f"), ("accuracy", ".1%")), 1):
+    of_number = history[0].error is not None
+    score = ("error", ".3g") if of_number else ("accuracy", ".1%")
+    for column, (measure, digits) in enumerate((("loss", ".3f"), score), 1):
         for side, prefix, color in (("Training", "", BLUE), ("Validation", "validation_", ORANGE)):
             if watched or not prefix:
                 line = curve(table["epoch"], table[prefix + measure], color, 2.2, side, mode=mode)
@@ -59,19 +73,75 @@ def curves_figure(history: list[Epoch], name: str) -> Figure:
                 fillcolor=faded(GREY, 0.12),
                 line_width=0,
                 annotation={"text": "All cases train", "font_size": 11},
-                annotation_position="top left" if measure == "loss" else "bottom left",
+                annotation_position="top left" if measure != "accuracy" else "bottom left",
                 row=1,
                 col=column,
             )
     plot.update_xaxes(title_text="Epoch", range=[0.5, epochs + 0.5])
     plot.update_layout(
         height=380,
-        yaxis={"title": "Loss (cross-entropy)", "rangemode": "tozero"},
-        yaxis2={"title": "Accuracy", "range": [0, 1.03], "tickformat": ".0%"},
+        yaxis={
+            "title": f"Loss ({'squared error, scaled' if of_number else 'cross-entropy'})",
+            "rangemode": "tozero",
+        },
+        yaxis2={"title": "Typical error", "rangemode": "tozero"}
+        if of_number
+        else {"title": "Accuracy", "range": [0, 1.03], "tickformat": ".0%"},
         legend=LEGEND,
         hovermode="x unified",
     )
-    return Figure(f"Learning curves on {name}", plot, table.drop(columns="epochs"))
+    return Figure(
+        f"Learning curves on {name}", plot, table.drop(columns="epochs").dropna(axis=1, how="all")
+    )
+
+
+def outcome_figure(record: Record) -> Figure:
+    """What was predicted against what is true."""
+    scores = record.results.scores
+    if isinstance(scores, Scores):
+        return confusion_figure(scores, record.source.name)
+    assert record.number is not None
+    table, number = record.results.cases(), record.number
+    ends = np.array(
+        [table[["true", "predicted"]].min().min(), table[["true", "predicted"]].max().max()]
+    )
+    traces = [curve(ends, ends, GREY, 1, "No error", hoverinfo="skip", hovertemplate=None)]
+    outside = pd.Series(False, table.index)
+    if "low" in table:
+        outside = ~table["true"].between(table["low"], table["high"])
+    for name, rows, color in (
+        ("Test case", table[~outside], BLUE),
+        (f"Outside its {COVERAGE:.0%} interval", table[outside], ORANGE),
+    ):
+        look = {"color": faded(color, 0.65), "size": 8 if len(table) < 200 else 5}
+        tip = {"text": list(map(plain, rows["case"])), "hovertemplate": _TRUE_AND_PREDICTED}
+        traces.append(
+            go.Scatter(
+                x=rows["true"], y=rows["predicted"], mode="markers", marker=look, name=name, **tip
+            )
+        )
+    unit = f" ({number.unit})" * bool(number.unit)
+    plot = chart(traces, 380, f"True{unit}", f"Predicted{unit}")
+    return Figure(f"Predicted against true {number.name} on {record.source.name}", plot, table)
+
+
+def alarm_figure(record: Record, above: float | None = None) -> Figure:
+    """Misses and false alarms at each threshold, with a mark at `above`."""
+    alarms = record.results.alarms
+    assert alarms is not None
+    table = alarms.table(list(map(str, record.results.truth)))
+    lines = [
+        curve(table["threshold"], table[column], color, 2.2, name, hovertemplate="%{y:.1%}")
+        for column, color, name in (
+            ("missed", ORANGE, f"Missed, of “{alarms.name}”"),
+            ("false_alarms", BLUE, "False alarms, of the others"),
+        )
+    ]
+    shares = {"tickformat": ".0%", "range": [0, 1.01]}
+    x, y = titled(f"Alarm from this probability of “{alarms.name}”", **shares), titled("", **shares)
+    marks = [] if above is None else [upright(above, above, line={"color": GREY, "dash": "dot"})]
+    plot = chart(lines, 320, x, y, shapes=marks, hovermode="x unified")
+    return Figure(f"Misses and false alarms on {record.source.name}", plot, table)
 
 
 def confusion_figure(scores: Scores, name: str) -> Figure:
@@ -111,19 +181,20 @@ def confusion_figure(scores: Scores, name: str) -> Figure:
 
 def comparison_figure(record: Record) -> Figure:
     table = record.comparison()
-    return Figure(f"Test accuracy on {record.source.name}", _accuracies(table, 380), table)
+    title = f"Test {record.results.scores.measure} on {record.source.name}"
+    return Figure(title, _scores(table, record, 380), table)
 
 
 def ablations_figure(record: Record) -> Figure:
     table = ablation_table(record.results)
     named = table.assign(method=table["method"].str.replace("-", " ").str.capitalize())
-    return Figure(f"Ablations on {record.source.name}", _accuracies(named, 300), table)
+    return Figure(f"Ablations on {record.source.name}", _scores(named, record, 300), table)
 
 
-def _accuracies(table: pd.DataFrame, height: int) -> go.Figure:
+def _scores(table: pd.DataFrame, record: Record, height: int) -> go.Figure:
     """A dot for each method, the first in colour. Those without an interval were published."""
     plot = go.Figure()
-    table = table.assign(row=np.arange(len(table)))
+    table = table.assign(row=np.arange(len(table)), score=table[record.results.scores.measure])
     measured = table["low"].notna()
     kinds = (
         ("Measured here, with 95% interval", table[measured], "circle"),
@@ -134,7 +205,7 @@ def _accuracies(table: pd.DataFrame, height: int) -> go.Figure:
             part = rows[(rows["row"] == 0) == own]
             color = BLUE if own else GREY
             plot.add_scatter(
-                x=part["accuracy"],
+                x=part["score"],
                 y=part["row"],
                 name=kind,
                 showlegend=not own and len(part) > 0,
@@ -146,22 +217,25 @@ def _accuracies(table: pd.DataFrame, height: int) -> go.Figure:
                     "line_width": 0 if symbol == "circle" else 2,
                 },
                 error_x={
-                    "array": part["high"] - part["accuracy"],
-                    "arrayminus": part["accuracy"] - part["low"],
+                    "array": part["high"] - part["score"],
+                    "arrayminus": part["score"] - part["low"],
                     "color": color,
                     "width": 0,
                     "visible": symbol == "circle",
                 },
-                texttemplate="%{x:.1%}",
+                text=[plain(record.score_text(score)) for score in part["score"]],
                 textposition="top center",
                 cliponaxis=False,
                 hovertext=part.get("source", part["method"]),
-                hovertemplate="%{x:.1%} · %{hovertext}<extra></extra>",
+                hovertemplate="%{text} · %{hovertext}<extra></extra>",
             )
+    axis = titled("Test accuracy", tickformat=".0%", range=[0, 1.02])
+    if record.number:
+        axis = titled("Typical error (root mean square)", range=[0, 1.05 * table["high"].max()])
     plot.update_layout(
         height=height,
         margin_r=30,
-        xaxis={"title": "Test accuracy", "tickformat": ".0%", "range": [0, 1.02], "showgrid": True},
+        xaxis=axis | {"showgrid": True},
         yaxis=named_axis(table["method"].tolist(), "") | {"range": [len(table) - 0.5, -0.8]},
         legend=LEGEND | {"itemclick": False, "itemdoubleclick": False},
     )

@@ -166,7 +166,9 @@ def limit_controls(page: str) -> dict[str, Any]:
 
 
 def classes_of(data: Dataset) -> list[str]:
-    return [] if data.labels is None else sorted(set(data.labels.astype(str).tolist()))
+    if data.labels is None or data.has_numbers:
+        return []
+    return sorted(set(data.labels.astype(str).tolist()))
 
 
 def _selection(data: Dataset) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _OF_ANY_TABLE = ("separator", "decimal", "encoding", "date_order", "transpose")
 _COLUMNS = {
     "time": ("Time", "One column, or several such as a date and a time."),
     "case": ("Case", "Rows with the same value form one recording."),
-    "label": ("Label", "The class of each case, or of each row."),
+    "label": ("Label", "The class or the number to predict, of each case or of each row."),
     "subject": ("Subject", "Training keeps each subject on one side of the split."),
     "split": ("Split", "A column that says train or test."),
     "tag": ("Channel names", "For long form, where each row has a time, a name and a value."),

@@ -10,7 +10,7 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous
 from calo_core.data.loading import load
 from calo_core.data.wording import listed
-from calo_core.evaluate.predictions import predictions_summary
+from calo_core.evaluate.predictions import predictions_summary, with_alarm
 from calo_core.evaluate.preparing import doubts_about, for_prediction
 from calo_core.evaluate.record import Record
 from calo_core.runs.training import predict_with
@@ -20,6 +20,7 @@ from calo_core.ui.cache import cached
 from calo_core.ui.state import kept, recall, remember, stored, workspace
 from calo_core.ui.text import escaped, notes, subhead
 from calo_core.ui.train.controls import chosen_device
+from calo_core.ui.train.results import alarm_threshold
 from calo_core.ui.widgets import QUIET, bar, download, uploader
 from calo_core.ui.work import computed
 
@@ -55,29 +56,34 @@ def predict_tab(id: str, record: Record, current: Dataset) -> None:
     )
     if table is None:
         return
-    subhead(f"Predictions for {data.name}", predictions_summary(table))
+    table = with_alarm(table, record, above := alarm_threshold(id))
+    summary = predictions_summary(table, record.number)
+    slid = f" The alarm sounds from a probability of {above:.0%}." if above else ""
+    subhead(f"Predictions for {data.name}", summary + slid)
     download("Download the predictions", table, f"{data.name} predictions", type="primary")
-    _show(table)
+    _show(table, "number" if record.number else "class")
     notes(cases.notes)
 
 
-def _show(table: pd.DataFrame) -> None:
+def _show(table: pd.DataFrame, kind: str) -> None:
     refused = table["reason"] != ""
     columns = table.columns.drop("reason").tolist()
     if refused.any():
         columns.insert(columns.index("predicted") + 1, "reason")
     # As text, times keep their fractions of a second, and labels may be of mixed types.
-    texts = table.filter(["start", "end", "true", "predicted"])
+    texts = table.filter(["start", "end", *["true", "predicted"] * (kind == "class")])
     shown = table[columns].assign(**texts.astype(str).mask(texts.isna(), ""))
-    shown.loc[refused, "predicted"] = "no class"
+    if kind == "class":
+        shown.loc[refused, "predicted"] = "no class"
     width = min(_LETTER_PIXELS * int(table["reason"].str.len().max()), _WIDEST_REASON)
     formats: dict[str, Any] = {
         name: st.column_config.NumberColumn(name, format="%.3f") for name in table.filter(like="p(")
     }
+    formats |= dict.fromkeys(("predicted", "low", "high"), "%.4g" if kind == "number" else {})
     formats |= {"confidence": bar(), "true": {"label": "Label in the file"}}
     widgets.table(
         shown,
-        formats | {"reason": {"label": "Why no class", "width": width or None}},
+        formats | {"reason": {"label": f"Why no {kind}", "width": width or None}},
         most=len(shown),
     )
 

@@ -46,7 +46,7 @@ def _table(records: dict[str, Record], shown: str | None) -> None:
     trained = st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm:ss")
     table(
         pd.DataFrame(map(_row, records.values())),
-        {"Trained": trained, "Accuracy": "%.1f%%", MINIROCKET: "%.1f%%", "Seconds": "%.0f"},
+        {"Trained": trained, "Seconds": "%.0f"},
         key=key,
         on_select=pick,
         selection_mode="single-row",
@@ -61,9 +61,9 @@ def _row(record: Record) -> dict[str, object]:
         "Trained": record.created.astimezone().replace(tzinfo=None),
         "Data": record.source.name,
         "Preset": settings.preset,
-        "Accuracy": 100 * results.scores.accuracy,
-        "95% interval": "{:.0%} to {:.0%}".format(*results.scores.interval),
-        MINIROCKET: baseline and 100 * baseline.accuracy,
+        "Accuracy or error": record.score_text(results.scores.value),
+        "95% interval": " to ".join(map(record.score_text, results.scores.interval)),
+        MINIROCKET: baseline and record.score_text(baseline.value),
         "Test cases": len(results.test),
         "Epochs": record.recipe.epochs,
         "Batch": record.recipe.batch_size,

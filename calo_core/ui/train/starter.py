@@ -21,7 +21,7 @@ from calo_core.ui.work import forget_job, start_job, tab_job, watch_job
 JOB = "train"
 RUN = "run"
 """The choice that holds the id of the run on show, on every page."""
-_EXAMPLES = {"BasicMotions": "smartwatch motion", "JapaneseVowels": "nine speakers"}
+_EXAMPLES = {"BasicMotions": "smartwatch motion", "Remaining life": "a number"}
 
 
 def is_labelled(data: Dataset) -> bool:
@@ -37,7 +37,9 @@ def needs_labels() -> None:
     jobs.prepare(*HEAVY_MODULES)
 
 
-def train_button(data: Dataset, settings: Settings | None = None, *, again: bool = False) -> None:
+def train_button(
+    data: Dataset, settings: Settings | None = None, *, again: bool = False, waiting: bool = False
+) -> None:
     job, settings = tab_job(JOB), settings or Settings(device=chosen_device() or "auto")
     busy = job is not None and job.state == "running" and not job.saved
     if st.button(
@@ -45,7 +47,7 @@ def train_button(data: Dataset, settings: Settings | None = None, *, again: bool
         key="start-training",
         type="secondary" if again else "primary",
         icon=":material/play_arrow:",
-        disabled=busy or not is_usable(settings.device),
+        disabled=busy or waiting or not is_usable(settings.device),
     ):
         if job and job.saved:
             del workspace().jobs[JOB]  # Its baseline goes on by itself, and lands in its run.
