@@ -216,7 +216,8 @@ class Dataset:
         truth = None if self.truth is None else self.truth.to_numpy().tolist()
         # A unit that a channel's name gives adds nothing to the name.
         units = {name: unit for name, unit in self.units.items() if unit != unit_in(name)}
-        described = (self.name, self.channels, self.step, units, self.preparation, truth)
+        described: tuple = (self.name, self.channels, self.step, units, self.preparation, truth)
+        described += (NUMBER,) * (self.label_kind == NUMBER)
         hasher = hashlib.sha256(
             repr((*described, *self.lost_classes.items(), *self.states.items())).encode()
         )

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 CLASSES, NUMBER = "classes", "number"
 _FEW_VALUES, _MANY_VALUES = 10, 50
@@ -19,6 +18,8 @@ def unified(labels: np.ndarray, classes: Iterable[object] = ()) -> np.ndarray:
     Whole numbers gain ".0" when a program saves a column with an empty cell. 01 stays apart from 1,
     as codes do. Labels that need no change keep their type; otherwise all become text.
     """
+    import pandas as pd  # Every data set's module imports this one.
+
     rows, distinct = pd.factorize(labels)
     texts, known = np.asarray(distinct).astype(str).tolist(), [str(name) for name in classes]
     spellings: dict[str, str] = {}
@@ -30,6 +31,8 @@ def unified(labels: np.ndarray, classes: Iterable[object] = ()) -> np.ndarray:
 
 def as_numbers(labels: np.ndarray) -> np.ndarray:
     """NaN stands for a label that is none."""
+    import pandas as pd
+
     rows, distinct = pd.factorize(labels)
     texts = pd.Series(np.asarray(distinct).astype(str)).str.replace(",", ".")
     numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
@@ -41,6 +44,8 @@ def possible_kinds(labels: np.ndarray, *, of_rows: bool, named: bool | None) -> 
 
     `named` says whether their name is one that classes go by; None if they have no name.
     """
+    import pandas as pd
+
     distinct = pd.unique(labels).astype(str)
     distinct = distinct[distinct != ""]
     numbers = as_numbers(distinct)

@@ -12,7 +12,7 @@ from calo_core.base.errors import CaloError
 from calo_core.cli import app
 from calo_core.evaluate.run import train_and_test
 from calo_core.runs.saved import load_run, saved_runs
-from tests.labelled import as_csv, bumps
+from tests.labelled import as_csv, bumps, engines
 
 
 def calo(*words):
@@ -40,7 +40,7 @@ def after_training(monkeypatch):
 
 def test_train_then_predict_a_file_with_its_columns_reordered(tmp_path):
     file, run = as_csv(bumps(lengths=(20, 30)), tmp_path / "bumps.csv"), tmp_path / "run.zip"
-    result = calo("train", file, "--epochs", 1, "-o", run, "--ablations", "--json")
+    result = calo("train", file, "--epochs", 1, "--folds", 1, "-o", run, "--ablations", "--json")
     summary = json.loads(result.stdout)
     accuracies = {row["method"]: row["accuracy"] for row in summary["comparison"]}
     assert accuracies == {"This run": 1, "Majority class": 0.5, "MiniRocket": 1}
@@ -67,8 +67,19 @@ def test_train_then_predict_a_file_with_its_columns_reordered(tmp_path):
 def test_the_report_for_people_names_the_score_and_the_split(tmp_path):
     file = as_csv(bumps(), tmp_path / "bumps.csv")
     text = calo("train", file, "--epochs", 1, "--no-baseline").stdout
-    assert text.startswith("CaLoNet gets 10 of 10 test cases right")
-    assert "a random 25% of each class" in text
+    assert text.startswith("CaLoNet gets 40 of 40 test cases right")
+    assert "all 40 cases, each unseen in one of 4 folds" in text
+
+
+def test_a_numeric_label_column_trains_and_predicts_a_number(tmp_path):
+    engines().to_csv(file := tmp_path / "engines.csv", index=False)
+    quick = "--epochs", 1, "--folds", 1, "--no-baseline", "--json"
+    summary = json.loads(calo("train", file, "--label-column", "RUL", *quick).stdout)
+    ours, mean = (row["error"] for row in summary["comparison"])
+    assert summary["error"] == ours < 0.6 * mean
+    engines(1, seed=1).drop(columns="RUL").to_csv(file, index=False)
+    newest = pd.read_csv(io.StringIO(calo("predict", summary["run"], file).stdout)).iloc[-1]
+    assert newest["low"] < newest["predicted"] < min(newest["high"], 15)
 
 
 def test_an_unwritable_output_is_refused_before_training(tmp_path):

@@ -70,12 +70,14 @@ def test_digest_covers_every_field_that_bears_on_a_result():
         "events": [np.array([(1.0, "go")], "f8,U2")],
         "units": {"0": "m"},
         "preparation": {"window": 5},
+        "label_kind": "number",
         "lost_classes": {"b": 3},
         "truth": pd.DataFrame([["0", "1", 1]]),
         "origins": np.array([[0, 0, 5]]),
         **dict.fromkeys(("labels", "case_ids", "subjects", "splits"), np.array(["a"])),
         **{name: [np.array([1])] for name in ("times", "breaks", "skipped", "row_labels")},
     }
-    assert {field.name for field in fields(data)} - set(others) == {"notes", "reading", "rows"}
+    of_the_source = {"notes", "reading", "rows", "label_name", "stream"}
+    assert {field.name for field in fields(data)} - set(others) == of_the_source
     digests = {replace(data, **{name: value}).digest for name, value in others.items()}
     assert len(digests | {data.digest}) == len(others) + 1

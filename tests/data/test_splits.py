@@ -61,7 +61,7 @@ def test_dated_cases_are_tested_on_the_latest():
 def test_too_few_cases_and_no_labels_are_explained():
     with pytest.raises(CaloError, match="too few"):
         split_cases(bumps(2))
-    with pytest.raises(CaloError, match="no class labels"):
+    with pytest.raises(CaloError, match="no labels"):
         split_cases(replace(bumps(), labels=None))
 
 

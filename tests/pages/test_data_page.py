@@ -44,7 +44,7 @@ def labelled(elements, label):
     ("tab", "source", "element", "sentence"),
     [
         ("Series", None, "plotly_chart", "11 channels over 2,400 steps of 1 h"),
-        ("Series", STREAM, "plotly_chart", "activity gives the class of each row"),
+        ("Series", STREAM, "plotly_chart", "activity gives the label of each row"),
         ("Classes", "JapaneseVowels", "plotly_chart", "over 7 to 29 steps, in 9 classes"),
         ("Check the reading", STREAM, "dataframe", "Time comes from time, 1 min apart"),
         ("Health", STREAM, "plotly_chart", "flat is constant"),

@@ -195,7 +195,7 @@ def test_a_second_run_marks_a_case_that_only_it_was_trained_on(own_run):
 def use(monkeypatch, cases, labels):
     data = replace(calo.load(np.array(cases), labels=labels), step=Step(4, "ms"))
     monkeypatch.setattr(state, "current_data", lambda: data)
-    save_run(train_and_test(data, Settings(epochs=3)))
+    save_run(train_and_test(data, Settings(epochs=3, folds=1)))
 
 
 def test_a_decision_that_rests_on_a_link_says_so_on_the_first_screen(monkeypatch):
