@@ -70,10 +70,18 @@ class Step:
 class Clock:
     step: Step | None = None
     breaks: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    """The rows that follow a gap."""
+    """The rows that follow a gap, counted through all cases."""
     skipped: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     uneven: bool = False
     remark: str = ""
+
+    def fields(self, times: list[np.ndarray]) -> dict[str, Any]:
+        """Those of a Dataset whose cases have these times."""
+        starts = np.cumsum([0, *map(len, times[:-1])])
+        cuts = np.searchsorted(self.breaks, starts[1:])
+        breaks = list(map(np.subtract, np.split(self.breaks, cuts), starts))
+        gaps = {"breaks": breaks, "skipped": np.split(self.skipped, cuts)}
+        return {"times": times, "step": self.step, **(gaps if len(self.breaks) else {})}
 
 
 def time_unit(word: str) -> str | None:
@@ -116,14 +124,12 @@ def natural_step(seconds: float) -> Step:
     return Step(seconds, "s")
 
 
-def read_clock(times: np.ndarray, starts: np.ndarray, unit: str | None) -> Clock:
-    """`times` ascend within each case, and the cases begin at the rows `starts`.
-
-    `unit` is that of a clock of plain numbers, where it is known.
-    """
+def read_clock(*cases: np.ndarray, unit: str | None = None) -> Clock:
+    """Each case's times ascend. `unit` is that of a clock of plain numbers, where it is known."""
+    times = cases[0] if len(cases) == 1 else np.concatenate(cases)
     dated = times.dtype.kind == "M"
     within = np.ones(max(len(times) - 1, 0), bool)
-    within[starts[1:] - 1] = False
+    within[np.cumsum([len(own) for own in cases[:-1]], dtype=int) - 1] = False
     intervals = np.diff(times) / np.timedelta64(1, "s") if dated else np.diff(times)
     moving = within & (intervals > 0)
     if not moving.any():
@@ -202,18 +208,6 @@ def _calendar_clock(times: np.ndarray, within: np.ndarray, days: float) -> Clock
                 step, breaks = Step(1, "trading day"), np.flatnonzero(gaps) + 1
                 return Clock(step, breaks, closed[gaps], remark=remark if holidays else "")
     return None
-
-
-def per_case(clock: Clock, starts: np.ndarray) -> dict[str, Any]:
-    """The clock's gaps as the `breaks` and `skipped` of a Dataset."""
-    if not len(clock.breaks):
-        return {"breaks": None, "skipped": None}
-    cuts = np.searchsorted(clock.breaks, starts[1:])
-    breaks = np.split(clock.breaks, cuts)
-    return {
-        "breaks": [rows - start for rows, start in zip(breaks, starts, strict=True)],
-        "skipped": np.split(clock.skipped, cuts),
-    }
 
 
 def month_starts(months: np.ndarray) -> np.ndarray:

@@ -33,12 +33,7 @@ PACKED = (*_ZIPS, *_COMPRESSED)
 _NOT_DATA = {"readme", "license", "licence", "changelog", "citation", "description", "truth"}
 _ENCODINGS = ["utf_8", "cp1252"]
 """In turn. Detectors that score a text as prose garble a table with one € or Ω in it."""
-_NAMES = {
-    "utf-8": "utf_8",
-    "utf-16le": "utf_16",
-    "utf-16be": "utf_16",
-    **{e: e for e in _ENCODINGS},
-}
+_SPELLED = {"utf-8": "utf_8", "utf-16le": "utf_16", "utf-16be": "utf_16"}
 _DEEPEST = 3
 _BLOCK = 1 << 24
 
@@ -65,15 +60,16 @@ class File:
     def mapped(self) -> bytes | mmap.mmap:
         """The content. A file on the disk is not copied, and only what is used of it is read."""
         with _explained(self.name), self.open() as stream:
-            on_the_disk = self.size and isinstance(stream, io.BufferedReader)
-            return (
-                mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-                if on_the_disk
-                else stream.read()
-            )
+            if self.size and isinstance(stream, io.BufferedReader):
+                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            return stream.read()
 
     def text(self, encoding: str | None, reading: Reading) -> bytes:
         """The content as UTF-8. Without `encoding`, a byte-order mark or `_ENCODINGS` tells it."""
+        text = self._decoded(encoding, reading)
+        return text if b"\n" in text else text.replace(b"\r", b"\n")
+
+    def _decoded(self, encoding: str | None, reading: Reading) -> bytes:
         raw = self.read()
         if not raw or raw.isspace():
             raise CaloError(f"{self.name} is empty. Export it again.")
@@ -87,7 +83,8 @@ class File:
                     f"{self.name} is not text in {words}. Choose another encoding."
                 ) from None
         decoded = UnicodeDammit(raw, user_encodings=_ENCODINGS)
-        text, found = decoded.unicode_markup or "", _NAMES.get(decoded.original_encoding or "")
+        text, found = decoded.unicode_markup or "", decoded.original_encoding or ""
+        found = found if found in _ENCODINGS else _SPELLED.get(found, "")
         if "\x00" in text[:8] or (not found and b"\x00" in raw[:512]):
             raise CaloError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, or "

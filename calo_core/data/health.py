@@ -132,13 +132,11 @@ def _gaps(data: Dataset) -> pd.DataFrame:
 
 def _clock_findings(data: Dataset, gaps: pd.DataFrame) -> list[str]:
     findings = []
-    if data.times is not None:
-        starts = np.cumsum([0, *map(len, data.times[:-1])])
-        if read_clock(np.concatenate(data.times), starts, None).uneven:
-            findings.append(
-                "The rows are unevenly spaced, so a lag in steps is only roughly a time. "
-                "Resample to make it exact."
-            )
+    if data.times is not None and read_clock(*data.times).uneven:
+        findings.append(
+            "The rows are unevenly spaced, so a lag in steps is only roughly a time. "
+            "Resample to make it exact."
+        )
     if len(gaps):
         longest = (gaps["after"] - gaps["before"]).idxmax()
         ends = [moment(gaps[end].to_numpy()[longest]) for end in ("before", "after")]

@@ -1,6 +1,7 @@
 """A last look at every reading, whatever the format. What is implausible becomes a question."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -117,8 +118,7 @@ def _rows_joined(data: Dataset, reading: Reading) -> Dataset:
     if data.times is not None and data.breaks is None and len(data.times[0]) > 1:
         share = np.median(np.diff(data.times[0])) / count * np.arange(count)
         times = [(own[:, None] + share).reshape(-1) for own in data.times]
-        dated = times[0].dtype.kind == "M"
-        step = read_clock(times[0], np.zeros(1, int), None).step if dated else None
+        step = read_clock(times[0]).step if times[0].dtype.kind == "M" else None
         joined = replace(joined, times=times, step=step)
     kept = ("name", "case_ids", "subjects", "splits", "notes", "reading")
     return replace(joined, **{name: getattr(data, name) for name in kept})
@@ -128,9 +128,7 @@ def _ask_about_channels(data: Dataset, top: np.ndarray, options: Options, readin
     steps = np.diff(top)
     usual = np.median(steps[:, :101], axis=1, keepdims=True)
     even = (np.abs(steps - usual) <= 0.02 * usual).mean(axis=1) > 0.95
-    clocks = [
-        name for name, rises in zip(data.channels, even & (usual[:, 0] > 0), strict=True) if rises
-    ]
+    clocks = list(compress(data.channels, even & (usual[:, 0] > 0)))
     if clocks and data.times is None and clocks[0] in reading.roles and len(data.channels) > 1:
         if options.time is not None:
             return

@@ -125,7 +125,7 @@ def resample(data: Dataset, step: str | int) -> Dataset:
         fields["times"].append(times if times.dtype.kind == "M" else times.astype(float))
         absent = np.diff(bins[case][firsts]) - 1
         if longer == Step(1, "day") and times.dtype.kind == "M":
-            clock = read_clock(times, np.zeros(1, int), None)
+            clock = read_clock(times)
             if clock.step == Step(1, "trading day"):
                 absent[np.setdiff1d(np.arange(len(absent)), clock.breaks - 1)] = 0
         fields["breaks"].append(np.flatnonzero(absent) + 1)
@@ -398,6 +398,5 @@ def _step_numbers(seconds: np.ndarray, own: float, wanted: float) -> np.ndarray:
 
 
 def _interval(clocks: list[np.ndarray]) -> float:
-    starts = np.cumsum([0, *map(len, clocks[:-1])])
-    step = read_clock(np.concatenate(clocks).astype(float), starts, None).step
+    step = read_clock(*(clock.astype(float) for clock in clocks)).step
     return 1.0 if step is None else step.size

@@ -65,12 +65,13 @@ def _from_paths(
     if len(paths) == 1:
         given = paths[0].resolve().name if paths[0].is_dir() else paths[0].stem
     if all(file.suffix == ".npy" for file in files):
-        arrays = [numpy_files.read_npy(file) for file in files]
-        if (frame := numpy_files.as_frame(arrays, files)) is not None:
+        arrays = {file: numpy_files.read_npy(file) for file in files}
+        named = {file.path.stem: array for file, array in arrays.items()}
+        if (frame := numpy_files.as_frame(named)) is not None:
             table = frame_table(frame, paths[0].name, options, reading)
-            table.step = step_among({f.path.stem: a for f, a in zip(files, arrays, strict=True)})
+            table.step = step_among(named)
             return lay_out([table], Origins(paths[0].stem), options, reading)
-        read = numpy_files.read_arrays(arrays, files, options, reading)
+        read = numpy_files.read_arrays(arrays, options, reading)
         return _of_cases(list(read.values()), [file.path for file in read], given, options, reading)
 
     parts = []
@@ -104,6 +105,7 @@ def _of_cases(
 ) -> Dataset:
     origins = read_origins(paths, given, reading)
     data = joined(parts, replace(origins, name=given or origins.name), reading)
+    reading.clock = data.step
     if options.subject is not None or options.like or len(parts) < len(data.cases):
         return data
     return with_subjects(data, {}, origins.paths, reading)

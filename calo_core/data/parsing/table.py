@@ -79,6 +79,14 @@ class Table:
         spelled = ["" if pd.isna(value) else str(value).removesuffix(".0") for value in distinct]
         return Codes(rows, np.array(spelled))
 
+    def text(self, column: str) -> pa.Array:
+        if column in self.texts:
+            return self.texts[column]
+        return pa.array((codes := self.codes(column)).texts).take(codes.rows)
+
+    def is_text(self, column: str) -> bool:
+        return column in self.texts and column not in self.numbers
+
     def keep(self, rows: np.ndarray) -> None:
         """Keep the rows with these numbers, in this order."""
         self.length, self.ends = len(rows), {}

@@ -13,7 +13,7 @@ from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.readers.signals import one_recording
-from calo_core.data.readers.stored import Variable, as_format
+from calo_core.data.readers.stored import Variable
 from calo_core.data.wording import counted, listed
 
 _RECORDS = slice(236, 244)
@@ -25,7 +25,7 @@ def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
 
     content = file.read()
     wide = content[:1] == b"\xff"
-    with as_format(file.name, "BDF" if wide else "EDF"), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         edf = (edfio.read_bdf if wide else edfio.read_edf)(content, header_encoding="latin-1")
         if int(content[_RECORDS]) > edf.num_data_records or not edf.num_data_records:
             raise EOFError(f"{edf.num_data_records:,} of {int(content[_RECORDS]):,} records")

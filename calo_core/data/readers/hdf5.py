@@ -16,18 +16,17 @@ from calo_core.data.parsing import names
 from calo_core.data.parsing.preamble import step_among
 from calo_core.data.parsing.table import Table
 from calo_core.data.readers.pandas_store import attributes, stored_frame
-from calo_core.data.readers.stored import Variable, as_format, dates_since, text_of
+from calo_core.data.readers.stored import Variable, dates_since, text_of
 from calo_core.data.readers.variables import read_variables
 
 
 def read_hdf5(file: File, options: Options, reading: Reading) -> Table | Dataset:
     import h5py
 
-    with as_format(file.name, "HDF5"), file.open() as stream, h5py.File(stream) as root:
+    with file.open() as stream, h5py.File(stream) as root:
         try:
-            return read_variables(
-                list(_within(root, 0.0, set(), reading)), file.name, options, reading
-            )
+            variables = list(_within(root, 0.0, set(), reading))
+            return read_variables(variables, file.name, options, reading)
         except OSError as error:
             if "plugin" not in str(error) and "filter" not in str(error):
                 raise
@@ -52,10 +51,8 @@ def _within(group: Any, step: float, seen: set, reading: Reading) -> Iterator[Va
         yield Variable(path, shape, partial(stored_frame, group, reading), axes="frame")
         return
     scalars = {title: array for title, array in arrays.items() if array.size == 1}
-    said = [
-        {t: one[()] for t, one in scalars.items()},
-        *map(attributes, (group, *scalars.values())),
-    ]
+    values = {title: array[()] for title, array in scalars.items()}
+    said = (values, *map(attributes, (group, *scalars.values())))
     step = next(filter(None, map(step_among, said)), step)
     for title, node in nodes.items():
         if isinstance(node, h5py.Group) and node.id not in seen:
@@ -72,10 +69,11 @@ def _variables(path: str, array: Any, stated: dict[str, Any]) -> Iterator[Variab
     shape = tuple(size for size in array.shape if size > 1)
     said = {key.lower(): value for key, value in stated.items()}
     unit = text_of(said.get("units", said.get("unit", "")))
+    dated = " since " in unit
 
     def read(source: Any = array) -> np.ndarray:
         values = source[()].squeeze()
-        if " since " in unit:
+        if dated:
             return dates_since(values, unit, text_of(said.get("calendar", "standard")))
         if values.dtype.kind in "iuf" and "_fillvalue" in said:
             values = np.where(values == said["_fillvalue"], np.nan, values)
@@ -90,10 +88,8 @@ def _variables(path: str, array: Any, stated: dict[str, Any]) -> Iterator[Variab
     if shape and ((numeric := array.dtype.kind in "iufbc") or h5py.check_string_dtype(array.dtype)):
         lists = (said[key] for key in said if names.suggests(key, names.ARRAY_NAMES))
         titles = next((list(map(text_of, one)) for one in lists if np.shape(one) in zip(shape)), [])
-        found = Variable(
-            path, shape, read, numeric, "" if " since " in unit else unit, names=titles
-        )
-        coded = " since " in unit or {"_fillvalue", "scale_factor", "add_offset"} & set(said)
+        found = Variable(path, shape, read, numeric, "" if dated else unit, names=titles)
+        coded = dated or {"_fillvalue", "scale_factor", "add_offset"} & set(said)
         if array.ndim == 1 and array.dtype.kind in "iuf" and not coded:
             found.read_into = array.read_direct
         if len(shape) == 2 and titles:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,6 @@ from calo_core.data.options import Options
 from calo_core.data.parsing.cells import Kind, kind
 from calo_core.data.parsing.table import Table
 from calo_core.data.readers.frames import frame_table
-from calo_core.data.readers.stored import as_format
 from calo_core.data.readers.variables import chosen
 
 _PROBED = 20
@@ -21,11 +21,10 @@ _PROBED = 20
 
 def read_json(file: File, options: Options, reading: Reading) -> Table:
     text = file.text(options.encoding, reading).strip()
-    with as_format(file.name, "JSON"):
-        first, _, rest = text.partition(b"\n")
-        if first.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] == first[:1]:
-            text = b"[%b]" % b",".join(line for line in text.splitlines() if line.strip())
-        frames = dict(_tables("", json.loads(text), {}))
+    first, _, rest = text.partition(b"\n")
+    if first.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] == first[:1]:
+        text = b"[%b]" % b",".join(line for line in text.splitlines() if line.strip())
+    frames = dict(_tables("", json.loads(text), {}))
     if not frames:
         raise CaloError(f"{file.name} holds no table. It needs a list of records, or of values.")
     sizes = {path: frame.size for path, frame in frames.items()}
@@ -45,7 +44,7 @@ def _is_column(value: Any) -> bool:
 
 
 def _are_times(keys: Any) -> bool:
-    top = [key for key, _ in zip(keys, range(_PROBED), strict=False)]
+    top = list(islice(keys, _PROBED))
     return len(top) > 2 and all(kind(key) in (Kind.STAMP, Kind.NUMBER) for key in top)
 
 
@@ -58,11 +57,10 @@ def _tables(path: str, node: Any, parent: dict) -> Iterator[tuple[str, pd.DataFr
         yield path or "the table", frame
     elif isinstance(node, dict | list):
         items = node.items() if isinstance(node, dict) else enumerate(node[:_PROBED], 1)
+        around = node if isinstance(node, dict) else {}
         for key, inner in items:
             if not (_is_plain(inner) or key in ("columns", "index", "schema")):
-                yield from _tables(
-                    f"{path}/{key}".lstrip("/"), inner, node if isinstance(node, dict) else {}
-                )
+                yield from _tables(f"{path}/{key}".lstrip("/"), inner, around)
 
 
 def _from_dict(node: dict) -> pd.DataFrame | None:
@@ -78,14 +76,10 @@ def _from_dict(node: dict) -> pd.DataFrame | None:
     columns = {key: value for key, value in node.items() if _is_column(value)}
     length = max(map(len, columns.values()), default=0)
     nested = (v for key, v in node.items() if key not in columns and not _is_plain(v))
-    if not columns or any(len(inner) >= length or _holds_longer(inner, length) for inner in nested):
+    # Where something deeper down is longer, these lists are only details.
+    if not columns or any(len(v) >= length or len(_longest(v)) > length for v in nested):
         return None
     return pd.DataFrame({key: value for key, value in columns.items() if len(value) == length})
-
-
-def _holds_longer(node: Any, length: int) -> bool:
-    """Whether something deeper down is longer, so that these lists are only details."""
-    return any(len(frame) > length for _, frame in _tables("", node, {}))
 
 
 def _indexed(frame: pd.DataFrame, keys: list) -> pd.DataFrame:
@@ -114,19 +108,18 @@ def _from_list(node: list, parent: dict) -> pd.DataFrame | None:
     return pd.DataFrame(node) if flat else pd.json_normalize(node, sep=" ")
 
 
+def _longest(node: Any) -> pd.DataFrame:
+    return max((frame for _, frame in _tables("", node, {})), key=len, default=pd.DataFrame())
+
+
 def _from_series(records: list[dict]) -> pd.DataFrame | None:
     """Records that each hold a series, one below the other, with their details on every row."""
     frames: list[pd.DataFrame] = []
     for record in records:
-        tables = (frame for _, frame in _tables("", record, {}))
-        if (frame := max(tables, key=len, default=None)) is not None:
-            details = pd.json_normalize(
-                {k: v for k, v in record.items() if not isinstance(v, list)}, sep=" ", max_level=1
-            )
-            plain = (
-                {k: v for k, v in details.iloc[0].items() if _is_plain(v) and k not in frame}
-                if len(details) and details.size < _PROBED
-                else {}
-            )
+        if len(frame := _longest(record)):
+            beside = {key: value for key, value in record.items() if not isinstance(value, list)}
+            details = pd.json_normalize(beside, sep=" ", max_level=1)
+            few = details.iloc[0].items() if 0 < details.size < _PROBED else ()
+            plain = {key: value for key, value in few if _is_plain(value) and key not in frame}
             frames.append(frame.assign(**plain or {"series": len(frames) + 1}))
     return pd.concat(frames) if frames else None

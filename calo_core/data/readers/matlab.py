@@ -16,22 +16,21 @@ from calo_core.data.options import Options
 from calo_core.data.parsing.names import suggests_time
 from calo_core.data.parsing.preamble import step_among
 from calo_core.data.parsing.table import Table
-from calo_core.data.readers.stored import Variable, as_format
+from calo_core.data.readers.stored import Variable
 from calo_core.data.readers.variables import read_variables
 
 _NEW = b"MATLAB 7.3"
 
 
 def read_matlab(file: File, options: Options, reading: Reading) -> Table | Dataset:
-    with as_format(file.name, "MATLAB"), file.open() as stream:
+    with file.open() as stream:
         content = (_new if file.read(len(_NEW)) == _NEW else _old)(stream)
-        variables = list(_variables("", content, 0.0))
-        if not variables:
-            raise CaloError(
-                f"{file.name} holds no plain array. Only MATLAB can open tables and timetables: "
-                "save their columns as arrays, or use writetable."
-            )
-        return read_variables(variables, file.name, options, reading)
+    if not (variables := list(_variables("", content, 0.0))):
+        raise CaloError(
+            f"{file.name} holds no plain array. Only MATLAB can open tables and timetables: "
+            "save their columns as arrays, or use writetable."
+        )
+    return read_variables(variables, file.name, options, reading)
 
 
 def _old(stream: IO[bytes]) -> dict[str, Any]:

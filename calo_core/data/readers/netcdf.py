@@ -19,7 +19,7 @@ from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Table
-from calo_core.data.readers.stored import REAL_CALENDARS, Variable, as_format, dates_since, text_of
+from calo_core.data.readers.stored import REAL_CALENDARS, Variable, dates_since, text_of
 from calo_core.data.readers.variables import read_variables
 from calo_core.data.schema.timing import advances
 from calo_core.data.wording import counted, listed
@@ -31,9 +31,8 @@ _MOST_STATIONS = 100
 def read_netcdf(file: File, options: Options, reading: Reading) -> Table | Dataset:
     import netCDF4
 
-    content = file.mapped()
     # Given a path or a URL, the library would itself decide what to open.
-    with as_format(file.name, "NetCDF"), netCDF4.Dataset("in memory", memory=content) as root:
+    with netCDF4.Dataset("in memory", memory=file.mapped()) as root:
         variables = list(_variables(root, {}, file.name, options, reading))
         if not variables:
             raise CaloError(f"{file.name} has no variable with a time axis.")
@@ -105,10 +104,8 @@ def _clock(variable: Any, reading: Reading) -> Variable:
     if " since " not in unit:
         return clock
     # A model's days follow each other without a gap, whatever dates its calendar skips.
-    if (
-        calendar.lower() not in REAL_CALENDARS
-        and np.ptp(steps := np.diff(values)) < 1e-3 * steps[0]
-    ):
+    modelled = calendar.lower() not in REAL_CALENDARS
+    if modelled and np.ptp(steps := np.diff(values)) < 1e-3 * steps[0]:
         reading.decide(f"Dates are those of the file's calendar, {calendar}.")
         seconds = steps.mean() * SECONDS.get(time_unit(unit.split()[0]) or "", 0)
         clock.step = seconds if seconds < 28 * SECONDS["day"] else 0

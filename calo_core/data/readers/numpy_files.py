@@ -33,24 +33,22 @@ def read_npy(file: File) -> np.ndarray:
         return np.lib.format.read_array(io.BytesIO(file.read()), allow_pickle=False)
 
 
-def as_frame(arrays: list[np.ndarray], files: list[File]) -> pd.DataFrame | None:
+def as_frame(arrays: dict[str, np.ndarray]) -> pd.DataFrame | None:
     """A table, where the arrays are its named columns or one array has named fields."""
-    if len(arrays) == 1 and arrays[0].dtype.names and arrays[0].ndim == 1:
-        return pd.DataFrame(arrays[0])
-    columns = {file.path.stem: a for file, a in zip(files, arrays, strict=True) if a.ndim}
-    if len(columns) > 1 and len({array.shape for array in columns.values()}) == 1:
-        return pd.DataFrame(columns) if next(iter(columns.values())).ndim == 1 else None
-    return None
+    columns = {name: array for name, array in arrays.items() if array.ndim}
+    if len(shapes := {array.shape for array in columns.values()}) != 1 or len(*shapes) > 1:
+        return None
+    if len(columns) > 1:
+        return pd.DataFrame(columns)
+    return next((pd.DataFrame(array) for array in columns.values() if array.dtype.names), None)
 
 
 def read_arrays(
-    arrays: list[np.ndarray], files: list[File], options: Options, reading: Reading
+    arrays: dict[File, np.ndarray], options: Options, reading: Reading
 ) -> dict[File, Dataset]:
     """Each array of series, with the labels and channel names that others hold for it."""
-    rates = {file: step_among({file.path.stem: a}) for file, a in zip(files, arrays, strict=True)}
-    named = {
-        file: a for file, a in zip(files, arrays, strict=True) if len(files) < 2 or not rates[file]
-    }
+    rates = {file: step_among({file.path.stem: array}) for file, array in arrays.items()}
+    named = {file: array for file, array in arrays.items() if len(arrays) < 2 or not rates[file]}
     lists = {
         file: array.reshape(-1)
         for file, array in named.items()
@@ -65,18 +63,14 @@ def read_arrays(
         data = from_array(array.swapaxes(-1, -2) if down else array, file.name)
         for other, values in lists.items():
             said, texts = set(names.words(other.path.stem)), values.astype(str)
-            per_case = len(values) == len(data.cases) and split_of(other.path) == split_of(
-                file.path
-            )
+            paired = split_of(other.path) == split_of(file.path)
+            per_case = paired and len(values) == len(data.cases)
+            per_row = len(data.cases) == 1 and len(values) == data.cases[0].shape[1]
             if said & _CHANNELS and len(values) == len(data.channels):
                 data = replace(data, channels=names.distinct(texts.tolist()))
             elif (said & names.ARRAY_LABELS or len(named) == 2) and per_case:
                 data = replace(data, labels=texts)
-            elif (
-                said & names.ARRAY_LABELS
-                and len(data.cases) == 1
-                and len(values) == data.cases[0].shape[1]
-            ):
+            elif said & names.ARRAY_LABELS and per_row:
                 data = replace(data, row_labels=[texts])
             elif said & {"subject", "subjects", "groups"} and per_case:
                 data = replace(data, subjects=texts)
@@ -85,9 +79,8 @@ def read_arrays(
             used.add(other)
         parts[file] = data
         if step:
-            reading.clock = natural_step(step)
             times = [even_times(case.shape[1], step, None) for case in data.cases]
-            parts[file] = replace(data, times=times, step=reading.clock)
+            parts[file] = replace(data, times=times, step=natural_step(step))
     if unused := [file.path.stem for file in named if file not in used]:
         reading.note(f"Arrays that fit neither the cases nor the channels: {listed(unused)}.")
     return parts

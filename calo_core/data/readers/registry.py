@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
+from typing import NamedTuple
 
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
@@ -19,15 +20,14 @@ from calo_core.data.readers.json_files import read_json
 from calo_core.data.readers.matlab import read_matlab
 from calo_core.data.readers.netcdf import read_netcdf
 from calo_core.data.readers.self_contained import require_self_contained
+from calo_core.data.readers.stored import as_format
 from calo_core.data.readers.tdms import read_tdms
 from calo_core.data.readers.ts_format import read_ts_file
 from calo_core.data.readers.workbook import read_workbook
 
 
-@dataclass(frozen=True)
-class Format:
-    family: str
-    """Files of one family can be read together."""
+class Format(NamedTuple):
+    name: str
     suffixes: str
     signature: bytes
     """A pattern for the file's first bytes."""
@@ -38,12 +38,12 @@ _ARFF = rb"(?i)(\xef\xbb\xbf)?(\s*%.*\n)*\s*@relation"
 _JSON = rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{])'
 _HDF5 = rb"\x89HDF"
 _NEVER = rb"(?!)"
-TEXT = Format("table", ".csv .tsv .tab .txt .dat .data .asc .log .lvm .prn", _NEVER, read_delimited)
+TEXT = Format("text", ".csv .tsv .tab .txt .dat .data .asc .log .lvm .prn", _NEVER, read_delimited)
 FORMATS = (
     TEXT,
-    Format("table", ".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook),
-    Format("table", ".parquet .pq", rb"PAR1", read_parquet),
-    Format("table", ".arff", _ARFF, read_arff),
+    Format("Excel", ".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook),
+    Format("Parquet", ".parquet .pq", rb"PAR1", read_parquet),
+    Format("ARFF", ".arff", _ARFF, read_arff),
     Format("ts", ".ts", _NEVER, read_ts_file),
     Format("JSON", ".json .jsonl .ndjson", _JSON, read_json),
     Format("EDF", ".edf .bdf .rec", rb"(?s)(0 {7}|\xffBIOSEMI).{160}\d\d\.\d\d\.", read_edf),
@@ -52,9 +52,13 @@ FORMATS = (
     Format("NetCDF", ".nc .nc4 .cdf", rb"CDF[\x01\x02\x05]|" + _HDF5, read_netcdf),
     Format("TDMS", ".tdms", rb"TDSm", read_tdms),
 )
-# NumPy's files are read together, since one may hold the labels for another.
-FAMILIES = {suffix: one.family for one in FORMATS for suffix in one.suffixes.split()}
-FAMILIES[".npy"] = "NumPy"
+_TABLES = ("text", "Excel", "Parquet", "ARFF")
+FAMILIES = {
+    suffix: "table" if one.name in _TABLES else one.name
+    for one in FORMATS
+    for suffix in one.suffixes.split()
+} | {".npy": "NumPy"}
+"""Files of one family are read together. One of NumPy's may hold the labels for another."""
 SUFFIXES = (*FAMILIES, *PACKED)
 
 _NO_DATA = {
@@ -69,9 +73,10 @@ _NO_DATA = {
 
 def read_file(file: File, options: Options, reading: Reading) -> Table | Dataset:
     found = _format_of(file)
-    if found.read in (read_hdf5, read_matlab, read_netcdf):
-        require_self_contained(file, found.family)
-    return found.read(file, options, reading)
+    with nullcontext() if found is TEXT else as_format(file.name, found.name):
+        if found.read in (read_hdf5, read_matlab, read_netcdf):
+            require_self_contained(file)
+        return found.read(file, options, reading)
 
 
 def _format_of(file: File) -> Format:

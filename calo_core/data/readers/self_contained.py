@@ -12,14 +12,13 @@ import numpy as np
 
 from calo_core.base.errors import CaloError
 from calo_core.data.files import File
-from calo_core.data.readers.stored import as_format
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
-def require_self_contained(file: File, format_name: str) -> None:
+def require_self_contained(file: File) -> None:
     """HDF5 that cannot be looked through is refused too."""
-    with as_format(file.name, format_name), file.open() as stream:
+    with file.open() as stream:
         if _is_hdf5(stream) and _points_outside(stream):
             raise CaloError(
                 f"{file.name} points to data in other files, which are never opened. Save it with "
@@ -59,11 +58,8 @@ def _points_outside(stream: IO[bytes]) -> bool:
                 if node.get_type().detect_class(h5t.REFERENCE):
                     values.append(h5py.Dataset(node)[()])
             for index in range(h5a.get_num_attrs(node)):
-                if (
-                    (attribute := h5a.open(node, index=index))
-                    .get_type()
-                    .detect_class(h5t.REFERENCE)
-                ):
+                attribute = h5a.open(node, index=index)
+                if attribute.get_type().detect_class(h5t.REFERENCE):
                     values.append(h5py.AttributeManager(h5py.HLObject(node))[attribute.name])
             for reference in _leaves(values):
                 # Deleting an array leaves references to it, which lead nowhere.

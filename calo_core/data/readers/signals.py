@@ -1,13 +1,12 @@
 """Channels that each have a rate of their own, on the clock of the fastest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from calo_core.data import limits
-from calo_core.data.clock import even_times, natural_step, per_case, read_clock
+from calo_core.data.clock import Clock, even_times, natural_step, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.parsing.names import distinct
@@ -36,23 +35,17 @@ def one_recording(signals: Sequence[Variable], name: str, reading: Reading) -> D
             row[own if ticks is None else ticks.searchsorted(own)] = s.read()
 
     channels = distinct([signal.title for signal in signals])
-    reading.clock = natural_step(step)
-    reading.decide(f"The file states that its readings are {reading.clock} apart.")
+    reading.decide(f"The file states that its readings are {natural_step(step)} apart.")
     if slower := [f"{s.title} ({natural_step(s.step)})" for s in signals if s.step > step * 1.001]:
         reading.note(f"Read less often, and so missing between their readings: {listed(slower)}.")
-    data = Dataset(
-        [values],
-        channels,
-        name=name,
-        times=[even_times(length if ticks is None else ticks, step, start)],
-        step=reading.clock,
-        units={c: signal.unit for c, signal in zip(channels, signals, strict=True) if signal.unit},
-    )
-    if ticks is None:
-        return data
-    clock = read_clock(ticks * step, first := np.zeros(1, int), "s")
-    reading.note(f"The recording pauses {counted(len(clock.breaks), 'time')}. None is closed up.")
-    return replace(data, step=clock.step, **per_case(clock, first))
+    clock = Clock(natural_step(step))
+    if ticks is not None:
+        clock = read_clock(ticks * step, unit="s")
+        pauses = counted(len(clock.breaks), "time")
+        reading.note(f"The recording pauses {pauses}. None is closed up.")
+    times = even_times(length if ticks is None else ticks, step, start)
+    units = {c: signal.unit for c, signal in zip(channels, signals, strict=True) if signal.unit}
+    return Dataset([values], channels, name=name, units=units, **clock.fields([times]))
 
 
 def _places(signal: Variable, start: np.datetime64 | None, step: float) -> np.ndarray:

@@ -95,6 +95,7 @@ def as_format(name: str, format_name: str) -> Iterator[None]:
     except (CaloError, MemoryError, ImportError):
         raise
     except Exception as error:
+        cause = "has a password" if format_name == "Excel" else "is cut short"
         raise CaloError(
-            f"{name} is damaged, is cut short or is no {format_name} file ({error}). Save it again."
+            f"{name} is damaged, {cause} or is no {format_name} file ({error}). Save it again."
         ) from error

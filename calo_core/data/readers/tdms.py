@@ -12,7 +12,7 @@ from calo_core.data.decisions import Reading
 from calo_core.data.files import File
 from calo_core.data.options import Options
 from calo_core.data.parsing.table import Table
-from calo_core.data.readers.stored import Variable, as_format
+from calo_core.data.readers.stored import Variable
 from calo_core.data.readers.variables import read_variables
 
 _UNSET_START = np.datetime64("1905")
@@ -22,7 +22,7 @@ _UNSET_START = np.datetime64("1905")
 def read_tdms(file: File, options: Options, reading: Reading) -> Table | Dataset:
     from nptdms import TdmsFile
 
-    with as_format(file.name, "TDMS"), file.open() as stream, TdmsFile.open(stream) as tdms:
+    with file.open() as stream, TdmsFile.open(stream) as tdms:
         if tdms.file_status.incomplete_final_segment:
             raise EOFError("its last segment is incomplete")
         starts = _starts(stream)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from calo_core.base.errors import CaloError
 from calo_core.base.parallel import thread_map
 from calo_core.data.arrays import from_cases
-from calo_core.data.clock import duration, per_case, read_clock
+from calo_core.data.clock import duration, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.files import File
@@ -21,14 +21,12 @@ from calo_core.data.labels import CLASSES, NUMBER
 from calo_core.data.options import Options
 from calo_core.data.parsing.dates import read_stamps
 
-_DATA_LINE = re.compile(rb"(?im)(?:^|\r)[ \t]*@data[ \t]*(?=[\r\n]|\Z)")
+_DATA_LINE = re.compile(rb"(?im)^[ \t]*@data[ \t]*(?=[\r\n]|\Z)")
 _BATCH_BYTES = 1 << 20
 
 
 def read_ts_file(file: File, options: Options, reading: Reading) -> Dataset:
-    data = read_ts(file.text(options.encoding, reading), file.name)
-    reading.clock = data.step
-    return data
+    return read_ts(file.text(options.encoding, reading), file.name)
 
 
 def read_ts(text: bytes, name: str) -> Dataset:
@@ -38,7 +36,7 @@ def read_ts(text: bytes, name: str) -> Dataset:
         raise CaloError(f"{name} has no @data line, so it is not a .ts file. Check its type.")
     top = text[: start.start()].decode().lower()
     header = dict(re.findall(r"@(\w+)[ \t]+(\w+)", re.sub(r"[#%][^\r\n]*", "", top)))
-    body = io.BytesIO(text if b"\n" in text else text.replace(b"\r", b"\n"))
+    body = io.BytesIO(text)
     body.seek(start.end())
     lines = [line for line in map(bytes.strip, body) if line and not line.startswith((b"#", b"%"))]
     if not lines:
@@ -93,10 +91,7 @@ def _stamped(lines: list[bytes], name: str) -> Dataset:
         cases.append(np.full((end - first, len(moments)), np.nan))
         cases[-1][np.repeat(np.arange(end - first), counts[first:end]), steps] = values[own]
         times.append(moments)
-    data = replace(from_cases(cases, name), cases=cases)
-    starts = np.cumsum([0, *map(len, times[:-1])])
-    clock = read_clock(np.concatenate(times), starts, None)
-    return replace(data, times=times, step=clock.step, **per_case(clock, starts))
+    return replace(from_cases(cases, name), cases=cases, **read_clock(*times).fields(times))
 
 
 def _stamps(texts: pa.Array, name: str) -> np.ndarray:
@@ -112,17 +107,11 @@ def _stamps(texts: pa.Array, name: str) -> np.ndarray:
 
 
 def _cases(lines: list[bytes], first: int, name: str) -> list[np.ndarray]:
-    text = b"".join(line.rstrip(b":") + b"\n" for line in lines)
-    codes = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero((codes == ord(",")) | (codes == ord(":")) | (codes == ord("\n")))
-    marks = codes[ends]
-    first_cells = np.r_[0, np.flatnonzero(marks != ord(",")) + 1]
-    first_channels = np.r_[0, np.flatnonzero(marks[first_cells[1:] - 1] == ord("\n")) + 1]
-    # Without its separators the text is Arrow's layout for strings, which saves splitting it.
-    buffers = np.r_[0, ends - np.arange(len(ends))], text.translate(None, b",:\n")
-    cells = pa.LargeStringArray.from_buffers(len(ends), *map(pa.py_buffer, buffers))
-    values = _numbers(cells, name)
-
+    texts = pc.ascii_rtrim(pa.array(lines, pa.large_string()), ":")
+    channels = pc.split_pattern(texts, ":")
+    cells = pc.split_pattern(channels.flatten(), ",")
+    first_channels, first_cells = np.asarray(channels.offsets), np.asarray(cells.offsets)
+    values = _numbers(cells.flatten(), name)
     lengths, counts = np.diff(first_cells), np.diff(first_channels)
     expected = np.repeat(lengths[first_channels[:-1]], counts)
     if (lengths != expected).any():

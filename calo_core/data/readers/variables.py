@@ -12,7 +12,7 @@ import pyarrow as pa
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
 from calo_core.data.arrays import from_array, runs_down
-from calo_core.data.clock import even_times, natural_step, read_clock, time_unit
+from calo_core.data.clock import even_times, natural_step, time_unit
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.kinds import is_whole
@@ -22,7 +22,7 @@ from calo_core.data.parsing.table import Column, Table, typed_table
 from calo_core.data.readers.frames import frame_table
 from calo_core.data.readers.signals import one_recording
 from calo_core.data.readers.stored import Variable, text_of
-from calo_core.data.schema.stated_clock import reconciled
+from calo_core.data.schema.stated_clock import stamped
 from calo_core.data.schema.timing import advances
 from calo_core.data.wording import absent, listed
 
@@ -48,9 +48,8 @@ def read_variables(
     shapes = {t: f"{t} ({' × '.join(f'{n:,}' for n in own[0].shape)})" for t, own in offers.items()}
     largest = offers[max(sizes, key=sizes.__getitem__)][0]
     fellows = [title for title, own in offers.items() if _are_simultaneous(own[0], largest)]
-    if sum(sizes[title] for title in fellows) > min(
-        _MOST_FELLOWS * _steps(largest), limits.MAX_CELLS
-    ):
+    most = min(_MOST_FELLOWS * _steps(largest), limits.MAX_CELLS)
+    if sum(sizes[title] for title in fellows) > most:
         fellows = []
     firsts = [own[0] for own in offers.values()]
     rated = all(one.step and len(one.shape) == 1 for one in firsts)
@@ -62,8 +61,7 @@ def read_variables(
     taken = _titled([one for title in titles for one in by_path[title]])
     limits.check_shape(1, sum(math.prod(one.shape) for one in taken), name)
     others = [one for one in measured if one.path not in {own.path for own in taken}]
-    if any(one.axes == "frame" for one in taken):
-        frames = [one.read() for one in taken if one.axes == "frame"]
+    if frames := [one.read() for one in taken if one.axes == "frame"]:
         return frame_table(pd.concat(frames), name, options, reading)
     if any(len(one.shape) > 2 for one in taken):
         if len(taken) > 1 or len(taken[0].shape) > 3:
@@ -160,10 +158,7 @@ def _titled(variables: list[Variable]) -> list[Variable]:
 
 
 def _beside(
-    one: Variable,
-    others: list[Variable],
-    lengths: Sequence[int],
-    known: frozenset[str] | None = None,
+    one: Variable, others: list[Variable], lengths: Sequence[int], known: frozenset | None = None
 ) -> Iterator[Variable]:
     """Those of such a length and name in its own group, and then in groups above or below it."""
     for other in sorted(others, key=lambda other: abs(len(other.group) - len(one.group))):
@@ -297,13 +292,12 @@ def _cases(
     clock = cube.clock
     if clock and clock.numeric and clock.shape in ((length,), (count, length)):
         times = np.broadcast_to(_column(clock, name), (count, length))
-        own, starts = times[0, : data.cases[0].shape[1]], np.zeros(1, int)
-        found = read_clock(own, starts, time_unit(clock.unit))
-        reading.clock = reconciled(own, starts, found, cube.step, clock.title, reading)[1].step
+        own = [times[0, : data.cases[0].shape[1]]]
+        step = stamped(own, time_unit(clock.unit), cube.step, clock.title, reading)[1].step
     elif cube.step:
         times = np.broadcast_to(even_times(length, cube.step, None), (count, length))
-        reading.clock = natural_step(cube.step)
+        step = natural_step(cube.step)
     else:
         return data
     clocks = [own[: case.shape[1]] for own, case in zip(times, data.cases, strict=True)]
-    return replace(data, step=reading.clock, times=clocks)
+    return replace(data, step=step, times=clocks)

@@ -5,7 +5,7 @@ import re
 import zipfile
 from datetime import datetime, timedelta
 
-from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
+from python_calamine import CalamineSheet, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
@@ -20,36 +20,23 @@ from calo_core.data.wording import absent, listed
 
 def read_workbook(file: File, options: Options, reading: Reading) -> Table:
     """The sheet asked for, or else the first visible one that is rich in numbers."""
-    content = io.BytesIO(file.read())
-    try:
-        _check_corners(content, file.name)
-        content.seek(0)
-        book = load_workbook(content)
-        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        reading.sheets = [sheet.name for sheet in sheets]
-        if options.sheet is not None and options.sheet not in reading.sheets:
-            raise absent(file.name, "sheet", options.sheet, reading.sheets)
-        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        merges = b"opendocument" not in file.read(100)  # calamine refuses to look for them there.
-        opened = {
-            name: book.get_sheet_by_name(name, load_merged_cells=merges)
-            for name in ([options.sheet] if options.sheet else visible)
-        }
-        worth = {
-            name: sheet.height * _numbers(sheet.to_python(nrows=100)) / min(sheet.height or 1, 100)
-            for name, sheet in opened.items()
-        }
-        chosen = next((name for name in worth if worth[name] >= max(worth.values()) / 3), None)
-        cells = opened[chosen].to_python(skip_empty_area=False) if chosen else []
-        _fill_merged(cells, (opened[chosen].merged_cell_ranges or []) if chosen else [])
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise CaloError(
-            f"{file.name} is damaged, has a password or is no workbook ({error}). Save it again."
-        ) from None
+    content = file.read()
+    _check_corners(io.BytesIO(content), file.name)
+    book = load_workbook(io.BytesIO(content))
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    reading.sheets = [sheet.name for sheet in sheets]
+    if options.sheet is not None and options.sheet not in reading.sheets:
+        raise absent(file.name, "sheet", options.sheet, reading.sheets)
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    merges = b"opendocument" not in content[:100]  # calamine refuses to look for them there.
+    wanted = [options.sheet] if options.sheet else visible or reading.sheets
+    opened = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in wanted}
+    worth = {name: _numbers_in(sheet) for name, sheet in opened.items()}
+    chosen = next(name for name in worth if worth[name] >= max(worth.values()) / 3)
+    cells = opened[chosen].to_python(skip_empty_area=False)
+    _fill_merged(cells, opened[chosen].merged_cell_ranges or [])
     reading.decide(f"The data is on the sheet {chosen}.", sheet=chosen)
-    if others := [
-        name for name in worth if name != chosen and worth[name] > worth[chosen or ""] / 10
-    ]:
+    if others := [name for name in worth if name != chosen and worth[name] > worth[chosen] / 10]:
         reading.note(f"Other sheets hold numbers too, and were not read: {listed(others)}.")
     return grid_table(file.name, [_texts(row) for row in cells], options, reading)
 
@@ -84,8 +71,12 @@ def _check_corners(content: io.BytesIO, name: str) -> None:
                 )
 
 
-def _numbers(rows: list[list]) -> int:
-    return sum(kind(cell) is Kind.NUMBER for row in rows for cell in _texts(row[:50]))
+def _numbers_in(sheet: CalamineSheet) -> float:
+    """Estimated from its top."""
+    top = [_texts(row[:50]) for row in sheet.to_python(nrows=100)]
+    return sum(kind(cell) is Kind.NUMBER for row in top for cell in row) * max(
+        sheet.height / 100, 1
+    )
 
 
 def _texts(row: list) -> Row:

@@ -64,8 +64,8 @@ def _step_for(ticks: list[np.ndarray]) -> float:
 
 def is_change_log(channels: Collection[np.ndarray], times: np.ndarray, starts: np.ndarray) -> bool:
     """Switches on an uneven clock, whose rows each change something or name just a few of them."""
-    times, starts = times[:_PROBED_ROWS], starts[starts < _PROBED_ROWS]
-    clock = read_clock(times, starts, None)
+    times = times[:_PROBED_ROWS]
+    clock = read_clock(*np.split(times, starts[starts < _PROBED_ROWS][1:]))
     if len(times) < 10 or not (clock.uneven or len(clock.breaks) > 0.3 * len(times)):
         return False
     top = np.array([values[:_PROBED_ROWS] for values in channels])

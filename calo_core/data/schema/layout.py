@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
-from calo_core.data.clock import Clock, Step, even_times, natural_step, per_case, read_clock
+from calo_core.data.clock import Clock, Step, even_times, natural_step, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
 from calo_core.data.labels import unified
@@ -27,7 +27,7 @@ from calo_core.data.schema.long_form import value_columns, widen
 from calo_core.data.schema.roles import SPLITS, Roles, find_roles
 from calo_core.data.schema.rows import Rows, put_in_order, time_all
 from calo_core.data.schema.sentinels import blank_sentinels
-from calo_core.data.schema.stated_clock import reconciled
+from calo_core.data.schema.stated_clock import stamped
 from calo_core.data.schema.states import as_states
 from calo_core.data.schema.subjects import with_subjects
 from calo_core.data.schema.timing import Timing
@@ -76,7 +76,9 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
         channels = {column: table.numbers.pop(column) for column in columns}
     else:
         channels, states, spans = widen(rows, tag, columns, options, reading)
-        words = {column: _without_states(lost, states) for column, lost in words.items()}
+        known = {loosely(word) for own in states.values() for word in own}
+        for lost in words.values():
+            lost -= Counter({word: n for word, n in lost.items() if loosely(word) in known})
     if total:
         kept = count_numbers(v for name, v in channels.items() if not (tag and name in states))
         ask_if_many(total - kept - rows.excused, total, table.name, options)
@@ -128,16 +130,11 @@ def _one_tag(table: Table, columns: list[str]) -> str | None:
     if len(columns) > 1:
         columns = [c for c in columns if len(table.codes(c).texts) > 1] or columns[:1]
     for column in columns:
-        table.texts[column] = _as_text(table, column)
+        table.texts[column] = table.text(column)
     if len(columns) > 1:
         parts = (table.texts[column] for column in columns)
         table.texts[" with ".join(columns)] = pc.binary_join_element_wise(*parts, " ")
     return " with ".join(columns) or None
-
-
-def _without_states(words: Counter[str], states: dict[str, tuple[str, ...]]) -> Counter[str]:
-    known = {loosely(word) for own in states.values() for word in own}
-    return Counter({word: count for word, count in words.items() if loosely(word) not in known})
 
 
 def _stacked(tables: list[Table], name: str, reading: Reading) -> Table:
@@ -172,15 +169,8 @@ def _stacked(tables: list[Table], name: str, reading: Reading) -> Table:
         if all(column in table.dates for table in tables):
             whole.dates[column] = np.concatenate([table.dates[column] for table in tables])
         elif column not in whole.numbers or any(column in table.texts for table in tables):
-            whole.texts[column] = pa.concat_arrays([_as_text(table, column) for table in tables])
+            whole.texts[column] = pa.concat_arrays([table.text(column) for table in tables])
     return whole
-
-
-def _as_text(table: Table, column: str) -> pa.Array:
-    if column in table.texts:
-        return table.texts[column]
-    codes = table.codes(column)
-    return pa.array(codes.texts).take(codes.rows)
 
 
 def _note_missing(
@@ -202,22 +192,14 @@ def _note_missing(
 
 
 def _cases(channels: dict[str, np.ndarray], starts: np.ndarray, length: int) -> list[np.ndarray]:
-    values = _matrix_behind(list(channels.values()))
-    if values is None:
-        values = np.empty((len(channels), length))
+    """Where the reader has left just these rows in one matrix, that is taken over."""
+    values, shape = next(iter(channels.values())).base, (len(channels), length)
+    whole = isinstance(values, np.ndarray) and values.shape == shape
+    if values is None or not (whole and all(map(np.may_share_memory, channels.values(), values))):
+        values = np.empty(shape)
         for row, name in enumerate(list(channels)):
             values[row] = channels.pop(name)
-    if len(starts) == 1:
-        return [values]
-    return [case.copy() for case in np.split(values, starts[1:], axis=1)]
-
-
-def _matrix_behind(rows: list[np.ndarray]) -> np.ndarray | None:
-    """The matrix that consists of just these rows, if the reader left them in one."""
-    matrix = rows[0].base
-    if not isinstance(matrix, np.ndarray) or matrix.shape != (len(rows), len(rows[0])):
-        return None
-    return matrix if all(map(np.may_share_memory, rows, matrix)) else None
+    return [np.ascontiguousarray(case) for case in np.split(values, starts[1:], axis=1)]
 
 
 def _timed(
@@ -229,26 +211,25 @@ def _timed(
         reading.clock = step = natural_step(table.step)
         reading.decide(f"The file states that its rows are {step} apart.")
         if times is not None and table.gapless:
-            return {"times": np.split(times, starts[1:]), "step": step}
+            return Clock(step).fields(np.split(times, starts[1:]))
         # A counter that never repeats shows the rows that were lost.
         if times is None or (np.diff(times) == 0).any() or np.median(np.diff(times[:999])) != 1:
             times, clock = np.arange(table.length, dtype=float), Clock()
         else:
-            clock = read_clock(times, starts, None)
+            clock = read_clock(*np.split(times, starts[1:]))
         begins = begins if len(set(map(type, begins))) == 1 else [None] * len(begins)
         clocks = [
             even_times(own - own[0], table.step, begins[file])
             for own, file in zip(np.split(times, starts[1:]), rows.files[starts], strict=True)
         ]
-        return {"times": clocks, "step": step, **per_case(clock, starts)}
+        return replace(clock, step=step).fields(clocks)
     if times is None:
         reading.decide("There is no time column, so the rows are taken as evenly spaced.")
         return {}
     if timing.counts_rows and (np.diff(times) == 0).any():
         reading.decide(f"{column} counts the rows. It repeats, so all keep their order.")
         return {}
-    clock = read_clock(times, starts, timing.unit)
-    times, clock = reconciled(times, starts, clock, table.step, column, reading)
+    clocks, clock = stamped(np.split(times, starts[1:]), timing.unit, table.step, column, reading)
     if not timing.counts_rows:
         reading.clock = clock.step or Step(1, "time unit")
     pace = f", {'typically ' if clock.uneven else ''}{clock.step} apart" if clock.step else ""
@@ -257,7 +238,7 @@ def _timed(
         reading.note(f"The clock has {counted(len(clock.breaks), 'gap')}. None is closed up.")
     if clock.remark:
         reading.note(clock.remark)
-    return {"times": np.split(times, starts[1:]), "step": clock.step, **per_case(clock, starts)}
+    return clock.fields(clocks)
 
 
 def _keyed(

@@ -368,7 +368,7 @@ class _Finder:
             return False
         if set(self._measurements(without=column)) - set(values) or self._is_id(column, names.CASE):
             return False
-        codes, clock = self.table.codes(column), read_clock(np.sort(times), np.zeros(1, int), None)
+        codes, clock = self.table.codes(column), read_clock(np.sort(times))
         turns = 1 < len(codes.texts) <= self.table.length / 2 < 2 * codes.runs
         return turns and (clock.uneven or len(clock.breaks) > len(times) / 5)
 

@@ -283,7 +283,7 @@ def _one_order(
         chosen, why = known, ""
     else:
         distinct = {order: np.unique(times[~np.isnat(times)]) for order, times in orders.items()}
-        clocks = {order: read_clock(t, np.zeros(1, int), None) for order, t in distinct.items()}
+        clocks = {order: read_clock(t) for order, t in distinct.items()}
         flaws = {
             order: (-len(distinct[order]), clock.uneven, len(clock.breaks) > 0, clock.skipped.sum())
             for order, clock in clocks.items()
