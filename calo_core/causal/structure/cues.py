@@ -110,7 +110,7 @@ def cues_of(evidence: Evidence, orientation: Orientation, q_values: np.ndarray) 
         "surprise": np.mean([each.surprise for each in views], axis=0),
         "parts": fine.parts,
         "lagged parts": np.mean([each.lagged_parts for each in views], axis=0),
-        "hidden driver": plain.either - fine.either,
+        "hidden driver": plain.either - fine.either * (fine.size + FAINT) / (plain.size + FAINT),
         "chain": echo(chains - opposed),
         "fork": echo(forks),
         "at once": at_once,
