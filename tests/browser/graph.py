@@ -9,6 +9,8 @@ class LiveGraph:
         self.root = page.locator(f".st-key-live-{name} .network" if name else ".network")
         self.slider = self.root.get_by_role("slider")
         self.caption = self.root.locator("output")
+        # While a page is redrawn, the old graph may stand beside the new one.
+        expect(self.root.locator("canvas")).to_have_count(1)
         expect(self.root.locator("canvas")).to_be_visible()
 
     def links(self):

@@ -50,7 +50,7 @@ def test_from_a_click_to_a_lasting_push_and_its_report(open_tab, tmp_path, monke
         exported(tab, "responses").query("target == 'silt'").iloc[-1],
     )
     assert last.low < 3.6 < last.high and f"after {last.delay}" in sentence
-    assert set(exported(tab, "paths")["path"]) == {"through flow"}
+    assert set(exported(tab, "paths")["path"]) - {"loops and other paths"} == {"through flow"}
     assert tab.export("responses", "PNG").startswith(b"\x89PNG") and tab.clipped() == []
     tab.page.get_by_role("radio", name="Variation").click()
     tab.settle().choose("Of", "silt")
@@ -91,7 +91,7 @@ def test_from_a_band_to_the_classes_that_differ_in_it(open_tab, tmp_path, monkey
     places = LiveGraph(tab.page).positions()
     tab.page.get_by_role("button", name="Frequency").click()
     tab.page.get_by_role("radio", name="Own range").click()
-    finding, graph = tab.headline, LiveGraph(tab.page, "band")
+    finding, graph = tab.settle().headline, LiveGraph(tab.page, "band")
     assert tab.page.locator(".network").count() == 1
     assert set(graph.links()) == {("O1", "Pz"), ("C3", "Fz")}
     expect(finding).to_contain_text("strongest of 2 links at 0 to 64 Hz")

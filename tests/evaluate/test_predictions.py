@@ -106,7 +106,7 @@ def test_every_window_is_predicted_with_or_without_a_label(windowed, tmp_path):
         table = windowed.predict(data)
         assert table["predicted"].equals(expected["predicted"]) and len(table) == 15
         assert table["true"].tolist() == ["calm"] * 3 + ["wild"] * 4 + [""] * 8
-    assert "Of the 6 with both a class and a label in the file, 6" in predictions_summary(table)
+    assert "Of the 7 with both a class and a label in the file, 7" in predictions_summary(table)
 
 
 def test_the_unlabelled_part_of_the_training_file_is_predicted_too():

@@ -71,6 +71,8 @@ class Effects:
     """The push on each variant of the model that `effect` is the mean of."""
     moved: np.ndarray = field(repr=False)
     """(targets,) mask of those that a drawn path leads to, or whose response stands out."""
+    drawn: list[nx.DiGraph] = field(repr=False)
+    """For each push, the signals' links that the graph shows."""
     lost_at: int | None = None
     """The step from which the model is unstable or says nothing, if there is one."""
 
@@ -123,11 +125,12 @@ class Effects:
         """The effect on one target, split by the way that it takes. Columns: path, step, effect.
 
         A path's part is the response with all other links cut. The parts add up to the effect.
+        Only drawn links make a named path.
         """
         row = signal_named(self.pushes[0].series, target)
         parts: dict[str, np.ndarray] = {}
-        for push in self.pushes:
-            for path, part in _by_path(push, row, self._strengths()).items():
+        for push, drawn in zip(self.pushes, self.drawn, strict=True):
+            for path, part in _by_path(push, row, drawn, self._strengths()).items():
                 name = "through " + " → ".join(self.targets[signal] for signal in path[1:-1])
                 name = name if len(path) > 2 else DIRECT
                 parts[name] = parts.get(name, 0) + part[: self.horizon + 1] / len(self.pushes)
@@ -192,6 +195,7 @@ def effects(
         textbook, doubted = METHODS[graph.method].textbook, []
         linked = sorted({signal for each in models for signal in variants.reached(each, row)})
         curved = not is_plain(models[0], linked)
+        drawn = [variants.wiring(each.terms, len(each.series.signals)) for each in models]
         if not textbook:
             trended = filter(None, (variants.with_trend(each, graph) for each in models))
             doubted = [with_weak_links(each, graph, row) for each in trended]
@@ -230,7 +234,7 @@ def effects(
         series.channels[row], float(size), lasting, targets, effect, low, high,
         np.array([responses.min(axis=0), responses.max(axis=0)]),
         {name: data.units[name] for name in targets if name in data.units},
-        data.step, notes, pushes, moved, lost,
+        data.step, notes, pushes, moved, drawn, lost,
     )  # fmt: skip
 
 
@@ -355,12 +359,14 @@ def _lost_at(effect: np.ndarray, ends: np.ndarray, usual: np.ndarray) -> int | N
     return int(lost[0]) + 1 if len(lost) else None
 
 
-def _by_path(push: Push, target: int, strengths: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:
+def _by_path(
+    push: Push, target: int, drawn: nx.DiGraph, strengths: np.ndarray
+) -> dict[tuple[int, ...], np.ndarray]:
     terms = push.terms
-    if target == push.source or target not in push.signals:
+    if target not in nx.descendants(drawn, push.source):
         return {}
     strongest = nx.shortest_simple_paths(
-        variants.wiring(terms, len(strengths)),
+        drawn,
         push.source,
         target,
         weight=lambda start, end, _: np.log1p(1 / (strengths[start, end] + 1e-12)),

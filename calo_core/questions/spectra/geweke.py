@@ -137,7 +137,7 @@ def conditional(pair: Pair, weights: np.ndarray, involved: np.ndarray) -> Pair:
     variance = 2 * lagged[0, 0] - covariance[pair.target, pair.target] + b @ pull
     crosses = _transform(lagged, pair.size)
     slopes = np.linalg.solve(covariance[np.ix_(ends, ends)], crosses)
-    rest = variance - np.vecdot(crosses, slopes, axis=0).real
+    rest = variance - np.vecdot(crosses.T, slopes.T).real
     into, own = _transform(weights[ends], pair.size)
     conveyed, noise = -into - own * slopes[1] / slopes[0], rest.clip(0) / np.abs(slopes[0]) ** 2
     return replace(pair, conveyed=conveyed, noise=noise)

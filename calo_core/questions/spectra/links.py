@@ -185,7 +185,8 @@ def spectra_of(
         involved = np.flatnonzero(weights.any(axis=1) | together[[source, target]].any(axis=0))
         return conditional(Pair(model, source, target, size, covariance), weights, involved)
 
-    links, pairs = graph.edges()[["source", "target"]].to_numpy().tolist(), {}
+    links = graph.edges()[["source", "target"]].to_numpy().tolist()
+    pairs: dict[tuple[str, str], Pair] = {}
     for source, target in links:
         progress(len(pairs) / len(links), "Working out each link's spectrum")
         ends = product(model.signals_of(source), model.signals_of(target))
