@@ -13,7 +13,6 @@ from calo_core.data.preparation import cut_windows
 from calo_core.data.splits import has_label
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.new_data import as_read_in_training, at_pace, in_own_codes
-from calo_core.evaluate.ranges import Ranges
 from calo_core.evaluate.record import REPEATED, Record, Settings, Source
 
 _CUTTING = ("window", "stride")
@@ -127,8 +126,8 @@ def new_notes(cases: Dataset, given: Dataset, settings: Settings) -> list[str]:
     return notes
 
 
-def describe(given: Dataset, cases: Dataset, train: Dataset) -> Source:
-    """`cases` is `for_training(given)`, and `train` its training side."""
+def describe(given: Dataset, cases: Dataset) -> Source:
+    """`cases` is `for_training(given)`."""
     repeated = {
         keyword: value if isinstance(value, str) else int(value)
         for keyword, value in cases.preparation.items()
@@ -144,7 +143,6 @@ def describe(given: Dataset, cases: Dataset, train: Dataset) -> Source:
         lengths=(min(lengths), max(lengths)),
         reading=given.reading.precedent(list(cases.channels)) if given.reading else None,
         stated_step=given.preparation.get("step"),
-        ranges=Ranges.of(train.cases),
         states={name: cases.states[name] for name in cases.channels if name in cases.states},
         by_last_row=True,
     )

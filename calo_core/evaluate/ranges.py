@@ -1,18 +1,19 @@
-"""What a run's training cases looked like, and why a case is too unlike them to be given a class.
-
-A softmax is surest far from its training data (Hein et al. 2019), so confidence cannot tell.
-"""
+"""How runs of formats 1 and 2, which kept no signatures, tell that a case is unlike their own."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from calo_core.data.wording import counted, listed
 
+if TYPE_CHECKING:
+    from calo_core.calonet.inputs import Scaling
+
 # In widths of a channel's training range. Over the test cases of twelve UEA sets, with the range
-# taken from a tenth of the training cases, the worst were 2.0, 23.5 and 0.2 (docs/saved-runs.md).
+# taken from a tenth of the training cases, the worst were 2.0, 23.5 and 0.2.
 _FARTHEST_BULK = 3
 _FARTHEST_VALUE = 50
 _FLATTEST = 0.05
@@ -37,15 +38,16 @@ class Ranges:
             raise ValueError("the channels' ranges differ in length")
 
     @classmethod
-    def of(cls, cases: Sequence[np.ndarray]) -> "Ranges":
-        lows, highs = np.array([_ends(case) for case in cases]).swapaxes(0, 1)
-        low, high = np.nan_to_num([np.fmin.reduce(lows), np.fmax.reduce(highs)])
-        filled = np.min([1 - np.isnan(case).mean(axis=1) for case in cases], axis=0)
-        spreads = np.nan_to_num(highs - lows) / np.where(high > low, high - low, np.inf)
-        return cls(low.tolist(), high.tolist(), filled.tolist(), float(spreads.max(axis=1).min()))
+    def behind(cls, scaling: "Scaling") -> "Ranges":
+        """Format 1 kept none. Six deviations either way hold nearly all of a scaled channel."""
+        reach = 6 * np.nan_to_num(scaling.deviation, posinf=0) * [-1, 1]
+        low, high = (scaling.centre + scaling.knee * np.sinh(scaling.mean + reach)).T.tolist()
+        return cls(low, high, filled=[1.0] * len(low))
 
-    def objection(self, case: np.ndarray, channels: Sequence[str]) -> str:
-        """Why no class can be given to a case of (n_channels, n_timepoints), or "" if one can."""
+    def objections(self, cases: Sequence[np.ndarray], channels: Sequence[str]) -> list[str]:
+        return [self._objection(case, channels) for case in cases]
+
+    def _objection(self, case: np.ndarray, channels: Sequence[str]) -> str:
         low, high, least = self._columns
         width = np.where(high > low, high - low, np.inf)
         present = (~np.isnan(case)).sum(axis=1)
@@ -66,15 +68,11 @@ class Ranges:
                 + (f"Far outside too: {listed(others, 3)}. " if others else "")
                 + "Check the unit and the sensor."
             )
-        lows, highs = _ends(case)
-        if np.nan_to_num((highs - lows) / width).max() < _FLATTEST * self.spread:
+        spans = np.fmax.reduce(case, axis=1) - np.fmin.reduce(case, axis=1)
+        if np.nan_to_num(spans / width).max() < _FLATTEST * self.spread:
             return "It varies far less than any training case. Check the units and the sensors."
         return ""
 
     @cached_property
     def _columns(self) -> np.ndarray:
         return np.array([self.low, self.high, self.filled])
-
-
-def _ends(case: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.fmin.reduce(case, axis=1, dtype=float), np.fmax.reduce(case, axis=1, dtype=float)

@@ -66,7 +66,7 @@ class Source:
     stated_step: str | None = None
     """The keyword `step`, where the user gave it."""
     ranges: Ranges | None = None
-    """Of the training side. Format 1 has none of these three."""
+    """Only format 2 has them. Format 1 lacks the two before, too."""
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """As in `Dataset.states`. Each file has codes of its own for its words."""
     by_last_row: bool = False

@@ -16,7 +16,6 @@ from calo_core.base.devices import choose_device
 from calo_core.base.errors import CaloError, require_count
 from calo_core.base.parallel import core_count
 from calo_core.base.progress import Progress, silent, within
-from calo_core.calonet.inputs import Scaling
 from calo_core.calonet.predictor import Predictor
 from calo_core.calonet.presets import ABLATIONS, Epoch
 from calo_core.calonet.task import Number
@@ -26,6 +25,7 @@ from calo_core.data.parsing.names import unit_in
 from calo_core.data.splits import folds_of, hold_out
 from calo_core.data.wording import counted
 from calo_core.evaluate import baselines
+from calo_core.evaluate.familiar import Familiar
 from calo_core.evaluate.new_data import new_words
 from calo_core.evaluate.predictions import predictions_table, with_alarm
 from calo_core.evaluate.preparing import (
@@ -50,6 +50,8 @@ if TYPE_CHECKING:
 class Run:
     predictor: Predictor
     record: Record
+    familiar: Familiar | None = None
+    """Formats 1 and 2 have none."""
 
     @cached_property
     def model(self) -> "Estimator":
@@ -96,25 +98,18 @@ class Run:
 
     def classify(self, cases: Dataset, progress: Progress = silent) -> pd.DataFrame:
         """`predict`, for cases that are prepared already."""
-        source = self.record.source
-        ranges = source.ranges or _ranges_behind(self.predictor.scaling_)
-        window = cases.preparation.get("window", 0)
+        source, window = self.record.source, cases.preparation.get("window", 0)
+        known = self.familiar or source.ranges or Ranges.behind(self.predictor.scaling_)
+        objections = known.objections(cases.cases, cases.channels)
         reasons = [
             f"It has {counted(case.shape[1], 'step')} in a row, and a window needs {window:,}."
             if case.shape[1] < window
-            else new_words(case, cases, source) or ranges.objection(case, cases.channels)
-            for case in cases.cases
+            else new_words(case, cases, source) or objection
+            for case, objection in zip(cases.cases, objections, strict=True)
         ]
         usable = [case for case, reason in zip(cases.cases, reasons, strict=True) if not reason]
         outputs = self.predictor.outputs(usable, progress)
         return predictions_table(cases, self.predictor.task_, outputs, np.array(reasons))
-
-
-def _ranges_behind(scaling: Scaling) -> Ranges:
-    """Format 1 kept no ranges. Six deviations either way hold nearly all of a scaled channel."""
-    reach = 6 * np.nan_to_num(scaling.deviation, posinf=0) * [-1, 1]
-    low, high = (scaling.centre + scaling.knee * np.sinh(scaling.mean + reach)).T.tolist()
-    return Ranges(low, high, filled=[1.0] * len(low))
 
 
 def estimator_for(settings: Settings, number: object = None) -> "Estimator":
@@ -171,7 +166,7 @@ def train_and_test(
     number = model.task_ if isinstance(model.task_, Number) else None
     record = Record(
         created=datetime.now(UTC),
-        source=describe(data, cases, train),
+        source=describe(data, cases),
         settings=settings,
         classes=[] if number else model.classes_.tolist(),
         design=model.network_.design,
@@ -184,7 +179,7 @@ def train_and_test(
         notes=[*new_notes(cases, data, settings), *split_notes(cases, results), *model.notes_],
         number=number,
     )
-    return Run(model, record)
+    return Run(model, record, Familiar.of(train))
 
 
 def minirocket_predictions(data: Dataset, record: Record) -> Column:

@@ -145,7 +145,7 @@ def _files(path: Path) -> tuple[bytes, bytes]:
 def _packed(run: "Run") -> tuple[bytes, bytes]:
     from calo_core.runs.saved_weights import weights_of
 
-    weights = weights_of(run.predictor)
+    weights = weights_of(run)
     stored = {"format": FORMAT, _CHECKSUM: hashlib.sha256(weights).hexdigest()}
     stored |= _RECORDS.dump_python(run.record, mode="json")
     return json.dumps(stored).encode(), weights
@@ -211,10 +211,9 @@ def _opened(content: bytes, weights: bytes, device: str | None, name: str) -> "R
     record = _record(stored)
     _check_weights(stored, weights, name)
 
-    from calo_core.evaluate.run import Run
     from calo_core.runs.saved_weights import restore
 
-    return Run(restore(record, weights, device), record)
+    return restore(record, weights, device)
 
 
 def _check_weights(stored: dict[str, Any], weights: bytes, name: str) -> None:

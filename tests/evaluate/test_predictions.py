@@ -13,6 +13,7 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.spreadsheets import csv_bytes
 from calo_core.evaluate.predictions import predictions_summary
 from calo_core.evaluate.preparing import describe, for_prediction
+from calo_core.evaluate.ranges import Ranges
 from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
 from calo_core.explain.casebook import open_casebook
@@ -91,7 +92,7 @@ def test_words_keep_their_codes_and_a_new_one_is_a_reason():
     new = fleet(bumps(2)).assign(valve=np.repeat(["wide", "ajar"], 24))
     assert set(run.prepare(run.read(new)).cases[0][3]) == {2}
     reason = "valve is “ajar”, which it never was in training."
-    assert run.predict(new)["reason"].tolist() == ["", reason]
+    assert run.predict(new)["reason"][1] == reason and run.predict(first)["reason"].eq("").all()
     for changed, message in (({"x": "fault"}, "x holds words"), ({"valve": 1}, "holds numbers")):
         with pytest.raises(calo.CaloError, match=message):
             run.predict(new.assign(**changed))
@@ -158,20 +159,19 @@ def spoiled():
     return data
 
 
-@pytest.mark.parametrize("has_ranges", [True, False])
-def test_a_case_unlike_any_in_training_gets_a_reason_and_no_class(run, has_ranges):
-    if not has_ranges:
-        source = replace(run.record.source, ranges=None)
-        run = replace(run, record=replace(run.record, source=source))
+@pytest.mark.parametrize("format", [1, 2, 3])
+def test_a_case_unlike_any_in_training_gets_a_reason_and_no_class(run, format):
+    starts = ["It has no values of y.", "It has no values."]
+    if format == 3:
+        starts += ["It is unlike every training case, most of all in z", "It varies far less"]
+        starts += ["It has too few values of x"]
+    else:
+        starts += ["z reaches", "It varies", "It has only"]
+        ranges = Ranges([-4, -7, -4], [4, 7, 4], [1, 1, 1], 0.5) if format == 2 else None
+        record = replace(run.record, source=replace(run.record.source, ranges=ranges))
+        run = replace(run, record=record, familiar=None)
     table = run.predict(spoiled())
-    starts = [
-        "It has no values of y.",
-        "It has no values.",
-        "z reaches",
-        "It varies",
-        "It has only",
-    ]
-    refused = [0, 1, 2, 3, 4] if has_ranges else [0, 1, 2, 4]
+    refused = [0, 1, 2, 3, 4] if format > 1 else [0, 1, 2, 4]
     assert all(table["reason"][case].startswith(starts[case]) for case in refused)
     assert table.loc[refused, ["predicted", "confidence", "p(up)"]].isna().all(axis=None)
     assert table["predicted"][5:].tolist() == ["down", "up"]
@@ -180,7 +180,7 @@ def test_a_case_unlike_any_in_training_gets_a_reason_and_no_class(run, has_range
 
 def test_only_cases_with_a_class_are_explained(run):
     assert open_casebook(run, spoiled()).table.index.tolist() == [5, 6]
-    with pytest.raises(calo.CaloError, match=r"No case of bumps gets a class.*no values of y"):
+    with pytest.raises(calo.CaloError, match=r"No case of bumps gets an answer.*no values of y"):
         open_casebook(run, spoiled().select(cases=[0, 1]))
 
 
@@ -201,7 +201,7 @@ def test_what_training_had_is_no_reason_and_whole_classes_stay_whole():
 @pytest.mark.parametrize("stated", [{}, {"step": "10 ms"}, {"resample": 2}])
 def test_a_clock_of_plain_numbers_at_another_rate_is_refused(run, trained, new, stated):
     data = calo.load(fleet(bumps(4), step=trained), **stated)
-    record = replace(run.record, source=describe(data, data, data))
+    record = replace(run.record, source=describe(data, data))
     same, other = (calo.load(fleet(bumps(2), step=step)) for step in (trained, new))
     assert for_prediction(same, record).step == data.step
     with pytest.raises(calo.CaloError, match="but this run was trained on a row every"):

@@ -32,7 +32,7 @@ def test_nothing_about_the_test_cases_reaches_the_weights():
     first, second = (
         train_and_test(one, QUICK) for one in (data, replace(data, labels=labels, cases=cases))
     )
-    assert weights_of(first.model) == weights_of(second.model)
+    assert weights_of(first) == weights_of(second)
     assert first.results.scores.accuracy > 0.9
     assert "No training case has the class new" in second.record.notes[0]
 

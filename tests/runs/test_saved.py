@@ -188,8 +188,9 @@ def test_the_device_chosen_for_training_holds_where_this_machine_has_it(run, mon
 
     def device(trained_on, **asked):
         record = replace(run.record, settings=replace(run.settings, device=trained_on))
-        weights = saved_weights.weights_of(run.model)
-        return saved_weights.restore(record, weights, asked.get("device")).network_.device.type
+        weights = saved_weights.weights_of(run)
+        restored = saved_weights.restore(record, weights, asked.get("device"))
+        return restored.predictor.network_.device.type
 
     monkeypatch.setattr("calo_core.evaluate.run.choose_device", choose)
     assert [device("cpu"), device("cpu", device="auto"), device("mps")] == ["cpu", "meta", "meta"]
