@@ -1,6 +1,7 @@
 """Do the maps point at the evidence, and how fast?
 
 python -m benchmarks.explanations planted
+python -m benchmarks.explanations numbers
 python -m benchmarks.explanations links
 python -m benchmarks.explanations deletion --data FOLDER_OF_UEA_SETS
 python -m benchmarks.explanations redraw --data FOLDER_OF_UEA_SETS
@@ -11,6 +12,7 @@ import os
 import shutil
 import tempfile
 import time
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 
@@ -21,12 +23,12 @@ from threadpoolctl import threadpool_limits
 import calo_core as calo
 from calo_core.evaluate.record import Settings
 from calo_core.evaluate.run import train_and_test
-from calo_core.explain.grounds import deciding_link, wins_by_absence
+from calo_core.explain.grounds import grounds
 from calo_core.explain.maps import explain
 from calo_core.explain.trust import channel_means, deletion_curve, randomisation_check
 from calo_core.runs.saved import save_run
 from tests import coupled
-from tests.explain.planted import erased, planted
+from tests.explain.planted import erased, measured, planted
 
 SETS = ("BasicMotions", "NATOPS", "RacketSports", "Handwriting")
 SYSTEMS = {
@@ -44,6 +46,26 @@ SYSTEMS = {
     "noise as loud as the pattern": {"length": 128, "noise": 1.3},
     "bump, wave or nothing": {"shapes": ("bump", "wave", "none")},
     "buzz or nothing": {"shapes": ("buzz", "none"), "width": 25},
+}
+NUMBERS = {
+    "a bump's height": {},
+    "a dip's depth": {"shape": "dip"},
+    "a height of either sign": {"sizes": (-2, 2)},
+    "a wave's amplitude": {"shape": "wave"},
+    "a buzz's amplitude": {"shape": "buzz", "width": 25},
+    "a box's width": {"shape": "box", "by": "width", "width": 30},
+    "a spike of 3 steps": {"shape": "box", "length": 256, "width": 3},
+    "1,000 steps": {"length": 1000, "width": 30},
+    "20 channels": {"channels": 20},
+    "unequal lengths, 5% missing": {"length": 240, "width": 24, "ragged": True, "missing": 0.05},
+    "drifting noise": {"shape": "wave", "width": 25, "memory": 0.97, "noise": 1.0},
+}
+LEADS = {
+    "sines": {"period": 50, "lag": 10, "length": 200},
+    "quick sines": {"period": 20, "lag": 7},
+    "smooth": {},
+    "smooth, upside down": {"sign": -1},
+    "smooth, a third of the case": {"lag": 40},
 }
 REDRAW = """async (button) => {
     const heading = ".st-key-figure-comparison .annotation";
@@ -65,7 +87,7 @@ def localisation(options):
         predicted, shaped = model.classes_[maps.targets], test.labels != "none"
         after = explain(model, erased(test.cases, maps.values, train.cases), predicted)
         lowered = pd.Series(after.margins < maps.margins).groupby(predicted).mean()
-        absent = pd.Series([wins_by_absence(maps, case) for case in range(len(predicted))])
+        absent = pd.Series([one.absent for one in grounds(model, test.cases, maps)])
         sizes = [np.abs(one) for one in maps.values]
         published = calo.grad_cam(model, test.cases, original=True)
         yield {
@@ -81,15 +103,40 @@ def localisation(options):
         }
 
 
+def numbers(options):
+    for name in options.only or NUMBERS:
+        train, test = (measured(120, options.seed + k, **NUMBERS[name]) for k in (0, 1))
+        model = calo.CaLoNetRegressor(random_state=0).fit(train.cases, train.labels)
+        maps = explain(model, test.cases)
+        named = [one.stretch for one in grounds(model, test.cases, maps)]
+        right = [
+            one.row == row and one.start < stop and start < one.stop
+            for one, (row, start, stop) in zip(named, test.places, strict=True)
+            if one
+        ]
+        yield {
+            "system": name,
+            "relative error": np.std(maps.predictions - test.labels) / test.labels.std(),
+            "peak in place": test.hits(np.abs(one) for one in maps.values).mean(),
+            "a place is named": len(right) / len(named),
+            "rightly": np.mean(right),
+        }
+
+
 def links(options):
-    for name in options.only or coupled.SYSTEMS:
-        train, test = (
-            coupled.coupled(100, options.seed + k, **coupled.SYSTEMS[name]) for k in (0, 1)
-        )
+    systems = {name: partial(coupled.coupled, **system) for name, system in coupled.SYSTEMS.items()}
+    systems["12 steps of 60"] = partial(
+        coupled.coupled, links=[(0, 1, 12), (1, 0, 12)], length=60, form=lambda x: 2 * x
+    )
+    systems |= {name: partial(coupled.led, **system) for name, system in LEADS.items()}
+    for name in options.only or systems:
+        train, test = (systems[name](100, options.seed + k) for k in (0, 1))
         model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
         blind = calo.CaLoNetClassifier(random_state=0, ablation="no-graph")
         maps = explain(model, test.cases)
         first = np.array([(one[0].source, one[0].target, one[0].lag) for one in maps.links])
+        named = [one.link for one in grounds(model, test.cases, maps)]
+        named = np.array([astuple(link)[:3] if link else (0, 0, 0) for link in named])
         after = explain(
             model, erased(test.cases, maps.values, train.cases), model.classes_[maps.targets]
         )
@@ -100,7 +147,7 @@ def links(options):
             "no-graph": blind.fit(train.cases, train.labels).score(test.cases, test.labels),
             "link first": (first == test.links)[:, :2].all(1).mean(),
             "with its lag": (first == test.links).all(1).mean(),
-            "headline": np.mean([bool(deciding_link(maps, case)) for case in range(100)]),
+            "headline": (named == test.links).all(1).mean(),
             "both rows hottest": (top_rows == np.sort(test.links[:, :2])).all(1).mean(),
             "erasing lowers": np.mean(after.margins < maps.margins),
         }
@@ -166,7 +213,8 @@ def redraw(options):
 
 
 if __name__ == "__main__":
-    parts = {"planted": localisation, "links": links, "deletion": faithfulness, "redraw": redraw}
+    parts = {"planted": localisation, "numbers": numbers, "links": links}
+    parts |= {"deletion": faithfulness, "redraw": redraw}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="A folder with a folder for each UEA set.")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import streamlit as st
 
-from calo_core.figures.explain.explained import basis, finding, remarks
+from calo_core.figures.explain.explained import AT_CHANCE, basis, finding, remarks
 from calo_core.figures.explain.explanations import explained_view, sought_for
 from calo_core.runs.saved import saved_runs
 from calo_core.ui.explain import comparing, runs, tabs
@@ -25,18 +25,17 @@ if run is None or (training and is_for(data)):
     runs.offer_training(data, records, training)
     st.stop()
 
-source, rivals = fitting[run].source, runs.rivals_of(run, fitting, data)
+record, rivals = fitting[run], runs.rivals_of(run, fitting, data)
 heading = st.empty()
 with row():
-    modes = {mode: text for mode, text in comparing.MODES.items() if mode != "runs" or rivals}
-    mode = switch("Compare", "explain.mode", modes, **QUIET)
+    mode = switch("Compare", "explain.mode", comparing.modes_for(record, rivals), **QUIET)
     controls = st.container(horizontal=True)
 with row():
     picks = st.container(horizontal=True)
     options = st.popover("Run and options", icon=":material/tune:")
 with options:
     runs.run_control(fitting, run)
-    method, every_case = method_options(source.is_of(data))
+    method, every_case = method_options(record.source.is_of(data) and record.has_held_out_cases)
 
 with st.container():
     try:
@@ -44,9 +43,9 @@ with st.container():
         with options:
             subject = frame_options(subject)
         if mode == "averages":
-            headline(
-                "Where each class's evidence usually lies", basis(subject.book, method), heading
-            )
+            title = "the evidence" if subject.book.number else "each class's evidence"
+            title = AT_CHANCE if subject.book.at_chance else f"Where {title} usually lies"
+            headline(title, basis(subject.book, method), heading)
             tabs.class_averages(subject)
             st.stop()
         with picks:
@@ -74,7 +73,7 @@ with st.container():
     caption = f"{view.detail} Drag to zoom all; double-click to reset."
     show(view.figure, "comparison", caption=caption)
     sought = sought_for(subject, view.panels)
-    notes(remarks(view.panels) + (sought.sentences if sought else []))
+    notes(remarks(view.panels, subject.frame) + (sought.sentences if sought else []))
     on_show = {panel.about["predicted"] for panel in view.panels}
     if sought and not on_show >= {panel.about["predicted"] for panel in sought.panels}:
         subhead(sought.figure.title, "Typical cases of the other classes, on a scale of their own.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 SYSTEMS = {
@@ -40,3 +41,21 @@ def coupled(n_cases, seed, links, *, channels=6, length=200, form=np.positive, j
     cases = lfilter([1], [1, -0.5], shocks)[..., 50:]
     cases = (cases - cases.mean(2, keepdims=True)) / cases.std(2, keepdims=True)
     return Coupled(cases, np.array(list("ABCDEFGH"))[labels], planted)
+
+
+def led(n_cases, seed, lag=6, *, period=None, smoothing=3, length=120, noise=0.1, sign=1):
+    """Channel 0 leads a noisy copy of itself in class A, and follows it in B. A third is apart.
+
+    Both are a sine whose `period` varies from case to case, or else smoothed noise.
+    """
+    random, labels = np.random.default_rng(seed), np.arange(n_cases) % 2
+    waves = gaussian_filter1d(random.normal(size=(n_cases, 2, length + lag)), smoothing)
+    if period:
+        turns = np.arange(length + lag) / (period * random.uniform(0.85, 1.15, (n_cases, 2, 1)))
+        waves = np.sin(2 * np.pi * (turns + random.random((n_cases, 2, 1))))
+    waves /= waves.std()
+    cases = np.stack([waves[:, 0, lag:], sign * waves[:, 0, :length], waves[:, 1, lag:]], 1)
+    cases[labels == 1, :2] = cases[labels == 1, 1::-1]
+    cases += random.normal(0, noise, cases.shape)
+    links = np.array([(0, 1, lag), (1, 0, lag)])[labels]
+    return Coupled(cases, np.array(["A", "B"])[labels], links)

@@ -45,7 +45,8 @@ def bench(
         option(
             "NAME",
             "Repeatable. To classify: default, paper, their ablations, minirocket or "
-            "multirocket-hydra. To discover: te, var, net-te, sat, sat-paper, or the peers "
+            "multirocket-hydra; or any estimator by its import path, as in sklearn.svm.SVC:C=10. "
+            "To discover: te, var, net-te, sat, sat-paper, or the peers "
             "pcmci+ and varlingam, with any settings as in te:estimator=ksg,max_lag=3. "
             "[default: default and minirocket; te, var and net-te]",
             *("--method", "-m"),
@@ -95,7 +96,7 @@ def bench(
     Example: calo bench BasicMotions JapaneseVowels --seeds 3 -o results.html
     """
     from calo_core.evaluate.bench import running
-    from calo_core.evaluate.bench.entries import CLASSIFICATION, files_of
+    from calo_core.evaluate.bench.entries import DISCOVERY, files_of
     from calo_core.evaluate.bench.grid import GROUPINGS
     from calo_core.evaluate.bench.recipes import keywords_in
 
@@ -113,7 +114,7 @@ def bench(
         how: dict[str, Any] = {"jobs": jobs, "timed": timed, "store": store, "fresh": fresh}
         grid = running.bench(**call, **how, progress=progress)
 
-    by = by or ("data" if grid.task == CLASSIFICATION else "family")
+    by = by or ("family" if grid.task == DISCOVERY else "data")
     if as_json:
         print_json(_summary(grid, measure, by))
     else:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 12
 _PICKS = (
     "per-class, mistakes, least-certain, all, or nearest (to the first --case) of another class. "
-    "[default: per-class]"
+    "A number's low, middle and high predictions stand in for classes. [default: per-class]"
 )
 
 
@@ -71,7 +71,7 @@ def explain(
 ) -> None:
     """Show which channel and which moment made a saved run decide as it did.
 
-    On the data that the run was trained on, cases are picked among its test cases.
+    On the data that the run was trained on, cases are picked among those that it held out.
     """
     from calo_core.explain.casebook import PICKS, open_casebook
     from calo_core.explain.methods import METHODS
@@ -124,12 +124,12 @@ def _chosen(book: "Casebook", names: list[str], pick: str | None) -> list[int]:
             if not named:
                 raise absent(book.data.name, "case", name, known)
             reason = book.run.classify(book.data.select(cases=named))["reason"][0]
-            raise CaloError(f"“{name}” gets no class, so there is nothing to explain. {reason}")
+            raise CaloError(f"“{name}” gets no answer, so there is nothing to explain. {reason}")
         chosen += known.index[known == name].tolist()
     if pick == "all":
         return known.index.tolist()
     if pick is not None or not chosen:
         chosen = book.pick(pick or "per-class", next(iter(chosen), None))
     if not chosen:
-        raise CaloError("No case is known to be misclassified. Try --pick least-certain.")
+        raise CaloError("No case is known to be predicted wrongly. Try --pick per-class.")
     return chosen

@@ -11,9 +11,11 @@ import pandas as pd
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.base.names import short_names
 from calo_core.base.progress import Progress, silent
+from calo_core.calonet.task import Number
 from calo_core.data.dataset import Dataset
+from calo_core.explain.foreign import channel_means
+from calo_core.explain.maps import THIRDS
 from calo_core.explain.summaries import stretched
-from calo_core.explain.trust import channel_means
 
 if TYPE_CHECKING:
     from calo_core.evaluate.run import Run
@@ -27,6 +29,13 @@ PICKS = {
     "least-certain": "Least certain",
     "nearest": "Nearest of another class",
 }
+_NUMBER_PICKS = {
+    "per-class": "Low to high",
+    "mistakes": "Largest errors",
+    "nearest": "Nearest of another third",
+}
+_CLEAR = 1.96
+"""Standard errors. One run at chance in forty gets this far."""
 _OUTLINE = 48
 """The time points at which two cases are compared."""
 
@@ -38,14 +47,37 @@ class Casebook:
     """As the run takes it."""
     table: pd.DataFrame
     """case, true, predicted and confidence, indexed by the place in `data.cases`. Classes are
-    text, and `true` is empty where there is no label."""
+    text, and `true` is empty where there is no label. Numbers have NaN there, and no confidence."""
     trained_here: bool
     held_out: bool
     """Whether these are the run's own test cases."""
 
     @property
+    def number(self) -> Number | None:
+        return self.run.record.number
+
+    @property
     def classes(self) -> list[str]:
-        return [str(label) for label in self.run.record.classes]
+        return [str(label) for label in (THIRDS if self.number else self.run.record.classes)]
+
+    @property
+    def picks(self) -> dict[str, str]:
+        return _NUMBER_PICKS if self.number else PICKS
+
+    @cached_property
+    def at_chance(self) -> bool:
+        """Whether the run's tested predictions follow the truth no more than shuffled ones would.
+
+        The accuracy would not do: a run that finds a rare class may not beat the commonest one.
+        For centred numbers or class indicators, Σ t·p has the variance ⟨TᵀT, PᵀP⟩ / (n - 1) over
+        all shuffles.
+        """
+        results = self.run.results
+        both = pd.DataFrame([*results.truth, *results.predicted])
+        sides = pd.get_dummies(both).to_numpy(float).reshape(2, len(results.test), -1)
+        true, predicted = sides - sides.mean(1, keepdims=True)
+        variance = np.vdot(true.T @ true, predicted.T @ predicted) / max(len(true) - 1, 1)
+        return np.vdot(true, predicted) <= _CLEAR * np.sqrt(variance / results.independent_share)
 
     @cached_property
     def names(self) -> pd.Series:
@@ -55,12 +87,23 @@ class Casebook:
     @cached_property
     def groups(self) -> pd.Series:
         """Each case's class: the true one where the run knows it, else the predicted one."""
-        true = self.table["true"]
-        return true.where(true.isin(self.classes), self.table["predicted"])
+        true, predicted = self.table["true"], self.table["predicted"]
+        if self.number:
+            return pd.Series(THIRDS[self.number.strata(predicted.to_numpy())], predicted.index)
+        return true.where(true.isin(self.classes), predicted)
 
     @cached_property
     def wrong(self) -> pd.Series:
-        return (self.table["true"] != "") & (self.table["true"] != self.table["predicted"])
+        """Of classes."""
+        return (self.misses > 0) & (self.number is None)
+
+    @cached_property
+    def misses(self) -> pd.Series:
+        """The confidence in a wrong class, or the size of a number's error. Otherwise 0."""
+        true, predicted = self.table["true"], self.table["predicted"]
+        if self.number:
+            return (true - predicted).abs().fillna(0)
+        return self.table["confidence"].where((true != "") & (true != predicted), 0)
 
     @cached_property
     def learned(self) -> np.ndarray:
@@ -77,6 +120,10 @@ class Casebook:
     def under(self, run: "Run", data: Dataset) -> "Casebook":
         """The same cases of `data` for another run to explain, although its split may differ."""
         ours, theirs = self.run.record.source, run.record.source
+        if bool(self.number) != bool(run.record.number):
+            raise CaloError(
+                "One run predicts a class and the other a number, so their maps differ in kind."
+            )
         if (ours.channels, ours.preparation) != (theirs.channels, theirs.preparation):
             raise CaloError(
                 "The two runs take different channels or windows, so have no case in common."
@@ -88,15 +135,16 @@ class Casebook:
 
     def pick(self, how: str, first: int | None = None, turn: int = 0) -> list[int]:
         """Up to six cases; each further `turn` gives the next ones. "nearest" starts at `first`."""
-        require_choice("pick", how, PICKS)
-        surest = self.table.sort_values("confidence", ascending=False, kind="stable").index
+        require_choice("pick", how, self.picks)
         if how == "per-class":
             return self._per_class(turn)
         if how == "nearest":
             first = self._per_class(0)[0] if first is None else first
             return [first, *_page(self._nearest_others(first), turn, 1)]
-        ranked = surest[self.wrong[surest]] if how == "mistakes" else surest[::-1]
-        return _page(ranked.tolist(), turn, MOST_COMPARED if how == "mistakes" else 4)
+        if how == "mistakes":
+            worst = self.misses[self.misses > 0].sort_values(ascending=False, kind="stable")
+            return _page(worst.index.tolist(), turn, MOST_COMPARED)
+        return _page(self.table["confidence"].sort_values(kind="stable").index.tolist(), turn, 4)
 
     def typical(self, classes: Iterable[str]) -> list[int]:
         """For each of `classes` that some case is given, such a case of middling confidence."""
@@ -113,8 +161,9 @@ class Casebook:
     def _per_class(self, turn: int) -> list[int]:
         """Typical cases: of the rightly classified ones, those of middling confidence first."""
         queues = []
-        for _, group in self.table.groupby(self.groups):
-            oddness = (group["confidence"] - group["confidence"].median()).abs()
+        middling = self.table["predicted" if self.number else "confidence"]
+        for _, group in middling.groupby(self.groups.map(self.classes.index)):
+            oddness = (group - group.median()).abs()
             queues.append((oddness + self.wrong[group.index]).sort_values(kind="stable").index)
         rounds = turn // -(-len(queues) // MOST_COMPARED)
         return [int(one[rounds % len(one)]) for one in _page(queues, turn, MOST_COMPARED)]
@@ -139,22 +188,25 @@ class Casebook:
 def open_casebook(
     run: "Run", data: Dataset, *, every_case: bool = False, progress: Progress = silent
 ) -> Casebook:
-    """The test cases of the data that `run` was trained on; of any other data, every case."""
+    """The cases that `run` held out, where `data` has any. Otherwise, every case."""
     trained_here = run.record.source.is_of(data)
-    held_out = trained_here and not every_case
+    held_out = trained_here and run.record.has_held_out_cases and not every_case
     cases = run.prepare(data)
     table = run.results.cases() if held_out else _classified(run, cases, progress)
-    table = table.reindex(columns=["case", "true", "predicted", "confidence"], fill_value="")
-    table = table.astype({"true": str, "predicted": str})
+    if run.record.number:
+        table = table.reindex(columns=["case", "true", "predicted"]).astype({"true": float})
+    else:
+        table = table.reindex(columns=["case", "true", "predicted", "confidence"], fill_value="")
+        table = table.astype({"true": str, "predicted": str})
     return Casebook(run, cases, table, trained_here, held_out)
 
 
 def _classified(run: "Run", cases: Dataset, progress: Progress) -> pd.DataFrame:
-    """A case that gets no class has nothing to explain."""
+    """A case that gets no prediction has nothing to explain."""
     table = run.classify(cases, progress)
     if (table["reason"] != "").all():
         name, reason = table.loc[0, ["case", "reason"]]
-        raise CaloError(f"No case of {cases.name} gets a class from this run. “{name}”: {reason}")
+        raise CaloError(f"No case of {cases.name} gets an answer from this run. “{name}”: {reason}")
     return table[table["reason"] == ""]
 
 

@@ -1,10 +1,11 @@
 """The links that speak in a case, and the cells in which they show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from calo_core.entropy.lagged import FORMS, link_terms
+from calo_core.explain.link_timing import smooth_delays
 
 MOST_LINKS = 16
 """For each case. The rest stays in its head start."""
@@ -21,32 +22,43 @@ class LinkEvidence:
     form: str
     """One of `entropy.lagged.FORMS`."""
     evidence: float
+    bits: float = 0
+    """The transfer entropy that the network was given, in that term."""
 
 
-def leading_terms(graph: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each pair's bits, lag and place in `FORMS`, from its edge features and their evidence.
+def case_links(
+    graph: np.ndarray, parts: np.ndarray, scaled: np.ndarray, known: np.ndarray, most: int | None
+) -> list[LinkEvidence]:
+    """Up to `most` links of one case, the most evidence for the class first.
 
-    The leading term is the strongest of those that push the way of the whole pair.
+    `graph` has its edge features and `parts` their evidence, both (source, target, feature). A
+    pair's leading term is the strongest of those that push the way of the whole pair. Two channels
+    with a `smooth_delays` have one link, which holds the evidence of both directions.
     """
-    if graph.shape[-1] == 1:
-        return graph[..., 0], np.ones(graph.shape[:-1], int), np.zeros(graph.shape[:-1], int)
-    pushing = parts * np.sign(parts.sum(-1, keepdims=True))
-    leading = (np.abs(graph) * (pushing.clip(min=0) + 1e-12)).argmax(-1)
-    form, lag = np.divmod(leading, graph.shape[-1] // len(FORMS))
-    return np.take_along_axis(graph, leading[..., None], -1)[..., 0] ** 2, lag, form
-
-
-def strongest_links(graph: np.ndarray, parts: np.ndarray) -> list[LinkEvidence]:
-    """Of one case, the most evidence for the class first. Both are (source, target, feature)."""
     totals = parts.sum(2)
-    places = np.argsort(-np.abs(totals), axis=None, kind="stable")[:MOST_LINKS]
-    pairs = np.unravel_index(places[totals.flat[places] != 0], totals.shape)
-    _, lags, forms = leading_terms(graph[pairs], parts[pairs])
-    found = [
-        LinkEvidence(int(source), int(target), int(lag), FORMS[form], float(totals[source, target]))
-        for source, target, lag, form in zip(*pairs, lags, forms, strict=True)
-    ]
-    return sorted(found, key=lambda link: -link.evidence)
+    places = np.argsort(-np.abs(totals), axis=None, kind="stable")[:most]
+    sources, targets = pairs = np.array(np.divmod(places[totals.flat[places] != 0], len(totals)))
+    features, amounts = graph[sources, targets], totals[sources, targets]
+    pushing = (parts[sources, targets] * np.sign(amounts)[:, None]).clip(min=0)
+    leading = (np.abs(features) * (pushing + 1e-12)).argmax(1)
+    bits, delays = features[np.arange(len(leading)), leading], np.full(len(leading), np.nan)
+    if graph.shape[2] == 1:  # The net transfer entropy has a single lag.
+        forms, lags = leading, leading + 1
+    else:
+        bits, (forms, lags) = bits**2, np.divmod(leading, graph.shape[2] // len(FORMS))
+        if len(leading):
+            delays[:MOST_LINKS] = smooth_delays(scaled, known, np.sort(pairs[:, :MOST_LINKS], 0))
+
+    found: dict[tuple[int, int], LinkEvidence] = {}
+    columns = (one.tolist() for one in (sources, targets, lags, forms, amounts, bits, delays))
+    for source, target, lag, form, amount, size, delay in zip(*columns, strict=True):
+        if not np.isnan(delay):
+            source, target = sorted((source, target), reverse=delay < 0)
+            lag, form = abs(int(delay)), 0
+        link = LinkEvidence(source, target, lag, FORMS[form], 0, size)
+        link = found.get((source, target), link)
+        found[source, target] = replace(link, evidence=link.evidence + amount)
+    return sorted(found.values(), key=lambda link: -link.evidence)
 
 
 def on_cells(links: list[LinkEvidence], scaled: np.ndarray, known: np.ndarray) -> np.ndarray:

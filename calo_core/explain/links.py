@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from calo_core.base.progress import Progress, silent
-from calo_core.entropy.lagged import FORMS
-from calo_core.explain.link_evidence import leading_terms
-from calo_core.explain.maps import class_indices
+from calo_core.calonet.task import Number
+from calo_core.explain.link_evidence import LinkEvidence, case_links
+from calo_core.explain.maps import class_indices, unit_of
 from calo_core.explain.methods import PATH_STEPS
 
 if TYPE_CHECKING:
@@ -18,33 +18,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class CaseLinks:
-    """Matrices are [source, target]."""
-
-    bits: np.ndarray
-    """The transfer entropy that the network was given, in each pair's leading term."""
-    lags: np.ndarray
-    forms: np.ndarray
-    """Places in `entropy.lagged.FORMS`."""
-    contributions: np.ndarray
-    """To the margin. They sum to what the margin loses without any link."""
-    probability: float
+    links: list[LinkEvidence]
+    """The most influential first. Their evidence sums to what the margin loses without any."""
+    answer: float
+    """The explained class's probability, or the predicted number."""
     without_links: float
 
     def table(self, channels: list[str]) -> pd.DataFrame:
-        """The links, the most influential first."""
-        sources, targets = np.nonzero(self.bits)
-        names = np.array(channels, dtype=object)
-        table = pd.DataFrame(
-            {
-                "source": names[sources],
-                "target": names[targets],
-                "lag": self.lags[sources, targets],
-                "form": np.array(FORMS)[self.forms[sources, targets]],
-                "bits": self.bits[sources, targets],
-                "contribution": self.contributions[sources, targets],
-            }
+        rows = [
+            (channels[one.source], channels[one.target], one.lag, one.form, one.bits, one.evidence)
+            for one in self.links
+        ]
+        return pd.DataFrame(
+            rows, columns=["source", "target", "lag", "form", "bits", "contribution"]
         )
-        return table.sort_values("contribution", key=lambda c: -c.abs(), ignore_index=True)
 
 
 def link_contributions(
@@ -53,7 +40,7 @@ def link_contributions(
     """Integrated Gradients from a graph without links to the case's own, with its values fixed.
 
     Args:
-        model: A fitted `CaLoNetClassifier`.
+        model: A fitted `CaLoNetClassifier` or `CaLoNetRegressor`.
         case: (n_channels, n_timepoints).
         target: A class label. None is the predicted class.
         progress: Called with the share done and a few words. It cancels by raising.
@@ -64,7 +51,7 @@ def link_contributions(
     from calo_core.explain.margin import margin
 
     progress(0, "Weighing the links")
-    network, asked = model.network_, class_indices(model.classes_, target, 1)
+    network, asked = model.network_, class_indices(model.task_, target, 1)
 
     def logits(graphs: torch.Tensor) -> torch.Tensor:
         copies = [output.expand(len(graphs), -1, -1, -1) for output in outputs]
@@ -77,11 +64,17 @@ def link_contributions(
         values, mask, graph = model.batch([case])
         with torch.no_grad():
             outputs = network.stem_outputs(values, mask)
-            both = logits(torch.cat([graph, 0 * graph])).softmax(1).cpu()
+            both = logits(torch.cat([graph, 0 * graph])).cpu().numpy()
         explained = int(both[0].argmax() if asked is None else asked[0])
         found = IntegratedGradients(score).attribute(
             graph, n_steps=PATH_STEPS, internal_batch_size=network.cases_at_once(case.shape[1])
         )
-        features, parts = graph[0].cpu().numpy(), found[0].detach().cpu().numpy()
-    bits, lags, forms = leading_terms(features, parts)
-    return CaseLinks(bits, lags, forms, parts.sum(2), *both[:, explained].tolist())
+        features, parts, scaled = (one[0].detach().cpu().numpy() for one in (graph, found, values))
+    task = model.task_
+    links = case_links(features, parts * unit_of(task), scaled, np.isfinite(case), None)
+    answers = (
+        task.predictions(both)
+        if isinstance(task, Number)
+        else task.probabilities(both)[:, explained]
+    )
+    return CaseLinks(sorted(links, key=lambda link: -abs(link.evidence)), *answers.tolist())

@@ -3,11 +3,11 @@
 from torch import Tensor
 
 
-def margin(logits: Tensor, targets: Tensor | None) -> Tensor:
+def margin(outputs: Tensor, targets: Tensor | None) -> Tensor:
     """Each target's logit less the mean of the other classes'. None takes the predicted class.
 
     What raises all logits alike changes no probability, so it is evidence for nothing. With two
-    classes, this is the log-odds.
+    classes, this is the log-odds. A number has a single output, which is its own margin.
     """
-    own = logits.max(1).values if targets is None else logits.gather(1, targets[:, None])[:, 0]
-    return own - (logits.sum(1) - own) / (logits.shape[1] - 1)
+    own = outputs.max(1).values if targets is None else outputs.gather(1, targets[:, None])[:, 0]
+    return own - (outputs.sum(1) - own) / max(outputs.shape[1] - 1, 1)

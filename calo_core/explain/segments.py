@@ -28,7 +28,7 @@ class Segment:
     stop: int
     """One past its last time point."""
     share: float
-    """Of all the map's evidence for the class."""
+    """Of all the map's evidence for the class, or of all that moves a number either way."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Attention:
     patch: int
 
 
-def top_segments(heat: np.ndarray, most: int = 6) -> list[Segment]:
+def top_segments(heat: np.ndarray, most: int = 6, *, signed: bool = False) -> list[Segment]:
     """Runs where the smoothed map passes a quarter of its peak, the weightiest first.
 
     Runs with a small part of the first one's evidence are left out.
@@ -59,14 +59,18 @@ def top_segments(heat: np.ndarray, most: int = 6) -> list[Segment]:
     Args:
         heat: One case's map, (n_channels, n_timepoints).
         most: How many to return at most.
+        signed: Take negative runs too, as a number needs.
     """
     smooth = gaussian_filter1d(heat, np.clip(heat.shape[1] / 80, 0.5, 8), axis=1, mode="nearest")
-    if smooth.max() <= 0:
+    ways = (1, -1) if signed else (1,)
+    peak, found = max((way * smooth).max() for way in ways), []
+    if peak <= 0:
         return []
-    total, found = float(heat.clip(min=0).sum()), []
-    for rows, times in find_objects(label(smooth >= _EDGE * smooth.max(), _ALONG_TIME)[0]):
-        share = float(heat[rows, times].clip(min=0).sum()) / total
-        found.append(Segment(rows.start, times.start, times.stop, share))
+    total = sum(float((way * heat).clip(min=0).sum()) for way in ways)
+    for way in ways:
+        for rows, times in find_objects(label(way * smooth >= _EDGE * peak, _ALONG_TIME)[0]):
+            share = float((way * heat[rows, times]).clip(min=0).sum()) / total
+            found.append(Segment(rows.start, times.start, times.stop, share))
     found.sort(key=lambda segment: -segment.share)
     return [segment for segment in found[:most] if segment.share >= _MINOR * found[0].share]
 
@@ -75,7 +79,7 @@ def attention_of(model: "Predictor", case: np.ndarray, progress: Progress = sile
     """The weights of the network's attention on one case.
 
     Args:
-        model: A fitted `CaLoNetClassifier`.
+        model: A fitted `CaLoNetClassifier` or `CaLoNetRegressor`.
         case: (n_channels, n_timepoints).
         progress: Called with the share done and a few words. It cancels by raising.
     """

@@ -32,11 +32,11 @@ def stretched(values: np.ndarray, length: int) -> np.ndarray:
 
 
 def class_averages(cases: Sequence[np.ndarray], maps: Maps) -> list[ClassAverage]:
-    """By explained class. Cases are stretched to the median length, and keep their evidence."""
+    """By `maps.groups`. Cases are stretched to the median length, and keep their evidence."""
     length = int(np.median([case.shape[1] for case in cases]))
     averages = []
-    for target in np.unique(maps.targets):
-        members = np.flatnonzero(maps.targets == target).tolist()
+    for target in np.unique(maps.groups):
+        members = np.flatnonzero(maps.groups == target).tolist()
         heats = [maps.values[member] for member in members]
         heat = np.mean([stretched(one, length) * one.shape[1] / length for one in heats], 0)
         series = np.ma.masked_invalid([stretched(cases[member], length) for member in members])
@@ -51,6 +51,9 @@ def channel_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
     `evidence` is its net evidence for the explained class, averaged within and then over the
     classes. A loud channel that sways the model at random cancels out. `share` is its part of all
     channels' positive `evidence`. A column for each class follows.
+
+    For a number, the columns are the thirds of the predictions, each less the mean of all cases.
+    `evidence` is then how far the channel sets the high third above the low one.
 
     Args:
         maps: From `explain`.
@@ -69,13 +72,13 @@ def link_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
     form.
     """
     votes: dict[tuple, Counter] = defaultdict(Counter)
-    for links, explained in zip(maps.links, maps.targets, strict=True):
+    for links, explained in zip(maps.links, maps.groups, strict=True):
         for link in links:
             votes[explained, link.source, link.target][link.lag, link.form] += 1
     usual = {key: (*key[1:], *vote.most_common(1)[0][0]) for key, vote in votes.items()}
     places = {row: place for place, row in enumerate(dict.fromkeys(usual.values()))}
     net = np.zeros((len(maps.links), len(places)))
-    for case, (links, explained) in enumerate(zip(maps.links, maps.targets, strict=True)):
+    for case, (links, explained) in enumerate(zip(maps.links, maps.groups, strict=True)):
         for link in links:
             net[case, places[usual[explained, link.source, link.target]]] = link.evidence
     rows = [(channels[source], channels[target], *term) for source, target, *term in places]
@@ -85,11 +88,10 @@ def link_ranking(maps: Maps, channels: Sequence[str]) -> pd.DataFrame:
 
 def _ranked(names: pd.DataFrame, net: np.ndarray, maps: Maps) -> pd.DataFrame:
     """`net` is each case's evidence in each row of `names`."""
-    by_class = {
-        f"for {maps.classes[target]}": net[maps.targets == target].mean(0)
-        for target in np.unique(maps.targets)
-    }
-    evidence = np.mean(list(by_class.values()), 0)
+    groups, net = maps.groups, net - net.mean(0) if maps.number else net
+    by_class = {f"for {maps.classes[one]}": net[groups == one].mean(0) for one in np.unique(groups)}
+    means = np.array(list(by_class.values()))
+    evidence = means[-1] - means[0] if maps.number else means.mean(0)
     share = evidence.clip(min=0) / (evidence.clip(min=0).sum() or 1)
     table = names.assign(evidence=evidence, share=share, **by_class)
     return table.sort_values("evidence", ascending=False, kind="stable")

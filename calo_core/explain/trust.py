@@ -3,13 +3,16 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, silent, within
-from calo_core.explain.maps import Maps, explain
+from calo_core.calonet.task import Number
+from calo_core.explain.foreign import channel_means
+from calo_core.explain.maps import Maps, explain, opened
 
 if TYPE_CHECKING:
     from calo_core.calonet.predictor import Predictor
@@ -19,42 +22,52 @@ JUDGED_SHARE = 0.2
 DRAWS = 4
 """Random placements of the deleted segments, and randomised networks."""
 _CLEAR_DROP = 0.05
+"""Of a probability, or of a number's deviation."""
 _ALIKE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Deletion:
-    """The explained class's probability, averaged over the cases, as cells are deleted."""
+    """The explained class's probability, or how far a number moves, as cells are deleted.
+
+    Both are means over the cases.
+    """
 
     shares: np.ndarray
     """From 0, and with `JUDGED_SHARE` among them."""
     by_map: np.ndarray
     at_random: np.ndarray
     """(n_draws, n_shares)"""
+    number: Number | None = None
 
     @property
     def drops(self) -> tuple[float, float]:
-        """The probability lost at `JUDGED_SHARE`, by the map and at random."""
+        """The probability lost or the distance moved at `JUDGED_SHARE`: by the map, at random."""
         at = self.shares.tolist().index(JUDGED_SHARE)
-        start = self.by_map[0]
-        return float(start - self.by_map[at]), float(start - self.at_random[:, at].mean())
+        moves = np.array([self.by_map[at], self.at_random[:, at].mean()])
+        by_map, at_random = (moves if self.number else self.by_map[0] - moves).tolist()
+        return by_map, at_random
 
     @property
     def passed(self) -> bool | None:
         """None where deleting changes too little to tell."""
         by_map, at_random = self.drops
-        return None if max(self.drops) < _CLEAR_DROP else by_map >= 2 * at_random
+        clear = _CLEAR_DROP * (self.number.deviation if self.number else 1)
+        return None if max(self.drops) < clear else by_map >= 2 * at_random
 
     @property
     def verdict(self) -> str:
         start, (by_map, at_random) = self.by_map[0], self.drops
-        fall = (
-            f"deleting its top {JUDGED_SHARE:.0%} takes the probability from {start:.0%} to "
-            f"{start - by_map:.0%}"
-        )
-        chance = f"random segments leave {start - at_random:.0%}"
+        if self.number:
+            fall = f"moves the prediction by {self.number.text(by_map)}"
+            chance = f"random segments move it by {self.number.text(at_random)}"
+        else:
+            fall = f"takes the probability from {start:.0%} to {start - by_map:.0%}"
+            chance = f"random segments leave {start - at_random:.0%}"
+        fall = f"deleting its top {JUDGED_SHARE:.0%} {fall}"
         if self.passed is None:
-            why = "the class is unlikely already" if start < 0.5 else "the rest is evidence enough"
+            unlikely = start < 0.5 and not self.number
+            why = "the class is unlikely already" if unlikely else "the rest is evidence enough"
             return f"This check cannot judge the map: {fall}, since {why}."
         if self.passed:
             return f"The map marks what the model relies on: {fall}, while {chance}."
@@ -66,7 +79,7 @@ class Deletion:
 
 
 def deletion_curve(
-    model: "Predictor",
+    model: Any,
     cases: Sequence[np.ndarray],
     maps: Maps,
     *,
@@ -79,10 +92,10 @@ def deletion_curve(
     """Replace each map's highest cells by `fill`, and predict again, causal graph included.
 
     The control deletes the very same segments, moved to random channels and times. A map over
-    time deletes from all channels at once.
+    time deletes from all channels at once. For a number, cells of either sign count.
 
     Args:
-        model: A fitted `CaLoNetClassifier`.
+        model: As for `explain`.
         cases: Those that `maps` explain.
         maps: From `explain`.
         fill: (n_channels,) or (n_cases, n_channels). None is each channel's mean over `cases`.
@@ -91,13 +104,14 @@ def deletion_curve(
         seed: For the controls.
         progress: Called with the share done and a few words. It cancels by raising.
     """
+    model, cases, _ = opened(model, cases)
     random, steps = np.random.default_rng(seed), sorted({*shares, JUDGED_SHARE} - {0})
     fills = np.broadcast_to(
         channel_means(cases) if fill is None else fill, (len(cases), len(cases[0]))
     )
-    ranks = [_ranks(one, random) for one in maps.values]
+    ranks = [_ranks(np.abs(one) if maps.number else one, random) for one in maps.values]
     curves = np.empty((1 + draws, 1 + len(steps)))
-    curves[:, 0] = _mean_probability(maps.probabilities, maps)
+    curves[:, 0] = _mean_answer(maps.outputs, maps)
     for draw, curve in enumerate(curves):
         order = [_moved(one, random) for one in ranks] if draw else ranks
         for step, share in enumerate(steps):
@@ -106,18 +120,14 @@ def deletion_curve(
                 np.where(rank < max(1, round(share * rank.size)), level[:, None], case)
                 for rank, level, case in zip(order, fills, cases, strict=True)
             ]
-            curve[1 + step] = _mean_probability(model.probabilities(kept), maps)
-    return Deletion(np.array([0, *steps]), curves[0], curves[1:])
+            curve[1 + step] = _mean_answer(model.outputs(kept), maps)
+    return Deletion(np.array([0, *steps]), curves[0], curves[1:], maps.number)
 
 
-def channel_means(cases: Sequence[np.ndarray]) -> np.ndarray:
-    """Over all cases' known cells; 0 for a channel without any."""
-    sums = np.sum([np.nansum(case, 1, dtype=float) for case in cases], 0)
-    return sums / np.maximum(np.sum([np.isfinite(case).sum(1) for case in cases], 0), 1)
-
-
-def _mean_probability(probabilities: np.ndarray, maps: Maps) -> float:
-    return float(probabilities[np.arange(len(probabilities)), maps.targets].mean())
+def _mean_answer(outputs: np.ndarray, maps: Maps) -> float:
+    if isinstance(maps.task, Number):
+        return maps.task.deviation * float(np.abs(outputs - maps.outputs).mean())
+    return float(maps.task.probabilities(outputs)[np.arange(len(outputs)), maps.targets].mean())
 
 
 def _ranks(heat: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -170,14 +180,19 @@ def randomisation_check(
     squared: its mean would be near zero for any method.
 
     Args:
-        model: A fitted `CaLoNetClassifier`.
+        model: A fitted `CaLoNetClassifier` or `CaLoNetRegressor`.
         cases: Those that `maps` explain.
         maps: From `explain`.
         draws: How many shuffled networks to try.
         seed: For the shuffles.
         progress: Called with the share done and a few words. It cancels by raising.
     """
-    random, labels = np.random.default_rng(seed), maps.classes[maps.targets]
+    if not hasattr(model, "network_"):
+        raise CaloError(
+            f"Only a CaLoNet's weights can be randomised, not a {type(model).__name__}'s."
+        )
+    random = np.random.default_rng(seed)
+    labels = None if maps.number else maps.classes[maps.targets]
     others = [
         explain(
             randomised(model, random),

@@ -57,7 +57,7 @@ def test_every_view_is_written(explain, tmp_path, view):
     outputs = ["-o", tmp_path / "view.csv", "-o", tmp_path / "view.html"]
     assert json.loads(explain("--view", view, *outputs, "--json"))["findings"]
     # No link tells these classes apart.
-    assert len(pd.read_csv(tmp_path / "view.csv")) > 0 or view == View.CLASS_LINKS
+    assert len(pd.read_csv(tmp_path / "view.csv")) > 0 or view in (View.LINKS, View.CLASS_LINKS)
     assert b"Plotly.newPlot" in (tmp_path / "view.html").read_bytes()
 
 

@@ -57,8 +57,8 @@ def test_train_then_predict_a_file_with_its_columns_reordered(tmp_path):
     assert pd.read_csv(tmp_path / "out.csv").equals(table)
     new.cases[2][0] *= 1000
     result = calo("predict", run, as_csv(new, file))
-    assert "c2,up,,,,," in result.stdout and "1 gets no class, “c2”: x reaches" in result.stderr
-    with pytest.raises(CaloError, match=r"“c2” gets no class.*x reaches"):
+    assert "c2,up,,,,," in result.stdout and "1 gets no class, “c2”: It is unlike" in result.stderr
+    with pytest.raises(CaloError, match=r"“c2” gets no answer.*most of all in x"):
         calo("explain", run, file, "--case", "c2")
     with pytest.raises(CaloError, match="lacks the channel 'y'"):
         calo("predict", run, as_csv(new, tmp_path / "short.csv", ["case", "x", "z"]))

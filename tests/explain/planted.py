@@ -84,3 +84,23 @@ def erased(cases, maps, training_cases, count=3):
         rows, steps = np.unravel_index(np.argsort(-heat, axis=None)[:count], heat.shape)
         case[rows, steps] = means[rows]
     return copies
+
+
+def measured(n_cases, seed, *, by="height", shape="bump", sizes=(0.5, 2), **system):
+    """As `planted`, with a number for a label: the pattern's `height` or its `width`."""
+    random, width = np.random.default_rng([seed, 1]), system.get("width", 16)
+    empty, labels = (
+        planted(n_cases, seed, shapes=("none",), **system),
+        random.uniform(*sizes, n_cases),
+    )
+    places = empty.places.copy()
+    for case, place, size, decoy in zip(
+        empty.cases, places, labels, random.permutation(labels), strict=True
+    ):
+        steps = round(width * size / sizes[1]) if by == "width" else width
+        pattern = 2 * SHAPES[shape]((np.arange(steps) + 0.5) / steps)
+        place[2] = place[1] + steps
+        case[place[0], place[1] : place[2]] += pattern * (size if by == "height" else 1)
+        start = random.integers(case.shape[1] - steps + 1)
+        case[0, start : start + steps] += 3 * decoy * pattern
+    return Planted(empty.cases, 100 + 20 * labels, places)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import calo_core as calo
-from calo_core.explain.grounds import wins_by_absence
+from calo_core.explain.grounds import grounds
 from calo_core.explain.links import link_contributions
 from calo_core.explain.maps import explain
 from calo_core.explain.margin import margin
@@ -42,7 +42,7 @@ def test_a_pattern_speaks_for_its_class_and_erasing_the_hottest_cells_lowers_eve
     model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
     maps = explain(model, test.cases, test.labels)
     after = explain(model, erased(test.cases, maps.values, train.cases), test.labels)
-    absent = np.array([wins_by_absence(maps, case) for case in range(80)])
+    absent = np.array([one.absent for one in grounds(model, test.cases, maps)])
     for label in shapes:
         own = test.labels == label
         assert (after.margins < maps.margins)[own].mean() >= 0.9
@@ -165,8 +165,8 @@ def test_links_add_up_to_what_the_graph_changes(preset):
         ]
     change = float(margins[1] - margins[0])
     assert change != 0
-    slack = 0.05 * float(np.abs(links.contributions).sum())
-    assert links.contributions.sum() == pytest.approx(change, abs=slack)
+    parts = links.table(CHANNELS)["contribution"]
+    assert parts.sum() == pytest.approx(change, abs=0.05 * parts.abs().sum())
     first = links.table(CHANNELS).iloc[0]
     features = graph[0, CHANNELS.index(first["source"]), CHANNELS.index(first["target"])]
     assert first["bits"] in (features if preset == "paper" else features.square()).numpy()

@@ -44,11 +44,11 @@ def test_the_control_deletes_as_many_cells_as_the_map(given, monkeypatch):
     model, cases, maps = given
     counts = []
 
-    def probabilities(kept):
+    def outputs(kept):
         counts.append([int((case == -99).sum()) for case in kept])
-        return maps.probabilities
+        return maps.outputs
 
-    monkeypatch.setattr(model, "probabilities", probabilities)
+    monkeypatch.setattr(model, "outputs", outputs)
     trust.deletion_curve(model, cases, maps, fill=np.full(4, -99), shares=[])
     assert counts == [[round(0.2 * 4 * 64)] * len(cases)] * (1 + trust.DRAWS)
 

@@ -131,7 +131,8 @@ def test_long_case_names_stay_apart_in_titles_and_in_the_list(monkeypatch):
 def test_every_tab_draws_and_exports(own_run, tab):
     page = opened(tab=tab, inner=True)
     for key in TABS[tab]:
-        assert figure(page, key).writers["csv"]().count(b"\n") > 1
+        assert figure(page, key).writers["csv"]().count(b"\n") > (key != "case-links")
+    assert ("No link plays a part" in words(page)) == (tab == "Causal links")
     assert len(page.success) == (2 if tab == "Can I trust this map?" else 0)
 
 

@@ -17,11 +17,13 @@ from calo_core.base.parallel import one_blas_thread
 from calo_core.causal.discovery import discover
 from calo_core.data.dataset import Dataset
 from calo_core.data.systems import random_network
-from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY, Entry
+from calo_core.evaluate.bench.entries import DISCOVERY, Entry
+from calo_core.evaluate.bench.estimators import score_estimator
 from calo_core.evaluate.bench.methods import Method
 from calo_core.evaluate.bench.peers import PEERS
-from calo_core.evaluate.classification import score_classifier
+from calo_core.evaluate.classification import Outcome, score_classifier
 from calo_core.evaluate.truth import score_graph
+from calo_core.explain.foreign import is_estimator
 
 _OF_SCORES = ("auroc", "average_precision")
 _OF_DECISIONS = ("f1", "precision", "recall", "lag_accuracy")
@@ -50,7 +52,7 @@ class Result:
 
 def run_cell(cell: Cell) -> Result:
     """Whatever goes wrong becomes the result, so that the other cells go on."""
-    alone = _TRAINING if cell.task == CLASSIFICATION else nullcontext()
+    alone = _TRAINING if cell.task != DISCOVERY else nullcontext()
     # A timed cell has the machine to itself, and may use all of it.
     even = one_blas_thread() if cell.task == DISCOVERY and not cell.timed else nullcontext()
     try:
@@ -66,8 +68,8 @@ def run_cell(cell: Cell) -> Result:
 def warm_up(method: Method, task: str) -> None:
     """Keep imports and compiling off the first cell's clock."""
     data = random_network(4, 320)
-    if task == CLASSIFICATION:
-        cases, labels = np.split(data.cases[0], 10, axis=1), np.tile(["a", "b"], 5)
+    if task != DISCOVERY:
+        cases, labels = np.split(data.cases[0], 10, axis=1), np.tile(["0", "1"], 5)
         data = Dataset([case.copy() for case in cases], data.channels, labels)
     with suppress(Exception):
         _call(method, data, 0)()
@@ -80,7 +82,7 @@ def _measure(cell: Cell) -> dict[str, float]:
     started, cpu = time.perf_counter(), time.process_time()
     found = call()
     times = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time() - cpu}
-    if cell.method.task == CLASSIFICATION:
+    if isinstance(found, Outcome):
         # Its own clock leaves out imports and the split.
         return {"accuracy": found.accuracy, **times} | {"seconds": found.seconds}
     if isinstance(found, Mapping):
@@ -93,6 +95,8 @@ def _measure(cell: Cell) -> dict[str, float]:
 
 
 def _call(method: Method, data: Dataset, seed: int) -> Callable[[], Any]:
+    if is_estimator(method.run):
+        return partial(score_estimator, data, method.run, seed, **method.settings)
     if callable(method.run):
         return partial(method.run, data, seed, **method.settings)
     if method.run in PEERS:

@@ -11,13 +11,13 @@ from calo_core.base.cluster import current_cluster
 from calo_core.base.errors import WorkerDied
 from calo_core.base.parallel import core_count, job_stream
 from calo_core.evaluate.bench.cells import Cell, Result, run_cell
-from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY
+from calo_core.evaluate.bench.entries import DISCOVERY
 
 Arrivals = Generator[tuple[Cell, Result], None, None]
 
 _WORTH_PROCESSES = 10.0
 """Seconds of work. A new process spends two of them on imports."""
-_BYTES_A_PROCESS = {CLASSIFICATION: 2**30, DISCOVERY: 2**29}
+_BYTES_TO_TRAIN, _BYTES_TO_DISCOVER = 2**30, 2**29
 _COPIES_OF_THE_DATA = 6
 
 
@@ -42,7 +42,7 @@ def run_cells(cells: Sequence[Cell], jobs: int | None) -> Arrivals:
 
 def usual_jobs(cells: Sequence[Cell]) -> int:
     """One a core, as far as memory allows; one in all where they would share a GPU."""
-    methods = {cell.method for cell in cells if cell.method.task == CLASSIFICATION}
+    methods = {cell.method for cell in cells if cell.method.task not in (DISCOVERY, None)}
     if devices := {method.identity["device"] for method in methods} - {"cpu"}:
         from calo_core.base.devices import choose_device
 
@@ -51,8 +51,8 @@ def usual_jobs(cells: Sequence[Cell]) -> int:
     threads = max((method.identity["threads"] for method in methods), default=1)
     sets = {cell.entry.data for cell in cells if cell.entry.data}
     largest = max(sum(case.nbytes for case in data.cases) for data in sets)
-    each = _BYTES_A_PROCESS[cells[0].task] + _COPIES_OF_THE_DATA * largest
-    room = psutil.virtual_memory().available // each
+    each = _BYTES_TO_DISCOVER if cells[0].task == DISCOVERY else _BYTES_TO_TRAIN
+    room = psutil.virtual_memory().available // (each + _COPIES_OF_THE_DATA * largest)
     return max(1, min(core_count() // threads, room, len(cells)))
 
 

@@ -23,6 +23,8 @@ from calo_core.evaluate.bench.recipes import split_recipe
 from calo_core.evaluate.truth import read_truth
 
 CLASSIFICATION, DISCOVERY = TASKS = ("classification", "discovery")
+REGRESSION = "regression"
+"""The task of a grid whose methods are regressors. It takes the data sets of classification."""
 _TRUTH = ".truth.csv"
 _SIDE = re.compile(r"(.+)[_-](train|test)", re.IGNORECASE)
 _USUAL_SIMULATIONS, _MOST_SIMULATIONS = 10, 10_000

@@ -9,10 +9,11 @@ import pandas as pd
 from calo_core.base.errors import require_choice
 from calo_core.data.wording import absent
 from calo_core.evaluate.bench.comparison import Comparison, compare
-from calo_core.evaluate.bench.entries import CLASSIFICATION
+from calo_core.evaluate.bench.entries import DISCOVERY
 
 GROUPINGS = ("data", "family", "suite")
-LOWER_IS_BETTER = ("seconds", "cpu_seconds", "false_links", "missed_links")
+LOWER_IS_BETTER = ("rmse", "seconds", "cpu_seconds", "false_links", "missed_links")
+_MAIN = ("accuracy", "rmse", "auroc")
 _NOT_MEASURES = ("suite", "data", "method", "seed", "error")
 
 
@@ -37,22 +38,18 @@ class Grid:
     def measures(self) -> list[str]:
         """The main one comes first."""
         names = [name for name in self.cells.columns if name not in _NOT_MEASURES]
-        return sorted(names, key=lambda n: (n not in ("accuracy", "auroc"), n.endswith("seconds")))
+        return sorted(names, key=lambda n: (n not in _MAIN, n.endswith("seconds")))
 
     @property
     def failures(self) -> pd.DataFrame:
         return self.cells.loc[self.cells["error"] != "", list(_NOT_MEASURES)]
 
     def measure(self, name: str | None = None) -> str:
-        """`name`, checked; or the main measure: accuracy or AUROC, where there is one."""
+        """`name`, checked; or the main measure: accuracy, RMSE or AUROC, where there is one."""
         if name is None:
             scored = (measure for measure in self.measures if self.cells[measure].notna().any())
-            useful = [m for m in scored if m in ("accuracy", "auroc", "false_links")]
-            return [
-                *useful,
-                *self.measures,
-                "accuracy" if self.task == CLASSIFICATION else "auroc",
-            ][0]
+            useful = [m for m in scored if m in (*_MAIN, "false_links")]
+            return [*useful, *self.measures, "auroc" if self.task == DISCOVERY else "accuracy"][0]
         if self.measures and name not in self.measures:
             raise absent("This grid", "measure", name, self.measures)
         return name

@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +14,11 @@ from calo_core.base.errors import CaloError, require_count
 from calo_core.causal.methods.registry import METHODS, method_of
 from calo_core.data.wording import absent
 from calo_core.evaluate import classification
-from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY
+from calo_core.evaluate.bench.entries import CLASSIFICATION, DISCOVERY, REGRESSION
+from calo_core.evaluate.bench.estimators import named_estimator, predicts_numbers, unfitted
 from calo_core.evaluate.bench.peers import PEERS
 from calo_core.evaluate.bench.recipes import split_recipe
+from calo_core.explain.foreign import is_estimator
 
 USUAL_METHODS = {CLASSIFICATION: ("default", "minirocket"), DISCOVERY: ("te", "var", "net-te")}
 _CLASSIFIER_SETTINGS = {"threads": 1, "device": "auto"}
@@ -39,12 +41,14 @@ _DISCOVERY_KEY = {
 @dataclass(frozen=True, eq=False)
 class Method:
     label: str
-    run: str | Callable[..., Any]
-    """The name of a built-in method, or the user's `function(data, seed, **settings)`."""
+    run: Any
+    """A built-in method's name, an estimator, or the user's `function(data, seed, **settings)`."""
     settings: dict[str, Any]
 
     @property
     def task(self) -> str | None:
+        if is_estimator(self.run):
+            return REGRESSION if predicts_numbers(self.run) else CLASSIFICATION
         if not isinstance(self.run, str):
             return None
         return DISCOVERY if self.run in METHODS | PEERS else CLASSIFICATION
@@ -61,19 +65,25 @@ class Method:
             settings = method_of({**self.settings, "method": self.run}).settings().items()
             changed = {name: value for name, value in settings if value not in (usual[name], None)}
             return _DISCOVERY_KEY | {"method": self.run} | changed
-        if self.task == CLASSIFICATION:
-            return {"method": self.run, **_CLASSIFIER_SETTINGS, **self.settings}
-        return {"method": self.label, "code": _fingerprint(self.run, self.settings)}
+        usual = _CLASSIFIER_SETTINGS | self.settings if self.task else {}
+        if isinstance(self.run, str):
+            return {"method": self.run, **usual}
+        return {"method": self.label, "code": _fingerprint(self.run, self.settings), **usual}
 
 
 def choose_methods(methods: Any, shared: Mapping[str, Any]) -> list[Method]:
-    """From a name, a list of names and functions, or a dict of them by label."""
+    """From a name, a list of names, estimators and functions, or a dict of them by label."""
     if isinstance(methods, Mapping):
         labelled = {str(label): given for label, given in methods.items()}
     else:
         labelled = {}
-        for given in [methods] if isinstance(methods, str) or callable(methods) else methods:
-            label = given if isinstance(given, str) else getattr(given, "__name__", "method")
+        single = isinstance(methods, str) or callable(methods) or is_estimator(methods)
+        for given in [methods] if single else methods:
+            label = (
+                given
+                if isinstance(given, str)
+                else getattr(given, "__name__", type(given).__name__)
+            )
             if labelled.setdefault(label, given) != given:
                 raise CaloError(f"Two methods are called {label}. Give a dict of them by label.")
     if not labelled:
@@ -84,9 +94,15 @@ def choose_methods(methods: Any, shared: Mapping[str, Any]) -> list[Method]:
 def _method(label: str, given: Any, shared: Mapping[str, Any]) -> Method:
     own = dict(given) if isinstance(given, Mapping) else {"method": given}
     run = own.pop("method", label)
+    name, typed = split_recipe(run) if isinstance(run, str) else (str(run), {})
+    if isinstance(run, str) and "." in name:
+        run = named_estimator(name)
+        label = label.removeprefix(name.removesuffix(run.__name__))
+    if is_estimator(run):
+        ours = {key: value for key, value in shared.items() if key in _CLASSIFIER_SETTINGS}
+        return Method(label, unfitted(run, typed | own), ours)
     if callable(run):
         return Method(label, run, {**shared, **own})
-    name, typed = split_recipe(str(run))
     known = [*classification.METHODS, *METHODS, *PEERS]
     if name not in known:
         raise absent("The benchmark", "method", name, known)

@@ -18,6 +18,7 @@ from calo_core.evaluate.bench.dispatch import run_cells
 from calo_core.evaluate.bench.entries import (
     CLASSIFICATION,
     DISCOVERY,
+    REGRESSION,
     TASKS,
     Entry,
     find_leads,
@@ -55,9 +56,9 @@ def bench(
     Args:
         sources: Folders, files, catalogue names, Datasets, or simulations such as
             "simulated:kind=lorenz96,count=5". A dict of them names their suites.
-        methods: Names such as "default" or "te:max_lag=3", and functions
-            `(data, seed, **settings)`. A dict of them gives their labels. A function returns a
-            CausalGraph, (D, D) scores, an accuracy, or a dict of measures.
+        methods: Names such as "default" or "te:max_lag=3", estimators of aeon or scikit-learn, and
+            functions `(data, seed, **settings)`. A dict of them gives their labels. A function
+            returns a CausalGraph, (D, D) scores, an accuracy, or a dict of measures.
         seeds: How many, counted from 0; or the seeds themselves.
         task: "classification" or "discovery". None takes it from the methods or the data.
         paper_table: 2 or 3, to repeat that table of the CaLoNet paper on the sets that are here.
@@ -83,8 +84,9 @@ def bench(
         }
         chosen = list((own | {method.label: method for method in chosen}).values())
     task = _task_of(chosen, task)
-    if task and any(lead.task == task for lead in leads):
-        leads = [lead for lead in leads if lead.task in (task, None)]
+    needs = CLASSIFICATION if task == REGRESSION else task
+    if needs and any(lead.task == needs for lead in leads):
+        leads = [lead for lead in leads if lead.task in (needs, None)]
     if not leads:
         raise CaloError("There is no data set to run on. Name a folder, a file or a simulation.")
     if (size := len(leads) * max(len(chosen), 1) * len(numbers)) > _MOST_CELLS:
@@ -93,7 +95,7 @@ def bench(
 
     entries = read_entries(leads, within(progress, 0, 0.02))
     task = task or _task_in(entries)
-    entries = [_fit_for(task, entry) for entry in entries]
+    entries = [_fit_for(needs or task, entry) for entry in entries]
     if not any(entry.data for entry in entries):
         raise CaloError(entries[0].problem)
     chosen = chosen or choose_methods(USUAL_METHODS[task], settings)

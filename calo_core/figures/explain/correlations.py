@@ -30,7 +30,7 @@ def local_finding(
 ) -> tuple[str, str]:
     """The finding, and how to read the figure."""
     if not segments:
-        return "No segment speaks for this class", "The map has no positive evidence."
+        return "No segment stands out", "The map has no evidence for the prediction."
     share = sum(segment.share for segment in segments)
     finding = f"{counted(len(segments), 'segment')} hold{'s' * (len(segments) == 1)} {share:.0%}"
     if ties:

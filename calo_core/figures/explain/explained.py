@@ -7,19 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from calo_core.base.names import short_names, shortened
+from calo_core.calonet.task import Number
 from calo_core.data.wording import counted, listed
 from calo_core.explain.casebook import Casebook
-from calo_core.explain.grounds import deciding_link, wins_by_absence
+from calo_core.explain.grounds import Ground
 from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.explain.maps import Maps
 from calo_core.explain.methods import METHODS
-from calo_core.explain.segments import Segment, top_segments
+from calo_core.explain.segments import Segment
 from calo_core.explain.summaries import class_averages
 from calo_core.explain.trust import Randomisation, correlation
 from calo_core.figures.explain.heatmaps import Frame, Panel, comparison_figure
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import class_name
 
+AT_CHANCE = "This run is not clearly better than chance, so it explains nothing"
 _LEARNED = "seen in training"
 _NEGLIGIBLE = 0.05
 """Evidence for a class, as a share of the evidence against it."""
@@ -30,35 +32,32 @@ def percent(probability: float) -> str:
     return ">99%" if probability > 0.995 else "<1%" if probability < 0.005 else f"{probability:.0%}"
 
 
-def case_panels(book: Casebook, chosen: Sequence[int], maps: Maps) -> list[Panel]:
-    """Each with its true class, prediction and confidence, and the explained class if another."""
+def case_panels(
+    book: Casebook, chosen: Sequence[int], maps: Maps, grounds: Sequence[Ground] = ()
+) -> list[Panel]:
+    """Each with its truth and its prediction, and the explained class if that is another."""
     panels, short = [], dict(zip(book.classes, short_names(book.classes, 15), strict=True))
-    for at, case in enumerate(chosen):
-        heat, target, probabilities = maps.values[at], maps.targets[at], maps.probabilities[at]
+    for at, (case, predicted) in enumerate(zip(chosen, maps.predictions.tolist(), strict=True)):
         name, true = book.table.loc[case, ["case", "true"]]
-        predicted, explained = (str(maps.classes[k]) for k in (probabilities.argmax(), target))
-        heading = [
-            f"Case {book.names[case]}",
-            *[f"true: {short.get(true, true)}"] * bool(true),
-            f"predicted: {short[predicted]} ({percent(probabilities.max())})",
-            *[_LEARNED] * int(book.learned[case]),
-        ]
-        about = {
-            "case": name,
-            "true": true,
-            "predicted": predicted,
-            "confidence": float(probabilities.max()),
-            "explained": explained,
-            "probability": float(probabilities[target]),
-            "method": maps.method,
-            "trained_on": bool(book.learned[case]),
-        }
+        about = {"case": name, "true": true, "predicted": predicted}
+        if number := maps.number:
+            said = number.text(true) * (not np.isnan(true)), number.text(predicted)
+            about["explained"] = number.name
+        else:
+            chances, target, predicted = maps.probabilities[at], maps.targets[at], str(predicted)
+            said = short.get(true, true), f"{short[predicted]} ({percent(chances.max())})"
+            about |= {"predicted": predicted, "confidence": float(chances.max())}
+            about |= {"explained": book.classes[target], "probability": float(chances[target])}
+        about |= {"method": maps.method, "trained_on": bool(book.learned[case])}
+        heading = [f"Case {book.names[case]}", *[f"true: {said[0]}"] * bool(said[0])]
+        heading += [f"predicted: {said[1]}", *[_LEARNED] * about["trained_on"]]
         # Only the map of the mistaken class shows a mistake.
-        wrong = bool(true) and true != predicted == explained
-        series, absent = book.data.cases[case], wins_by_absence(maps, at)
-        link = deciding_link(maps, at) if book.run.record.design.link_lags else None
-        panels.append(Panel(heading, series, heat, about, wrong, absent, book.names[case], link))
-    if all(panel.about["explained"] == panel.about["predicted"] for panel in panels):
+        wrong = not number and bool(true) and true != predicted == about["explained"]
+        series, ground = book.data.cases[case], grounds[at] if grounds else None
+        panels.append(
+            Panel(heading, series, maps.values[at], about, wrong, book.names[case], ground)
+        )
+    if maps.number or all(panel.about["explained"] == panel.about["predicted"] for panel in panels):
         return panels
     return [
         titled(one, f"For {short[one.about['explained']]} ({percent(one.about['probability'])})")
@@ -102,14 +101,13 @@ def randomised_figure(panel: Panel, check: Randomisation, frame: Frame) -> Figur
     return comparison_figure(panels, frame, title, own_scales=True)
 
 
-def averages_figure(panels: Sequence[Panel], frame: Frame, name: str) -> Figure:
-    return comparison_figure(panels, replace(frame, span=None), f"Class-average maps of {name}")
-
-
 def average_panels(cases: Sequence[np.ndarray], maps: Maps) -> list[Panel]:
     return [
         Panel(
-            [average.label, f"mean of {counted(average.n_cases, 'case')}"],
+            [
+                average.label + " predictions" * bool(maps.number),
+                f"mean of {counted(average.n_cases, 'case')}",
+            ],
             average.series,
             average.heat,
             {"class": average.label, "cases": average.n_cases, "method": maps.method},
@@ -120,6 +118,8 @@ def average_panels(cases: Sequence[np.ndarray], maps: Maps) -> list[Panel]:
 
 def place(segment: Segment, panel: Panel, frame: Frame) -> str:
     """Such as "acc_x, steps 20 to 45"."""
+    if segment.stop - segment.start == panel.heat.shape[1] and panel.per_channel:
+        return f"{frame.name(segment.row)} as a whole"
     first, last = (f"{step * frame.step_size:.6g}" for step in (segment.start, segment.stop - 1))
     times = first if first == last else f"{first} to {last}"
     when = f"{times} {frame.unit}" if frame.unit else f"step{'s' * (first != last)} {times}"
@@ -137,29 +137,49 @@ def link_words(link: LinkEvidence, frame: Frame) -> str:
 
 
 def finding(panel: Panel, frame: Frame) -> str:
+    if (ground := panel.ground) is None:
+        return AT_CHANCE
     case, label = panel.name, class_name(shortened(panel.about["explained"], 40))
-    segments, predicted = (
-        top_segments(panel.heat),
-        panel.about["explained"] == panel.about["predicted"],
-    )
-    if panel.link and predicted:
-        return f"Case {case} looks like {label}, because {link_words(panel.link, frame)}"
-    if panel.absent:
+    link = ground.link and link_words(ground.link, frame)
+    where = ground.stretch and place(ground.stretch, panel, frame)
+    if number := frame.number:
+        predicted = f"Case {case} is predicted at {number.text(panel.about['predicted'])}"
+        pushed = f"{predicted}, pushed {pushed_by(ground.amount, number)}"
+        if link or where:
+            return f"{pushed} by how {link}" if link else f"{pushed} by {where}"
+        return f"{predicted}, and no single place moves that much"
+    if panel.about["explained"] != panel.about["predicted"]:
+        if link or where:
+            best = f"that {link}" if link else f"in {where}"
+            return f"In case {case}, the best evidence for {label} is {best}"
+        return f"No part of case {case} clearly speaks for {label}"
+    if ground.absent:
         return f"Case {case} counts as {label}, because too little in it speaks for another class"
-    if not segments or _only_against(panel):
-        return f"No part of case {case} speaks for {label}"
-    where = place(segments[0], panel, frame)
-    if predicted:
-        return f"Case {case} looks like {label}, most of all in {where}"
-    return f"In case {case}, the best evidence for {label} is in {where}"
+    if link or where:
+        why = f"because {link}" if link else f"most of all in {where}"
+        return f"Case {case} looks like {label}, {why}"
+    return f"Case {case} looks like {label}, but no single place decides it"
+
+
+def pushed_by(amount: float, number: Number) -> str:
+    """Such as "down 21 cycles"."""
+    return f"{'up' if amount > 0 else 'down'} {number.text(abs(amount))}"
+
+
+def colours(frame: Frame) -> str:
+    if frame.number:
+        return (
+            f"Orange pushes {frame.number.name} up, and blue down, against a channel at its mean."
+        )
+    return "Orange speaks for the class, blue against it."
 
 
 def mark(panel: Panel, frame: Frame) -> str:
     """Such as "the mark of leak (as in case 7: press, 2 to 3 s)"."""
-    places = [place(segment, panel, frame) for segment in top_segments(panel.heat, 1)]
-    where = [link_words(panel.link, frame)] if panel.link else places
-    label = class_name(shortened(panel.about["explained"], 40))
-    return f"the mark of {label} (as in {': '.join([f'case {panel.name}', *where])})"
+    ground, label = panel.ground or Ground(), class_name(shortened(panel.about["explained"], 40))
+    where = f": {place(ground.stretch, panel, frame)}" if ground.stretch else ""
+    where = f": {link_words(ground.link, frame)}" if ground.link else where
+    return f"the mark of {label} (as in case {panel.name}{where})"
 
 
 def basis(book: Casebook, method: str) -> str:
@@ -175,21 +195,26 @@ def run_name(book: Casebook) -> str:
     return record.title.removeprefix(f"{record.source.name} · ")
 
 
-def remarks(panels: Sequence[Panel]) -> list[str]:
+def remarks(panels: Sequence[Panel], frame: Frame) -> list[str]:
     """What a reader could otherwise misread."""
     found = []
+    if any(panel.ground is None for panel in panels):
+        found.append(
+            "On the cases that tested it, the run did no better than guessing might. Its colours "
+            "show what it reacts to, which may be noise. More cases or other channels may help."
+        )
     if any(panel.about.get("trained_on") for panel in panels):
         found.append(
-            f"The run learned the label of a case marked “{_LEARNED}”, so its confidence there "
-            "is flattering."
+            f"The run learned the label of a case marked “{_LEARNED}”, so its answer there is "
+            "flattering."
         )
     if not all(panel.per_channel for panel in panels):
         found.append(
             "With the paper's preset, Grad-CAM as published reads a layer that has mixed the "
             "channels. It gives a map over time only, drawn as a strip of its own."
         )
-    opposed = [panel for panel in panels if _only_against(panel) and not panel.absent]
-    if against := _named(opposed, len(panels)):
+    opposed = [one for one in panels if one.ground and _only_against(one) and not one.absent]
+    if not frame.number and (against := _named(opposed, len(panels))):
         found.append(
             f"Next to nothing speaks for {against}: the evidence is against it, or absent."
         )
@@ -217,9 +242,5 @@ def _named(panels: Sequence[Panel], shown: int) -> str:
     return listed(name + f" ({count} of the maps)" * (shown > 1) for name, count in counts.items())
 
 
-def _support(panel: Panel) -> float:
-    return float(panel.heat.clip(min=0).sum())
-
-
 def _only_against(panel: Panel) -> bool:
-    return bool(_support(panel) <= -_NEGLIGIBLE * panel.heat.clip(max=0).sum())
+    return bool(panel.heat.clip(min=0).sum() <= -_NEGLIGIBLE * panel.heat.clip(max=0).sum())

@@ -10,12 +10,13 @@ import numpy as np
 from calo_core.base.errors import CaloError
 from calo_core.data.wording import absent, counted, listed
 from calo_core.explain import trust
+from calo_core.explain.grounds import least_evidence
 from calo_core.explain.links import link_contributions
 from calo_core.explain.methods import METHODS
-from calo_core.explain.segments import Attention, attention_of, ties, top_segments
+from calo_core.explain.segments import Attention, attention_of, ties
 from calo_core.explain.summaries import channel_ranking, link_ranking
 from calo_core.figures.explain import correlations, explained, links
-from calo_core.figures.explain.heatmaps import Panel, comparison_figure
+from calo_core.figures.explain.heatmaps import Frame, Panel, comparison_figure
 from calo_core.figures.explain.request import Request
 from calo_core.figures.explain.trust import channel_figure, deletion_figure, ranking_finding
 from calo_core.figures.figure import Figure
@@ -34,7 +35,13 @@ class Explained:
 
 
 def explained_view(view: str, request: Request) -> Explained:
-    return _VIEWS[view](request)
+    """Of a run at chance, the figure stays and the claims go."""
+    found = _VIEWS[view](request)
+    if not request.book.at_chance or view in ("maps", "attention", "cbam"):
+        return found
+    facts = {"telling": False, "passed": None}
+    facts = found.facts | {name: facts[name] for name in facts if name in found.facts}
+    return replace(found, sentences=[explained.AT_CHANCE], facts=facts)
 
 
 def _maps(request: Request) -> Explained:
@@ -45,15 +52,14 @@ def _maps(request: Request) -> Explained:
     sentences = [f"{explained.finding(one, frame)} [{'; '.join(one.heading)}]" for one in panels]
     described = []
     for one in panels:
-        segments = correlations.segment_table(one, frame, top_segments(one.heat), [])
+        segments = correlations.segment_table(one, frame, frame.segments(one), [])
         facts = {"per_channel": one.per_channel, "segments": segments.drop(columns="tied_to")}
         described.append(one.about | facts)
     figure = comparison_figure(panels, frame, f"{METHODS[request.method]} on {book.data.name}")
-    detail = "Orange speaks for the class, blue against it."
-    sentences += explained.remarks(panels)
+    sentences += explained.remarks(panels, frame)
     if sought := sought_for(request, panels):
         sentences += sought.sentences
-    return Explained(figure, sentences, {"maps": described}, detail, panels)
+    return Explained(figure, sentences, {"maps": described}, explained.colours(frame), panels)
 
 
 def sought_for(request: Request, panels: list[Panel]) -> Explained | None:
@@ -72,7 +78,7 @@ def _attention(request: Request) -> Attention:
 
 def _local(request: Request) -> Explained:
     panel, frame, attention = request.first(), request.frame, _attention(request)
-    segments = top_segments(panel.heat)
+    segments = frame.segments(panel)
     tied = ties(segments, attention)
     figure = correlations.local_figure(panel, frame, segments, tied)
     lines = [
@@ -93,32 +99,41 @@ def _weights(draw: Callable[..., Figure], detail: str, request: Request) -> Expl
 
 def _links(request: Request) -> Explained:
     panel = request.first()
-    label = panel.about["explained"]
-    task = partial(link_contributions, request.model, panel.series, label)
+    label, frame = panel.about["explained"], request.frame
+    task = partial(link_contributions, request.model, panel.series, None if frame.number else label)
     found = request.result("links", task, request.chosen[:1])
-    figure = links.links_figure(found, request.frame, panel.name, label)
-    facts = {"probability": found.probability, "without_links": found.without_links}
+    figure = links.links_figure(found, frame, panel.name, label)
+    facts = {"predicted" if frame.number else "probability": found.answer}
+    facts |= {"without_links": found.without_links}
     detail = (
         "The network is given this case's own transfer entropy, which is untested. "
-        "Orange links speak for the class and blue ones against it, by the amount shown."
+        "Orange links add the amount shown, and blue ones take it away."
     )
-    sentences = [links.links_finding(found, label)]
+    sentences = [links.links_finding(found, frame, label)]
     return Explained(figure, sentences, facts | {"links": figure.data()}, detail)
+
+
+def _over(cases: list[int], frame: Frame) -> str:
+    each = "in thirds by their prediction" if frame.number else "each explained for its own class"
+    return f"Means of {counted(len(cases), 'case')}, {each}."
 
 
 def _class_links(request: Request) -> Explained:
     frame, (cases, maps) = request.frame, request.across_classes()
     ranking = link_ranking(maps, frame.channels)
     figure = links.class_links_figure(ranking, frame)
-    detail = f"Means of {counted(len(cases), 'case')}, each explained for its own class."
-    sentences = links.class_links_finding(ranking, frame)
+    sentences = links.class_links_finding(ranking, frame, least_evidence(maps.task))
     facts = {"telling": bool(sentences), "links": figure.data()}
-    return Explained(figure, sentences or ["No link speaks for any class"], facts, detail)
+    return Explained(
+        figure, sentences or ["No link tells the cases apart"], facts, _over(cases, frame)
+    )
 
 
 def _sought(request: Request) -> Explained:
     """What the first case lacks: the evidence in typical cases of its closest other classes."""
     book, frame, one = request.book, request.frame, request.each()[0]
+    if frame.number:
+        raise CaloError("This run predicts a number, so it looked for no other class.")
     maps = one.maps("absent")[1]
     rivals = [book.classes[k] for k in np.argsort(-maps.probabilities[0]) if k != maps.targets[0]]
     typical = book.typical(rivals)[:_MOST_SOUGHT]
@@ -173,21 +188,21 @@ def _averages(request: Request) -> Explained:
     sentences = [
         f"{panel.about['class']}: {explained.place(segment, panel, frame)}"
         for panel in panels
-        for segment in top_segments(panel.heat, 1)
+        for segment in frame.segments(panel, 1)
     ]
     detail = (
-        f"Means of {counted(len(cases), 'case')}, each explained for its own class and stretched "
-        "to one length. A pattern that moves about blurs, in the series even more than in the map."
+        f"{_over(cases, frame)} They are stretched to one length. A pattern that moves about "
+        "blurs, in the series even more than in the map."
     )
-    figure = explained.averages_figure(panels, frame, book.data.name)
+    title = f"{'Average' if frame.number else 'Class-average'} maps of {book.data.name}"
+    figure = comparison_figure(panels, replace(frame, span=None), title)
     return Explained(figure, sentences, {}, detail, panels)
 
 
 def _channels(request: Request) -> Explained:
     frame, (cases, maps) = request.frame, request.across_classes()
     ranking = channel_ranking(maps, frame.channels)
-    detail = f"Over {counted(len(cases), 'case')}, each explained for its own class."
-    sentences = [ranking_finding(ranking, frame)]
+    sentences, detail = [ranking_finding(ranking, frame)], _over(cases, frame)
     return Explained(channel_figure(ranking, frame), sentences, {"channels": ranking}, detail)
 
 

@@ -11,11 +11,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from calo_core.base.names import channel_label, short_names
+from calo_core.calonet.task import Number
 from calo_core.data.clock import SECONDS, Step
 from calo_core.data.dataset import Dataset, lag_text
+from calo_core.explain.grounds import Ground
 from calo_core.explain.link_evidence import LinkEvidence
 from calo_core.explain.maps import padded
-from calo_core.explain.segments import top_segments
+from calo_core.explain.segments import Segment, top_segments
 from calo_core.figures.chart import heading
 from calo_core.figures.data.series import peak_points
 from calo_core.figures.figure import Figure
@@ -50,12 +52,18 @@ class Panel:
     about: dict[str, Any]
     """What tells this panel apart in exported data."""
     wrong: bool = False
-    absent: bool = False
-    """Whether the class wins for lack of evidence for another."""
     name: str = ""
     """The case's, shortened for a sentence."""
-    link: LinkEvidence | None = None
-    """The link that the decision rests on."""
+    ground: Ground | None = None
+    """What the prediction rests on. None makes no claim."""
+
+    @property
+    def link(self) -> LinkEvidence | None:
+        return self.ground.link if self.ground else None
+
+    @property
+    def absent(self) -> bool:
+        return bool(self.ground and self.ground.absent)
 
     @property
     def per_channel(self) -> bool:
@@ -74,6 +82,8 @@ class Frame:
     """The channels to draw. If none, those with the most evidence."""
     span: tuple[int, int] | None = None
     step: Step | None = None
+    number: Number | None = None
+    """The target, where the maps are in its unit."""
 
     @classmethod
     def of(cls, data: Dataset) -> "Frame":
@@ -90,6 +100,9 @@ class Frame:
     def time_title(self) -> str:
         return f"Time into the case ({self.unit})" if self.unit else "Time step"
 
+    def segments(self, panel: Panel, most: int = 6) -> list[Segment]:
+        return top_segments(panel.heat, most, signed=bool(self.number))
+
     def showing(self, panels: Sequence[Panel], segments: int = 1) -> "Frame":
         """With `rows` and `span` settled. Each panel's top `segments` are among the rows."""
         weights = np.zeros(len(self.channels))
@@ -97,7 +110,7 @@ class Frame:
             if panel.per_channel:
                 own = np.square(panel.heat).sum(1)
                 weights += own / (own.sum() or 1)
-                weights[[segment.row for segment in top_segments(panel.heat, segments)]] = np.inf
+                weights[[segment.row for segment in self.segments(panel, segments)]] = np.inf
             if panel.link:
                 weights[[panel.link.source, panel.link.target]] = np.inf
         rows = self.rows or sorted(np.argsort(-weights, kind="stable")[:MOST_ROWS].tolist())
@@ -155,7 +168,7 @@ def heat_plot(
     layout: dict[str, Any] = {
         "height": height + head + _AXIS_ROOM,
         "margin": {"t": head, "b": _AXIS_ROOM, "l": 10, "r": 10},
-        "coloraxis": _colour_axis(1 if own_scales else limit, numbers=not own_scales),
+        "coloraxis": _colour_axis(None if own_scales else limit, frame.number),
         "showlegend": False,
         "annotations": [],
         "shapes": [],
@@ -221,19 +234,21 @@ def colour_limit(heats: Sequence[np.ndarray]) -> float:
     return float(sizes[np.searchsorted(squares, squares[-1] / 3)]) or 1.0
 
 
-def _colour_axis(limit: float, *, numbers: bool) -> dict[str, Any]:
-    size = f"<br>{{}}{limit:.2g}" * numbers
+def _colour_axis(limit: float | None, number: Number | None) -> dict[str, Any]:
+    """Without a `limit`, each map is on its own scale."""
+    below, above, title = ("down", "up", "Push") if number else ("against", "for", "Evidence")
+    if limit:
+        below, above = f"{below}<br>−{limit:.2g}", f"{above}<br>+{limit:.2g}"
+    title += f" per time step{in_unit(number)}" if limit else ", each on its own scale"
+    limit = limit or 1
     return {
         "cmin": -limit,
         "cmax": limit,
         "colorscale": _SCALE,
         "colorbar": {
             "tickvals": [-limit, 0, limit],
-            "ticktext": ["against" + size.format("−"), "0", "for" + size.format("+")],
-            "title": {
-                "text": "Evidence per time step" if numbers else "Evidence, each on its own scale"
-            }
-            | {"side": "right", "font": {"size": 12}},
+            "ticktext": [below, "0", above],
+            "title": {"text": plain(title), "side": "right", "font": {"size": 12}},
             "tickfont": {"size": 11},
             "thickness": 10,
             "outlinewidth": 0,
@@ -243,6 +258,11 @@ def _colour_axis(limit: float, *, numbers: bool) -> dict[str, Any]:
             "xpad": 6,
         },
     }
+
+
+def in_unit(number: Number | None) -> str:
+    """For the end of an axis's title."""
+    return f" ({number.unit})" if number and number.unit else ""
 
 
 def _heading(title: str, panel: Panel, x: str, y: str, longest: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from calo_core.base.progress import Progress, silent
 from calo_core.explain.casebook import MOST_SUMMARISED, Casebook
+from calo_core.explain.grounds import grounds
 from calo_core.explain.maps import Maps, explain
 from calo_core.explain.methods import passes
 from calo_core.figures.explain.explained import case_panels
@@ -32,7 +33,7 @@ class Request:
 
     @property
     def frame(self) -> Frame:
-        return self.axes or Frame.of(self.book.data)
+        return self.axes or replace(Frame.of(self.book.data), number=self.book.number)
 
     @property
     def model(self) -> "Predictor":
@@ -70,14 +71,20 @@ class Request:
         return cases, self._explain(purpose, cases, targets)
 
     def panels(self, purpose: str) -> list[Panel]:
-        return case_panels(self.book, *self.maps(purpose))
+        cases, maps = self.maps(purpose)
+        if self.book.at_chance:
+            return case_panels(self.book, cases, maps)
+        task = partial(grounds, self.model, self.book.cases(cases), maps)
+        return case_panels(
+            self.book, cases, maps, self.result(f"{purpose}.grounds", task, cases, 3)
+        )
 
     def first(self) -> Panel:
         return self.each()[0].panels(f"first.{self.method}")[0]
 
     def across_classes(self) -> tuple[list[int], Maps]:
         cases = self.book.spread_over_classes(MOST_SUMMARISED)
-        targets = self.book.groups[cases].tolist()
+        targets = None if self.book.number else self.book.groups[cases].tolist()
         return cases, replace(self, labels=None)._explain("classes", cases, targets)
 
     def _explain(self, purpose: str, cases: list[int], targets: list[str] | None) -> Maps:

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
 from calo_core.base.names import short_names
 from calo_core.data.dataset import Dataset
 from calo_core.evaluate.record import Record
-from calo_core.explain.casebook import MOST_COMPARED, PICKS, Casebook
+from calo_core.explain.casebook import MOST_COMPARED, Casebook
 from calo_core.ui.cache import cached
 from calo_core.ui.explain.subject import Subject, opened_run
 from calo_core.ui.state import recall, remember
@@ -28,7 +29,18 @@ _PICK_HELP = {
     "least-certain": "The cases with the lowest confidence.",
     "nearest": "The first case, beside the most similar one of another class.",
 }
+_NUMBER_HELP = {
+    "per-class": "A typical case of the low, the middle and the high predictions.",
+    "mistakes": "The cases whose prediction is furthest from the truth.",
+    "nearest": "The first case, beside the most similar one in another third of the predictions.",
+}
 _FEW = {"max_selections": MOST_COMPARED, **QUIET}
+
+
+def modes_for(record: Record, rivals: dict[str, Record]) -> dict[str, str]:
+    modes = MODES | {"averages": "Averages"} if record.number else MODES
+    absent = {"runs": not rivals, "classes": record.number}
+    return {mode: text for mode, text in modes.items() if not absent.get(mode)}
 
 
 def chosen_cases(book: Casebook) -> list[int]:
@@ -94,19 +106,20 @@ def pick_buttons(book: Casebook, *, single: bool) -> None:
         st.session_state["explain.turn"] = {how: turn}
         remember(CASES, picked)
 
-    mistakes = int(book.wrong.sum())
+    helps = _NUMBER_HELP if book.number else _PICK_HELP
+    mistakes = int(np.count_nonzero(book.misses))
     classes = book.groups.nunique()
     impossible = {"mistakes": not mistakes, "nearest": classes < 2}
     counts = {
-        "mistakes": f" ({mistakes:,})" * bool(book.table["true"].any()),
+        "mistakes": f" ({mistakes:,})" * bool(not book.number and book.table["true"].any()),
         "per-class": f" ({MOST_COMPARED} of {classes})" * (classes > MOST_COMPARED and not single),
     }
-    for how, label in PICKS.items():
+    for how, label in book.picks.items():
         if not (single and how == "nearest"):
             st.button(
                 label + counts.get(how, ""),
                 key=f"pick-{how}",
-                help=f"{_PICK_HELP[how]} Press again for the next.",
+                help=f"{helps[how]} Press again for the next.",
                 disabled=impossible.get(how, False),
                 on_click=pick,
                 args=(how,),

@@ -16,12 +16,12 @@ _METHOD_HELP = (
 )
 
 
-def method_options(own_data: bool) -> tuple[str, bool]:
+def method_options(has_test_cases: bool) -> tuple[str, bool]:
     """The method, and whether to offer training cases too."""
     method = select("Method", "explain.method", METHODS, help=_METHOD_HELP)
-    every_case = own_data and st.toggle(
+    every_case = has_test_cases and st.toggle(
         "Include training cases",
-        help="The network has seen their labels, so its confidence there is flattering.",
+        help="The network has seen their labels, so its answers there are flattering.",
         **kept("explain.every_case", False),
     )
     return method, every_case

@@ -4,7 +4,7 @@ import streamlit as st
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.wording import counted
-from calo_core.evaluate.record import Record, Source
+from calo_core.evaluate.record import Record
 from calo_core.ui.explain.subject import load_libraries
 from calo_core.ui.state import recall, remember
 from calo_core.ui.text import escaped, headline
@@ -30,13 +30,17 @@ def current_run(runs: dict[str, Record], data: Dataset) -> str | None:
 
 def rivals_of(run_id: str, runs: dict[str, Record], data: Dataset) -> dict[str, Record]:
     """The other runs that learned from the same data, and so take the same cases."""
-    source = runs[run_id].source
+    source, number = runs[run_id].source, runs[run_id].number
 
-    def is_alike(other: Source) -> bool:
+    def is_alike(record: Record) -> bool:
+        other = record.source
         same = other.digest == source.digest or (other.is_of(data) and source.is_of(data))
-        return same and other.preparation == source.preparation
+        same &= bool(record.number) == bool(number)
+        return (
+            same and other.preparation == source.preparation and other.channels == source.channels
+        )
 
-    return {id: other for id, other in runs.items() if id != run_id and is_alike(other.source)}
+    return {id: other for id, other in runs.items() if id != run_id and is_alike(other)}
 
 
 def run_control(runs: dict[str, Record], run_id: str | None, label: str = "Run") -> None:
@@ -69,7 +73,7 @@ def offer_training(data: Dataset, records: dict[str, Record], training: bool) ->
         headline(
             "Train a network, and see why it decides as it does",
             f"No saved run was trained on {data.name}. A heatmap for each case then shows which "
-            "channel and which moment gave its class away.",
+            "channel and which moment moved its prediction.",
         )
         starter.train_button(data)
     elif others:

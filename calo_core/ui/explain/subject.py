@@ -75,7 +75,7 @@ def opened_run(run_id: str) -> "Run":
 def open_subject(run_id: str, data: Dataset, method: str, every_case: bool) -> Subject:
     run = opened_run(run_id)
     key = data.digest, run_id, every_case, chosen_device()
-    predicts = every_case or not run.record.source.is_of(data)
+    predicts = every_case or not (run.record.source.is_of(data) and run.record.has_held_out_cases)
     book = computed(
         f"explain.cases.{run_id}",
         key,

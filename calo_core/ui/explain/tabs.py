@@ -47,8 +47,9 @@ def links_tab(one: Subject) -> None:
     with picture:
         show(view.figure, "case-links")
     with numbers:
-        links = view.facts["links"].query("contribution != 0")
-        links = links.filter(["contribution", "source", "target", "delay", "form", "bits"])
+        links = view.facts["links"].filter(
+            ["contribution", "source", "target", "delay", "form", "bits"]
+        )
         table(links, {"bits": "%.3f", "contribution": "%+.4f"})
 
 
@@ -77,7 +78,7 @@ def opinions_tab(one: Subject) -> None:
 
 def trust_tab(one: Subject) -> None:
     if st.toggle(
-        f"Check up to {_MOST_CHECKED} cases of all classes instead",
+        f"Check up to {_MOST_CHECKED} cases of all kinds instead",
         help="One case's verdict is noisy. This tells you about the method on these data.",
         **kept("explain.check_many", False),
     ):

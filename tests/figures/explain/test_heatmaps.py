@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 
 from calo_core.data.dataset import Dataset, Step
+from calo_core.explain.grounds import Ground
 from calo_core.explain.link_evidence import LinkEvidence
+from calo_core.explain.segments import top_segments
 from calo_core.figures.explain.explained import finding, remarks
 from calo_core.figures.explain.heatmaps import MOST_COLUMNS, Frame, Panel, comparison_figure
 
@@ -15,7 +17,8 @@ NAMES = ["1", "<b>x</b>", "=SUM(A1)"]
 def panel(heat, case="7", channels=3):
     about = {"case": case, "explained": "up", "predicted": "up"}
     series = np.random.default_rng(0).normal(size=(channels, heat.shape[1]))
-    return Panel([f"Case {case}"], series, heat.astype(np.float32), about, name=case)
+    ground = Ground(stretch=next(iter(top_segments(heat)), None))
+    return Panel([f"Case {case}"], series, heat.astype(np.float32), about, False, case, ground)
 
 
 def bump(rows, length, row, at, size=1.0):
@@ -43,7 +46,7 @@ def test_a_map_over_time_is_never_shown_as_per_channel():
     assert set(figure.data()["channel"][:30]) == {"All channels"}
     arrays = np.load(io.BytesIO(figure.writers["npz"]()))
     assert np.isnan(arrays["maps"][0]).all() and arrays["maps_over_time"][0].sum() == 5
-    assert "over time only" in remarks([strip])[0]
+    assert "over time only" in remarks([strip], Frame(NAMES))[0]
     assert finding(strip, Frame(NAMES)).endswith("in steps 4 to 8")
 
 
@@ -51,20 +54,21 @@ def test_evidence_that_is_all_negative_gives_a_signed_map_and_a_notice():
     against = panel(bump(3, 30, 1, 4, -2.0))
     plot = comparison_figure([against], Frame(NAMES), "against").plot()
     assert plot.data[0].z.min() == plot.layout.coloraxis.cmin == -2
-    assert finding(against, Frame(NAMES)) == "No part of case 7 speaks for up"
-    assert "evidence is against it" in remarks([against])[0]
-    assert remarks([panel(bump(3, 30, 1, 4))]) == []
+    rival = replace(against, about=against.about | {"predicted": "down"})
+    assert finding(rival, Frame(NAMES)) == "No part of case 7 clearly speaks for up"
+    assert "evidence is against it" in remarks([against], Frame(NAMES))[0]
+    assert remarks([panel(bump(3, 30, 1, 4))], Frame(NAMES)) == []
 
 
 def test_a_win_by_absence_is_said_to_be_one():
-    absent = replace(panel(bump(3, 30, 1, 4, -1.0)), absent=True)
+    absent = replace(panel(bump(3, 30, 1, 4, -1.0)), ground=Ground(absent=True))
     assert "too little in it speaks for another class" in finding(absent, Frame(NAMES))
-    assert ["chose up by absence" in remark for remark in remarks([absent])] == [True]
+    assert ["chose up by absence" in remark for remark in remarks([absent], Frame(NAMES))] == [True]
 
 
 def test_a_deciding_link_is_named_in_the_datas_unit_and_both_its_rows_are_marked():
     linked = replace(
-        panel(bump(30, 30, 1, 4), channels=30), link=LinkEvidence(28, 20, 3, "linear", 4)
+        panel(bump(30, 30, 1, 4), channels=30), ground=Ground(LinkEvidence(28, 20, 3, "linear", 4))
     )
     frame = Frame([f"C{n}" for n in range(30)], step=Step(4, "ms"))
     assert finding(linked, frame) == "Case 7 looks like up, because C28 drives C20 after 12 ms"
