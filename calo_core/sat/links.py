@@ -7,6 +7,7 @@ that move. Lastly each target with such a link is fitted again, on its aligned s
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -16,16 +17,24 @@ from calo_core.base.errors import CaloError
 from calo_core.base.progress import Progress, within
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.method import AdjustingMethod, Method
-from calo_core.causal.preprocessing.series import Series
+from calo_core.causal.preprocessing.series import MOST_NAMED, Series
+from calo_core.causal.regression.basis import LINE, terms_of
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links, weigh
-from calo_core.sat.delays import MOST_CELLS
+from calo_core.sat.delays import MOST_CELLS, design_of, source_of
 from calo_core.sat.paper import PaperFindings, PaperModel, fit_paper
 from calo_core.sat.realignment import Heads, Search, realigned
 from calo_core.sat.soft_heads import soft_log_factors
+from calo_core.sat.temporal_attention import Design, first_guess, lag_beyond
 
 MOST_CHANNELS, MOST_LAGS, MOST_STEPS, _FEWEST_STEPS = 300, 250, 50_000, 30
 _STRETCHES = 24
+_FITS = 0, 0.7, 0.9, 1
+"""The shares of the work between which each fit runs."""
+_SCANNED, _MOST_COLUMNS = 50_000_000, 12_000
+"""Links times steps times lags in the look beyond the window, and signals times lags in a fit."""
+_WORTH_A_LOOK = 0.2
+"""Confidence. A link that lies mostly beyond the window is faint within it."""
 
 PAPER_NOTE = (
     "This is the paper's algorithm as printed. Its temporal attention gets no gradient and picks "
@@ -53,6 +62,13 @@ class Trained(Fitted):
     """(D, D) log Bayes factors."""
     log_p: np.ndarray
 
+    def design(self, cause: int, effect: int, lag: int, max_lag: int) -> Design:
+        """All that drives the target, with this link at its fixed terms and at `lag`."""
+        terms = np.vstack([self.terms[effect], terms_of(effect, LINE, cause, lag)])
+        heads = self.heads.get(effect, {})
+        aligned = {row: head.aligned for row, head in heads.items() if row != cause}
+        return design_of(self.series, effect, np.unique(terms, axis=0), aligned, max_lag)
+
 
 @dataclass(frozen=True, eq=False)
 class AsPrinted(Fitted):
@@ -61,6 +77,42 @@ class AsPrinted(Fitted):
 
 
 def sat_links(
+    series: Series, max_lag: int, method: AdjustingMethod, wanted: str, progress: Progress
+) -> CausalGraph:
+    """Unless the user chose it, the window is widened while a link is seen to act beyond it."""
+    for begun, ended in pairwise(_FITS):
+        links = _fitted(series, max_lag, method, wanted, within(progress, begun, ended))
+        beyond, reach = _beyond(links)
+        if method.max_lag or not beyond:
+            break
+        # A drift's last lags are too briefly held to show.
+        max_lag = min(int(1.25 * max(beyond.values())) + 1, reach)
+    notes = [
+        f"The delay of {' → '.join(series.named([end]) for end in pair)} reaches about "
+        f"{lag} steps, and is not followed that far. Raise the maximum lag."
+        for pair, lag in beyond.items()
+    ]
+    return replace(links, notes=[*links.notes, *notes[:MOST_NAMED]])
+
+
+def _beyond(links: CausalGraph) -> tuple[dict[tuple[int, int], int], int]:
+    """The links that act past the window, each with its lag there; and how far back was looked."""
+    model, size, found = links.attention, links.max_lag, {}
+    series, steps = model.series, len(model.series.age)
+    reach = min(MOST_LAGS, series.typical_length() // 3, _MOST_COLUMNS // len(series.signals))
+    reach = min(reach, MOST_CELLS // steps)
+    drawn = (np.asarray(links.confidence) > _WORTH_A_LOOK) & (links.lags > 0)
+    drawn &= ~series.on_off[~series.hidden]
+    pairs = sorted(np.argwhere(drawn).tolist(), key=lambda pair: -links.scores[*pair])
+    for cause, effect in pairs[: _SCANNED // (steps * reach)] if reach > size else ():
+        design = model.design(cause, effect, min(int(links.lags[cause, effect]), size), size)
+        head = model.heads.get(effect, {}).get(cause)
+        head = head or first_guess(replace(design, max_lag=reach), source_of(series, cause, False))
+        found[cause, effect] = lag_beyond(design, head.chain, reach)
+    return {pair: lag for pair, lag in found.items() if lag}, reach
+
+
+def _fitted(
     series: Series, max_lag: int, method: AdjustingMethod, wanted: str, progress: Progress
 ) -> CausalGraph:
     series, notes = _within_limits(series, 1, max_lag)

@@ -203,6 +203,24 @@ def tested(design: Design, source: Source, chain: LagChain, weights: np.ndarray)
     return Head(chain, weights, log_odds, bool(log_odds > design.bar and matters), aligned)
 
 
+def lag_beyond(design: Design, chain: LagChain, reach: int) -> int:
+    """The longest lag that the chain keeps to once it may look `reach` steps back, if that makes
+    it clearly likelier; else 0. The link may fall silent, or any lag would beat a wrong one."""
+    table = replace(chain, max_lag=reach).posterior().densities
+    table = np.column_stack([density(chain.response, chain.precision), table])
+    near, far = (
+        Posterior(np.ascontiguousarray(table[:, : lags + 1]), chain.drift, chain.jump)
+        for lags in (design.max_lag, reach)
+    )
+    attention = far.smoothed()
+    # Among hundreds of lags, one always fits a trend or a false link, but none of them surely.
+    known = attention.max(axis=1).mean() > 0.75
+    if far.log_likelihood - near.log_likelihood < design.bar or not known:
+        return 0
+    held = np.flatnonzero(attention.sum(axis=0) > _BLOCK / 2)
+    return int(held[held > design.max_lag].max(initial=0))
+
+
 def only(chain: LagChain, kind: str) -> Posterior:
     """The posterior if all of the chain's changes were of one kind: "drift" or "jump"."""
     rates = {"drift": 0.0, "jump": 1e-9} | {kind: chain.drift + chain.jump}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import correlate
-from scipy.special import stdtr
+from scipy.special import logit, logsumexp, ndtri, stdtr
 
 from calo_core.sat.lag_posterior import normalised
 from calo_core.sat.temporal_attention import Design, Head, Source, only
@@ -14,7 +14,7 @@ SURE = 0.9
 """The posterior probability that a claim about the delay needs."""
 _Z = 2.33
 """One-sided, at 1%."""
-_NEARBY = 4
+_NEARBY, _PARTS = 4, 20
 _JITTER = 0.75
 """The slope that simulated jitter has. It is 1 in theory, but errors in the weights flatten it."""
 _LEAST_FOLLOWING = 0.5
@@ -78,13 +78,14 @@ def _switches(attention: np.ndarray) -> tuple[Switch, ...]:
 
 
 def steady_verdict(
-    design: Design, source: Source, head: Head, lag: int, fixed_lags: list[int]
+    design: Design, source: Source, head: Head, lag: int, fixed_lags: list[int], doubted: bool
 ) -> tuple[Verdict, np.ndarray]:
     """With the attention, for a link that peaks at `lag` and is not seen to switch or drift.
 
     The link acts at the neighbouring lags whose weights w are clear. If its delay jitters among
     them, the squared residuals rise with slope 1 in the variance of the values across those lags;
-    if it is spread over them, with slope 0 (the test of Breusch and Pagan, 1979).
+    if it is spread over them, with slope 0 (the test of Breusch and Pagan, 1979). It is `doubted`
+    where another link's delay moves.
     """
     chain, attention = head.chain, head.chain.posterior().smoothed()
     lags = np.arange(max(lag - _NEARBY, 1), min(lag + _NEARBY, chain.max_lag) + 1)
@@ -92,7 +93,7 @@ def steady_verdict(
     curve = head.weights @ source.features[[0, 0, *range(2, len(head.weights))]]
     values = np.array([np.roll(curve, each) * (chain.age >= each) for each in lags])
     others = design.columns[~design.of(source.number)]
-    weights, errors, residuals, pulls = robust_regression(
+    weights, errors, residuals, influence = robust_regression(
         design.target, values, others, design.precision
     )
     peak = int(np.flatnonzero(lags == lag)[0])
@@ -106,15 +107,15 @@ def steady_verdict(
     steady = np.zeros(attention.shape)
     steady[:, lags[run] - 1] = shares
 
-    # One head cannot fit a link of many lags. That one stays if each quarter has half its weight.
-    quarters = [4 * own.sum() for own in np.array_split(pulls[run].sum(axis=0)[design.rows], 4)]
-    far = np.abs(np.array(fixed_lags) - lag).max() > _NEARBY
-    lasts = (
-        not far
-        and head.log_odds < 0
-        and min(sign * np.array(quarters)) > -abs(weights[run].sum()) / 2
-    )
-    stays = lasts or attention[:, lags[run] - 1].sum(axis=1).mean() > SURE
+    pull = influence[run].sum(axis=0)[design.rows]
+    information = pull**2 / design.precision[design.rows]
+    absent = _absence(weights[run].sum(), pull * residuals[design.rows], information)
+    # One head cannot fit a link of many lags, so its attention may stray from one that stays.
+    alone = head.log_odds < 0 and np.abs(np.array(fixed_lags) - lag).max() <= _NEARBY
+    attended = attention[:, lags[run] - 1].sum(axis=1).mean() > SURE
+    stays = absent < (0 if attended else -logit(SURE) if alone else -np.inf)
+    far = np.setdiff1d(np.arange(1, chain.max_lag + 1), lags)
+    stays = stays and not (doubted and _has_rival(design, curve, residuals, far))
     if len(shares) == 1:
         beside = np.abs(lags - lag) == 1
         margins = abs(weights[peak]) - sign * weights - _Z * np.hypot(errors, errors[peak])
@@ -140,16 +141,50 @@ def steady_verdict(
     return verdict, steady if holds or lost else attention
 
 
+def _has_rival(design: Design, curve: np.ndarray, residuals: np.ndarray, lags: np.ndarray) -> bool:
+    """Whether, in either half of the time, the source at one of these lags explains what is left.
+
+    In a loop, a delay can go on predicting after the link has moved. Score tests, at 10% in all.
+    """
+    shifted = np.array([np.roll(curve, each) for each in lags]).reshape(len(lags), len(curve))
+    bar = -ndtri(0.05 / max(2 * len(lags), 1))
+    for half in np.array_split(np.flatnonzero(design.precision), 2):
+        roots = np.sqrt(design.precision[half])
+        given, wanted = design.columns[:, half] * roots, shifted[:, half] * roots
+        pulls = (wanted - np.linalg.lstsq(given.T, wanted.T)[0].T @ given) * roots * residuals[half]
+        if (np.abs(pulls.sum(axis=1)) > bar * np.linalg.norm(pulls, axis=1)).any():
+            return True
+    return False
+
+
+def _absence(weight: float, pulls: np.ndarray, information: np.ndarray) -> float:
+    """The log odds that a weight is absent for a tenth or more of the time.
+
+    Time is measured in information, as a source at rest shows nothing. Without the share f of it,
+    the weight is w' = w - (its pulls) / (1 - f), and the log likelihood of a link that is absent
+    there exceeds that of a steady one by ((1 - f) w'^2 - w^2) / 2 var(w).
+    """
+    edges = np.linspace(0, 1, _PARTS + 1)
+    sums = np.interp(edges * information.sum(), information.cumsum(), pulls.cumsum())
+    first, last = np.triu_indices(_PARTS + 1, _PARTS // 10)
+    left = (1 - edges[last] + edges[first]).clip(1 / _PARTS)
+    gains = (left * weight - sums[last] + sums[first]) ** 2 / left - weight**2
+    # A stretch that reaches an end needs one change of delay, and any other two.
+    ends = (first == 0) | (last == _PARTS)
+    prior = np.where(ends, 1 / ends.sum(), 1 / (~ends).sum()) / 2
+    return float(logsumexp(gains / (2 * pulls @ pulls + 1e-300), b=prior))
+
+
 def robust_regression(
     target: np.ndarray, wanted: np.ndarray, given: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """The coefficients of `wanted`, their standard errors (White 1980), the residuals, and each
-    step's pull on each coefficient."""
+    step's influence, which times its residual is its pull on a coefficient."""
     rows = np.vstack([wanted, given])
     influence = np.linalg.pinv(rows * weights @ rows.T, 1e-12, True) @ (rows * weights)
     residuals = target - influence @ target @ rows
-    pulls = influence[: len(wanted)] * residuals
-    return influence[: len(wanted)] @ target, np.linalg.norm(pulls, axis=1), residuals, pulls
+    influence = influence[: len(wanted)]
+    return influence @ target, np.linalg.norm(influence * residuals, axis=1), residuals, influence
 
 
 def followed(delay: np.ndarray, levels: np.ndarray) -> tuple[int, float] | None:

@@ -18,12 +18,10 @@ from calo_core.causal.regression.basis import (
     FORM,
     KERNELS,
     LAG,
-    LINE,
     PARTNER_LAG,
     SOURCE,
     TARGET,
     owners,
-    terms_of,
 )
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
@@ -95,10 +93,10 @@ class Sat:
         return np.maximum(scaled(self._index), 0) if scale else self._index * BITS
 
     def has_head(self, source: str, target: str) -> bool:
-        """No head reads the present, or the timing of an on/off target's switches. Such a link
-        keeps the start's delay, and its attention lies on that lag, or on lag 1."""
+        """No head reads the present, past the window, or the timing of an on/off target's switches.
+        Such a link keeps the start's delay, and its attention lies on the nearest lag."""
         pair = self._pair(source, target)
-        return not (self._lag(pair) == 0 or self.model.series.on_off[pair[1]])
+        return 0 < self._lag(pair) <= self.graph.max_lag and not self.model.series.on_off[pair[1]]
 
     def verdict(self, source: str, target: str) -> Verdict:
         """Whether the link's delay holds, switches, drifts or jitters, or is unclear."""
@@ -241,7 +239,7 @@ class Sat:
         pair = self._pair(source, target)
         if not self.has_head(source, target):
             lag, attention = self._lag(pair), np.zeros((len(self.model.steps), self.graph.max_lag))
-            attention[:, max(lag - 1, 0)] = 1
+            attention[:, np.clip(lag, 1, self.graph.max_lag) - 1] = 1
             return Verdict("unclear", lag, lag, 0), attention
         if (found := self._latest.get(pair)) is None:
             with one_blas_thread(), torch_threads(1):
@@ -259,14 +257,13 @@ class Sat:
         model, size = self._trained, self.graph.max_lag
         series, heads = model.series, model.heads.get(effect, {})
         if (head := heads.get(cause)) is None:
-            terms = np.vstack([model.terms[effect], terms_of(effect, LINE, cause, lag)])
-            aligned = {row: own.aligned for row, own in heads.items()}
-            design = design_of(series, effect, np.unique(terms, axis=0), aligned, size)
+            design, terms = model.design(cause, effect, lag, size), model.terms[effect]
             source = source_of(series, cause, "nonlinear" not in self.graph.settings["skip"])
             head = train(design, source, *first_guess(design, source)[:2], torch.device("cpu"))
             if not head.moves:
-                own = terms[terms[:, SOURCE] == cause, LAG].tolist()
-                verdict, attention = steady_verdict(design, source, head, lag, own)
+                own = [lag, *terms[terms[:, SOURCE] == cause, LAG].tolist()]
+                doubted = any(model.heads.values())
+                verdict, attention = steady_verdict(design, source, head, lag, own, doubted)
                 return verdict, attention[model.steps]
         verdict, attention = moving_verdict(head)
         attention = np.pad(attention[model.steps], [(0, 0), (0, size - attention.shape[1])])

@@ -2,7 +2,9 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import calo_core as calo
 from calo_core.data.systems import SYSTEMS, Link, as_dataset, drive, simulate
@@ -286,3 +288,31 @@ def test_a_long_recording_is_sampled_with_a_note(monkeypatch):
 def test_what_cannot_be_fitted_is_refused(shape, keywords, message):
     with pytest.raises(calo.CaloError, match=message):
         calo.fit_sat(np.random.default_rng(0).standard_normal(shape), **keywords)
+
+
+def jumping_to(far, steps=1500):
+    random, times = np.random.default_rng(0), np.arange(steps)
+    source = lfilter([0.6], [1, -0.8], random.normal(size=steps))
+    delayed = source[times - np.where(times < steps // 2, 6, far)]
+    return pd.DataFrame({"x": source, "y": 0.8 * delayed + 0.7 * random.normal(size=steps)})
+
+
+@pytest.mark.parametrize("far", [40, 150])
+def test_a_delay_is_followed_beyond_the_usual_window(far):
+    verdict = calo.fit_sat(jumping_to(far)).verdict("x", "y")
+    assert (verdict.kind, verdict.shortest, verdict.longest) == ("switches", 6, far)
+
+
+def test_a_delay_that_leaves_a_chosen_window_is_noted_and_does_not_hold():
+    sat = calo.fit_sat(jumping_to(40), max_lag=20)
+    assert sat.verdict("x", "y").kind == "unclear"
+    assert any("x → y reaches about 4" in note for note in sat.graph.notes)
+
+
+def test_a_switch_in_a_noisy_loop_is_not_said_to_hold():
+    data = calo.simulate_system(
+        delays="switching", variables=5, steps=600, strength=0.8, noise=0.5, seed=3
+    )
+    sat = calo.fit_sat(data)
+    assert set(sat.verdicts().merge(data.truth)["verdict"]) == {"switches", "unclear"}
+    assert sat.graph.max_lag == 25

@@ -96,7 +96,10 @@ def attention_panel(sat: "Sat", key: object, source: str, target: str) -> None:
         st.markdown(escaped(top_lags_sentence(sat, source, target, step, k)))
         show(window_figure(sat, source, target, step, k).captioned(), "attention")
     else:
-        st.info("No attention follows a link within one step, or into an on/off channel.")
+        st.info(
+            "No attention follows a link within one step, beyond the maximum lag or into an "
+            "on/off channel."
+        )
 
 
 def _true_delays(sat: "Sat", pair: Pair) -> np.ndarray | None:
