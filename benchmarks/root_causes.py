@@ -17,12 +17,16 @@ import pandas as pd
 import calo_core as calo
 from calo_core.data.preparation import pieces
 from calo_core.data.reactor import REACTOR
-from tests.questions.root_causes.plants import PLANT_FAULTS, SERVICE_FAULTS, plant, services
+from tests.questions.root_causes import plants
+from tests.questions.root_causes.plants import PLANT_FAULTS, SERVICE_FAULTS, Case, plant, services
 
 SYSTEMS = {
     "Plant, 6 loops": (plant, PLANT_FAULTS, {}),
     "Services, 20": (services, SERVICE_FAULTS, {}),
-    "Plant with recycle, 11 loops": (plant, PLANT_FAULTS, {"loops": 11, "recycle": True}),
+    "Process line": (plants.process, plants.LINE_FAULTS, {}),
+    "Two faults, on a line": (plants.process, plants.LINE_FAULTS, {"twice": True}),
+    "Shop": (plants.shop, plants.SHOP_FAULTS, {}),
+    "Plant, 11 loops with recycle": (plant, PLANT_FAULTS, {"loops": 11, "recycle": True}),
     "Services, 40, five rows": (services, SERVICE_FAULTS, {"count": 40, "length": 5, "start": 1}),
 }
 
@@ -49,24 +53,31 @@ def report(rows):
     print((first.map("{:.2f} / ".format) + three.map("{:.2f}".format)).to_string())
 
 
-def recorded(folder):
-    rows = []
+def suites(folder):
     for suite in sorted(path.parent for path in folder.glob("*/causes.csv")):
-        known = suite / "links.csv"
+        known, cases = suite / "links.csv", []
         links = pd.read_csv(known).to_numpy().tolist() if known.exists() else []
-        listed, alarms = pd.read_csv(suite / "causes.csv").replace({np.nan: None}), []
-        for case in listed.itertuples():
+        for case in pd.read_csv(suite / "causes.csv").replace({np.nan: None}).itertuples():
             incident, normal = (pd.read_csv(suite / name) for name in (case.incident, case.normal))
             inside = [link for link in links if set(link) <= set(normal)]
-            found = outcomes(incident, normal, case.symptom, case.causes.split("|"), inside)
-            rows.append({"suite": suite.name, **found})
-        for case in listed.drop_duplicates("normal").itertuples():
-            length = len(pd.read_csv(suite / case.incident))
-            for stretch, rest in held_out(calo.load(suite / case.normal), length):
+            cases.append(
+                Case(incident, normal, set(case.causes.split("|")), case.symptom, inside, 0)
+            )
+        yield suite.name, cases
+
+
+def recorded(folder):
+    rows = []
+    for name, cases in suites(folder):
+        for case in cases:
+            found = outcomes(case.incident, case.normal, case.symptom, case.causes, case.links)
+            rows.append({"suite": name, **found})
+        listed, alarms = pd.read_csv(folder / name / "causes.csv").drop_duplicates("normal"), []
+        for number, normal in listed["normal"].items():
+            case = cases[number]
+            for stretch, rest in held_out(calo.load(folder / name / normal), len(case.incident)):
                 alarms.append(calo.root_causes(stretch, rest, symptom=case.symptom).cause)
-        print(
-            f"{suite.name}: a cause for {sum(map(bool, alarms))} of {len(alarms)} normal stretches"
-        )
+        print(f"{name}: a cause for {sum(map(bool, alarms))} of {len(alarms)} normal stretches")
     report(rows)
 
 

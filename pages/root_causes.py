@@ -7,7 +7,8 @@ import streamlit as st
 from calo_core.base.errors import CaloError
 from calo_core.data.reactor import REACTOR
 from calo_core.figures.causal.findings import choices_text
-from calo_core.questions.root_causes.answer import CHANGED, RANKING
+from calo_core.questions.root_causes.answer import CHANGED, EPISODES, RANKING
+from calo_core.questions.root_causes.spans import on_own_clock
 from calo_core.questions.root_causes.timelines import prediction_figure
 from calo_core.ui import widgets
 from calo_core.ui.answers import show_table
@@ -39,6 +40,7 @@ headline(words[0], " · ".join(filter(None, [inquiry.name, words[1]])), heading)
 
 with row:
     if not inquiry.second:
+        controls.episode_control(found)
         controls.period_control(data, found)
         case = controls.shown_case(data, found)
     controls.second_file_control(inquiry)
@@ -48,7 +50,7 @@ with row:
         st.space("stretch")
         st.button("Open an example with a fault", on_click=attempt, args=(REACTOR, {}))
 if not inquiry.second:
-    controls.recording(data, case, channels, found)
+    controls.recording(on_own_clock(data), case, channels, found)
 if not found:
     st.stop()
 
@@ -71,6 +73,8 @@ views = {
     "Spread": lambda: show(answer.figures["spread"], "spread"),
     "Changed links": changed_links,
 }
+if found.others:
+    views["Episodes"] = lambda: show_table(answer, EPISODES)
 if inquiry.second:
     views.pop("Against prediction")()
 notes(answer.notes)

@@ -47,6 +47,8 @@ class Reading:
     """By channel, the numbers that stood for a missing cell."""
     clock: Step | None = None
     """The step of the file's own clock, before any preparation. A row counter has none."""
+    shifts: list[tuple[Any, Any]] = field(default_factory=list)
+    """Where the file's clock changes: the steady time from which it is ahead, and by how much."""
     case_row: tuple[str, int] | None = None
     """Where each row is a case: the column of its label, and the number of columns."""
     states: dict[str, list[str]] = field(default_factory=dict)
@@ -60,6 +62,14 @@ class Reading:
     paths: list[Path] = field(default_factory=list)
     given: dict[str, Any] = field(default_factory=dict)
     """With `paths`, the call of `load`, so that the files can be read again."""
+
+    def steadied(self, own: np.ndarray, steady: np.ndarray) -> np.ndarray:
+        """Keep the way back from `steady` times to the file's `own`."""
+        order = np.argsort(steady)[: np.count_nonzero(~np.isnat(steady))]
+        ahead = (own - steady)[order]
+        changes = np.flatnonzero(ahead[1:] != ahead[:-1])[:1000] + 1
+        self.shifts = list(zip(steady[order[changes]], ahead[changes], strict=True))
+        return steady
 
     def precedent(self, channels: list[str]) -> Precedent:
         given = {name: self.given[name] for name in (*DIALECT, "missing") if name in self.given}

@@ -94,7 +94,7 @@ class Familiar:
             departures = _departures(distances, (shapes, amounts), (self.shapes, self.amounts))
             beyond = np.abs(departures) > self.limits
             found += [""] * len(some)
-            for at in np.flatnonzero(beyond.any(axis=1)):
+            for at in np.flatnonzero(beyond.any(axis=1)).tolist():
                 odd = np.square(shapes[at] - self.shapes[distances[at].argmin()])
                 found[start + at] = self._why(some[at], channels, departures[at] * beyond[at], odd)
         return found

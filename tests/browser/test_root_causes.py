@@ -4,6 +4,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from calo_core.data.reactor import reactor_with_fault
+from tests.questions.root_causes.plants import line
 
 
 def drag(tab, start, end):
@@ -23,8 +24,10 @@ def test_from_the_example_to_a_report_of_its_cause(open_tab):
     page.get_by_role("button", name="Open an example with a fault").click()
     expect(tab.headline).to_contain_text("It began in Cooling valve at 2024-05-14 14:05")
 
-    drag(tab.settle(), 0.2, 0.3)
-    expect(tab.headline).to_have_text("Nothing in the incident stands out from normal running")
+    drag(tab.settle(), 0.05, 0.15)
+    expect(tab.headline).to_contain_text("Nothing in the incident stands out from normal running")
+    drag(tab.settle(), 0.2, 0.3)  # It holds the widest swing of normal running.
+    expect(tab.headline).to_contain_text("It may have begun")
     drag(tab.settle(), 0.56, 0.66)
     expect(tab.headline).to_contain_text("It began in Cooling valve")
     tab.settle().choose("Symptom", "Reactor temperature")
@@ -65,4 +68,21 @@ def test_a_few_rows_in_a_second_file(open_tab, tmp_path):
     expect(tab.headline).to_contain_text("Cooling valve at step 2")
     expect(tab.page.locator(".calo-detail").first).to_contain_text("5 steps of incident")
     expect(tab.page.locator(".calo-detail").first).to_contain_text("five rows.csv against normal")
+    assert tab.settle().clipped() == []
+
+
+def test_each_episode_of_a_log_can_be_chosen(open_tab, tmp_path):
+    rows = line(1, 2400, [(1, "blank", 500, 700), (2, "step", 1600, 1750)])[0]
+    rows.to_csv(tmp_path / "log.csv", index=False)
+    tab = open_tab("data").upload(tmp_path / "log.csv")
+    expect(tab.headline).to_contain_text("log")
+    tab.settle().switch_to("Root causes")
+    expect(tab.headline).to_contain_text("Another episode began in")
+    for option, words in (("tag 2", "began in tag 2 at"), ("tag 1", "began in tag 1 (which went")):
+        tab.settle().page.get_by_role("combobox", name="Episode").click()
+        tab.page.get_by_role("option", name=option).click()
+        expect(tab.headline).to_contain_text(f"It {words}")
+    tab.refresh()
+    expect(tab.headline).to_contain_text("It began in tag 1")
+    tab.settle().page.get_by_role("tab", name="Episodes").click()
     assert tab.settle().clipped() == []

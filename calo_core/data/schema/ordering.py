@@ -113,7 +113,7 @@ def without_summer_time(
         f"The clock changes for summer time {counted(len(nights), 'time')}. "
         "All times are given as on the earliest row's clock."
     )
-    return steady[np.argsort(order)]
+    return reading.steadied(times, steady[np.argsort(order)])
 
 
 def sorted_rows(

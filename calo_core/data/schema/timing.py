@@ -321,7 +321,7 @@ def _one_zone(times: np.ndarray, zones: np.ndarray | None, reading: Reading) -> 
         return times
     zone = zones[known][np.argmin(times[known])]
     reading.note(f"The time zone changes, so all times are given in UTC{zone / 3600:+g}.")
-    return times + duration(zone - zones)
+    return reading.steadied(times, times + duration(zone - zones))
 
 
 def _past_midnight(seconds: np.ndarray) -> np.ndarray:

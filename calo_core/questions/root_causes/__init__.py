@@ -15,6 +15,7 @@ QUESTION = Question(
         Option("start", str, "TIME", "Where in FILE the incident starts."),
         Option("end", str, "TIME", "Where it ends."),
         Option("case", int, "NUMBER", "The case that it lies in, from 1."),
+        Option("episode", int, "NUMBER", "Which of the listed episodes to look into, from 1."),
         Option("symptom", str, "NAME", "The channel in which it was noticed."),
     ),
     needs_graph=False,

@@ -3,35 +3,62 @@
 import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from calo_core.base.errors import CaloError
+from calo_core.base.errors import CaloError, require_count
 from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, silent, within
 from calo_core.causal.discovery import discover
-from calo_core.causal.graph import CausalGraph
+from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, lag_text
 from calo_core.data.loading import load
 from calo_core.data.preparation import clock_of
 from calo_core.data.wording import absent, counted, listed, moment
-from calo_core.questions.root_causes import episodes
+from calo_core.questions.root_causes import episodes, spans
+from calo_core.questions.root_causes.charts import BLANK, FROZEN
 from calo_core.questions.root_causes.comparison import Comparison, compare
-from calo_core.questions.root_causes.findings import CAUSE, POSSIBLE, Finding, findings_of
+from calo_core.questions.root_causes.findings import (
+    CAUSE,
+    CHANGES,
+    FURTHER,
+    POSSIBLE,
+    Finding,
+    findings_of,
+)  # fmt: skip
 from calo_core.questions.root_causes.mechanisms import Change, changed_gains
 from calo_core.questions.root_causes.ranking import rank
 from calo_core.questions.root_causes.record import record_of
+from calo_core.questions.root_causes.spans import Span
 
-_TIE = 0.93
-"""Channels whose scores are this close cannot be told apart. Nor can a rival of the same onset."""
-_MOST_TIED = 3
+_LIKELY = 0.5
+_MOST_NAMED = 3
+_DEAD = CHANGES[BLANK], CHANGES[FROZEN]
 _MOST_FOR_LINKS = 20_000
 """Steps in which links are sought. One too weak to show in these accounts for no fault."""
-_WORDS = ("channel", "verdict", "change", "onset", "delay", "follows")
+_FOR_ALL_OTHERS, _FOR_EACH_OTHER = 60_000, 3_000
+"""Steps of normal running that the listed episodes share, and the fewest that each gets."""
+_WORDS = ("channel", "verdict", "confidence", "change", "onset", "delay", "follows")
 _NUMBERS = ("severity", "unexplained", "score")
+
+
+class Episode(NamedTuple):
+    """Its times are on the data's clock."""
+
+    start: Any
+    end: Any
+    case: int
+    cause: str
+    change: str
+    confidence: float
+    texts: tuple[str, str]
+    """Its start and its end, for a reader."""
+    summary: str
+    """As in "began in Valve at 14:05"."""
+    shown: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +75,12 @@ class RootCauses:
     period: tuple[Any, Any] | None = None
     """Of an incident within one recording: its first and last time, as `root_causes` takes them."""
     case: int = 0
+    listed: list[Episode] = field(default_factory=list, repr=False)
+    """All the episodes of the recording, in order of time."""
+
+    @property
+    def others(self) -> list[Episode]:
+        return [each for each in self.listed if not each.shown]
 
     @cached_property
     def abnormal(self) -> list[Finding]:
@@ -59,53 +92,100 @@ class RootCauses:
         return self.abnormal[0].channel if self.abnormal else None
 
     @property
+    def confidence(self) -> float:
+        """The chance that a fault began in `cause`; 0 without one."""
+        return self.abnormal[0].confidence if self.abnormal else 0.0
+
+    @property
     def sentence(self) -> str:
-        if not self.abnormal:
+        if self.abnormal:
+            sentence = f"It {self._beginning}{self._sequel}"
+        else:
             where = "in the incident" if self.comparison else "in this recording"
-            return f"Nothing {where} stands out from normal running"
+            sentence = f"Nothing {where} stands out from normal running"
+        if len(self.others) == 1:
+            return f"{sentence}. Another episode {self.others[0].summary}"
+        return sentence + f". There are {len(self.others):,} other episodes" * bool(self.others)
+
+    @cached_property
+    def _suspects(self) -> list[Finding]:
+        """The likeliest cause and, unless it is likelier than not by some way, its rivals."""
         best, *others = self.abnormal
-        rivals, tied = [each for each in others if each.verdict == POSSIBLE], _tied(self.abnormal)
-        onset = min(each.onset or 0 for each in tied)
-        at = "on" if self._in_days else "at"
-        when = f"{at}{' or before' * (not onset)} {self.time_text(onset)}"
-        names = [each.label for each in tied]
-        if len(tied) > _MOST_TIED:
-            return f"It began {when} in one of {len(tied)} channels that the data cannot tell apart"
-        if len(tied) > 1:
-            return f"It began in {', '.join(names[:-1])} or {names[-1]} {when}"
-        doubt = " most likely" * bool(rivals)
-        began = f"It{doubt} began in {best.label} {when}"
+        rivals = [each for each in others if each.verdict == POSSIBLE]
+        close = best.confidence < _LIKELY or any(2 * e.confidence > best.confidence for e in rivals)
+        return [best, *rivals] if close else [best]
+
+    @property
+    def _beginning(self) -> str:
+        named = self._suspects[:_MOST_NAMED]
+        chance = sum(each.confidence for each in named)
+        verb = "most likely began" if chance >= _LIKELY else "may have begun"
+        *firsts, last = (self._label(each) for each in named)
+        where = f"{', '.join(firsts)} or {last}" if firsts else last
+        when = self._when(min(each.onset or 0 for each in named))
+        return f"{'began' if chance >= SURE else verb} in {where} {when}"
+
+    @property
+    def _sequel(self) -> str:
+        best, *others = self.abnormal
+        if further := [each for each in others if each.verdict == FURTHER][: _MOST_NAMED - 1]:
+            return "".join(
+                f", and {'perhaps ' * (each.confidence < SURE)}separately in {self._label(each)} "
+                f"{self._when(each.onset or 0)}"
+                for each in further
+            )
         if not others:
-            return f"{began}, and no other channel shows it"
+            return ", and no other channel shows it"
+        if len(self._suspects) > 1:
+            return ""
         named = (each for each in others if each.channel == self.symptom)
         reached = next(named, max(others, key=lambda each: each.severity))
-        steps = (reached.onset or 0) - onset
+        steps = (reached.onset or 0) - (best.onset or 0)
         delay = lag_text(abs(steps), self._comparison.record.incident.step)
-        if not (onset or steps):
-            return f"{began}, and had already reached {reached.label}"
+        if not (best.onset or steps):
+            return f", and had already reached {reached.label}"
         if steps < 0:
-            return f"{began}, though {reached.label} showed it {delay} earlier"
-        return f"{began} and reached {reached.label} {f'{delay} later' if steps else 'at once'}"
+            return f", though {reached.label} showed it {delay} earlier"
+        return f" and reached {reached.label} {f'{delay} later' if steps else 'at once'}"
+
+    def _label(self, finding: Finding) -> str:
+        return finding.label + f" (which {finding.change})" * (finding.change in _DEAD)
+
+    def _when(self, onset: int) -> str:
+        at = "on" if self._in_days else "at"
+        return f"{at}{' or before' * (not onset)} {self.time_text(onset)}"
 
     @property
     def basis(self) -> str:
         """What the sentence rests on."""
         if self.comparison is None:
-            return "Each part of it was compared with another. You can still mark an incident."
+            return "It was compared with its most typical parts. You can still mark an incident."
         record = self.comparison.record
         steps = counted(record.length, "step"), counted(record.split, "step")
-        return (
+        basis = (
             f"{len(self.abnormal):,} of {counted(len(self.findings), 'channel')} abnormal in "
             f"{steps[0]} of incident, against {steps[1]} of normal running."
         )
+        if not self.abnormal:
+            return basis
+        chance = f"{min(self.confidence, 0.99):.0%}"
+        return f"The chance that it began in {self.abnormal[0].label} is about {chance}. {basis}"
+
+    def episodes(self) -> pd.DataFrame:
+        """Every episode of the recording, in order of time. None counts as normal running.
+
+        Columns: start and end, of its likeliest cause's departure, on the data's clock; case, from
+        0; and that cause, with its change and confidence. `episode=` looks into one of them.
+        """
+        return pd.DataFrame(self.listed, columns=Episode._fields).loc[:, :"confidence"]
 
     def table(self, everything: bool = False) -> pd.DataFrame:
         """Every channel, the likeliest cause first. Empty if none is abnormal, unless `everything`.
 
-        Columns: channel; verdict and change, in words; onset, on the data's clock; delay, after
-        that of the likeliest cause; follows, the driver that accounts for it; severity, its
-        departure in multiples of its alarm limit; unexplained, that of what its drivers did not
-        predict; and score, which gives the order and has no unit.
+        Columns: channel; verdict and change, in words; confidence, the chance that a fault began
+        in it, also as score; onset, on the data's clock; delay, after that of the likeliest cause;
+        follows, the driver that accounts for it; severity, its departure in multiples of its alarm
+        limit; and unexplained, that of what its drivers did not predict.
         """
         first = (self.abnormal[0].onset or 0) if self.abnormal else 0
         rows = []
@@ -114,7 +194,7 @@ class RootCauses:
             if each.onset is not None:
                 delay = lag_text(each.onset - first, self._comparison.record.incident.step)
                 timing = {"onset": self.time(each.onset), "delay": delay}
-            rows.append(vars(each) | timing)
+            rows.append(vars(each) | timing | {"score": each.confidence})
         return pd.DataFrame(rows, columns=[*_WORDS, *_NUMBERS])
 
     def links(self) -> pd.DataFrame:
@@ -177,6 +257,14 @@ class RootCauses:
             text += f" of case {record.incident.case_name(record.case_at(step))}"
         return text
 
+    def as_episode(self, case: int) -> Episode:
+        best = self.abnormal[0]
+        steps = best.onset or 0, self._comparison.departures[best.row].end(best.onset or 0)
+        start, end = map(self.time, steps)
+        texts = self.time_text(steps[0]), self.time_text(steps[1])
+        facts = best.channel, best.change, best.confidence
+        return Episode(start, end, case, *facts, texts, self._beginning)
+
     @cached_property
     def _in_days(self) -> bool:
         times = self._comparison.record.times
@@ -193,7 +281,7 @@ class RootCauses:
         for each in self.abnormal:
             if each.unexplained > 1:
                 changes += changed_gains(self._comparison.expectation, each.row, each.onset or 0)
-            if each.verdict in (CAUSE, POSSIBLE):
+            if each.verdict in (CAUSE, FURTHER, POSSIBLE):
                 sources = np.flatnonzero(self._comparison.broken[:, each.row]).tolist()
                 changes += [Change(source, each.row, np.nan) for source in sources]
         return changes
@@ -207,6 +295,7 @@ def root_causes(
     knowledge: Any = None,
     period: tuple[Any, Any] | None = None,
     case: int = 0,
+    episode: int | None = None,
     progress: Progress = silent,
 ) -> RootCauses:
     """Rank the channels in which an incident may have begun, against normal running.
@@ -214,15 +303,21 @@ def root_causes(
     Args:
         incident: Anything that `load` takes. A few rows are enough.
         normal: Likewise, with the same channels. Without it, `incident` is a whole recording:
-            the incident is its `period`, or else its most abnormal episode, and the rest is normal.
+            the incident is its `period`, or else its most abnormal episode. Normal running is
+            what lies outside that and every other episode.
         symptom: The channel in which the trouble was noticed.
         knowledge: As for `discover`. A graph goes in as `possible` or `required` links.
         period: The incident's start and end within the recording. None leaves an end open.
         case: The case that `period` lies in, from 0.
+        episode: In place of a period, the row of `episodes()` to look into, from 0.
         progress: Called with the share done and a few words. It cancels by raising.
     """
     if normal is not None and period is not None:
         raise CaloError("Give either a recording of normal running or the incident's period.")
+    if episode is not None:
+        require_count("episode", episode, 0)
+        if period is not None:
+            raise CaloError("Give either an episode or the incident's period.")
     given = incident if isinstance(incident, Dataset) else None
     usual = load(incident) if normal is None else _read_like(normal, given)
     if isinstance(knowledge, str | os.PathLike):
@@ -231,23 +326,20 @@ def root_causes(
     knowledge.check(usual.channels)
     if symptom is not None and symptom not in usual.channels:
         raise absent(usual.name, "channel", symptom, usual.channels)
+    whole = spans.clocked(usual if normal is None else _read_like(incident, usual))
+    marked = None if period is None else spans.of_period(whole, period, case)
+    found: dict[Span, float] = {}
     with one_blas_thread():
-        if normal is not None:
-            return _causes(_read_like(incident, usual), usual, symptom, knowledge, progress)
-        whole, nothing = episodes.clocked(usual), RootCauses([], None, None, symptom, [])
-        if period is not None:
-            span = episodes.span_of(whole, period, case)
-        elif proposed := episodes.propose(whole, within(progress, 0, 0.3)):
-            span = proposed
-        else:
-            return nothing
-        during, usual, notes = episodes.part(whole, span)
-        found = _causes(during, usual, symptom, knowledge, within(progress, 0.3, 1))
-    if period is None and not found.abnormal:
-        return nothing
-    first, last = (plain_time(time) for time in clock_of(during, 0)[[0, -1]])
-    place: dict[str, Any] = {"period": (first, last), "case": episodes.case_at(whole, span.start)}
-    return replace(found, notes=[*notes, *found.notes], **place)
+        if normal is None:
+            found = episodes.search(whole, marked, within(progress, 0, 0.4))
+            if not (found or marked) and episode is None:
+                return RootCauses([], None, None, symptom, [])
+            usual = episodes.normal_running(whole, found, marked)
+        lasting = [span for span, mass in found.items() if mass == np.inf]
+        inquiry = _Inquiry(whole, usual, symptom, knowledge, within(progress, 0.4, 1), lasting)
+        if normal is None:
+            return inquiry.within_recording(found, marked, episode)
+        return inquiry.against_normal(episode)
 
 
 def _read_like(source: Any, other: Dataset | None) -> Dataset:
@@ -259,33 +351,96 @@ def _read_like(source: Any, other: Dataset | None) -> Dataset:
     return load(source, like=like, **steps)
 
 
-def _causes(
-    incident: Dataset, normal: Dataset, symptom: str | None, known: Knowledge, progress: Progress
-) -> RootCauses:
-    record = record_of(incident, normal, known)
-    notes = list(record.notes)
-    try:
-        # A hidden driver cannot be followed through a few rows of incident.
-        skip = ["hidden_drivers"]
-        sample = episodes.thinned(normal, _MOST_FOR_LINKS)
-        graph = discover(sample, knowledge=known, skip=skip, progress=within(progress, 0, 0.7))
-    except CaloError as error:
-        graph = None
-        notes.append(f"No links were learnt from normal running. {error}")
-    comparison = compare(record, graph, known, symptom, within(progress, 0.7, 1))
-    findings = findings_of(comparison, rank(comparison))
-    notes += _cautions(comparison, findings, symptom)
-    return RootCauses(findings, comparison, graph, symptom, notes)
+@dataclass(frozen=True, eq=False)
+class _Inquiry:
+    """Stretches of one recording against one normal running, whose links are found once."""
+
+    whole: Dataset
+    normal: Dataset
+    symptom: str | None
+    known: Knowledge
+    progress: Progress
+    lasting: list[Span]
+    """A fault that is known from the search, though its normal running is too short to prove it."""
+
+    def within_recording(
+        self, found: dict[Span, float], marked: Span | None, episode: int | None
+    ) -> RootCauses:
+        listed = self._listed(found)
+        span = (
+            marked or _chosen(listed, episode) or max(listed, key=found.__getitem__, default=None)
+        )
+        if span is None:
+            return RootCauses([], None, None, self.symptom, [])
+        result = self._of(span)
+        notes = episodes.notes_on(self.whole, found, marked)
+        return replace(result, notes=notes + result.notes, listed=_with(listed, result, span))
+
+    def against_normal(self, episode: int | None) -> RootCauses:
+        """The whole of the incident's recording, unless one of several episodes is chosen."""
+        result = self._causes(self.whole, self.normal)
+        found = episodes.shown_by(result._comparison)
+        listed = self._listed(found) if len(found) > 1 or episode is not None else {}
+        if span := _chosen(listed, episode):
+            result = self._of(span)
+        elif result.abnormal:
+            column = int(episodes.columns(result._comparison)[result.abnormal[0].onset or 0])
+            span = Span(column, column + 1)
+            listed = listed or {span: result.as_episode(spans.case_at(self.whole, column))}
+        return replace(result, listed=_with(listed, result, span) if span else [])
+
+    def _listed(self, found: dict[Span, float]) -> dict[Span, Episode]:
+        listed = {}
+        for number, span in enumerate(found):
+            self.progress(0.5 + number / len(found) / 2, "Tracing each episode")
+            most = max(_FOR_ALL_OTHERS // len(found), _FOR_EACH_OTHER)
+            if (result := self._of(span, most)).abnormal:
+                listed[span] = result.as_episode(result.case)
+        return listed
+
+    def _of(self, span: Span, most: int | None = None) -> RootCauses:
+        """Of the span's part in its first case, against at most so many normal steps."""
+        case = spans.case_at(self.whole, span.start)
+        stop = min(span.stop, int(spans.edges(self.whole)[case + 1]))
+        during = spans.cut(self.whole, [Span(span.start, stop)])
+        first, last = (plain_time(time) for time in clock_of(during, 0)[[0, -1]])
+        normal = spans.thinned(self.normal, most) if most else self.normal
+        result = self._causes(during, normal, established=span in self.lasting)
+        return replace(result, period=(first, last), case=case)
+
+    def _causes(self, incident: Dataset, normal: Dataset, established: bool = False) -> RootCauses:
+        record = record_of(incident, normal, self.known)
+        graph, notes = self._graph
+        comparison = compare(record, graph, self.known, self.symptom)
+        findings = findings_of(comparison, rank(comparison), established)
+        notes = [*record.notes, *notes, *_cautions(comparison, findings, self.symptom)]
+        return RootCauses(findings, comparison, graph, self.symptom, notes)
+
+    @cached_property
+    def _graph(self) -> tuple[CausalGraph | None, list[str]]:
+        sample, progress = (
+            spans.thinned(self.normal, _MOST_FOR_LINKS),
+            within(self.progress, 0, 0.5),
+        )
+        try:
+            # A hidden driver cannot be followed through a few rows of incident.
+            skip = ["hidden_drivers"]
+            return discover(sample, knowledge=self.known, skip=skip, progress=progress), []
+        except CaloError as error:
+            return None, [f"No links were learnt from normal running. {error}"]
 
 
-def _tied(findings: list[Finding]) -> list[Finding]:
-    best = findings[0]
-    return [best] + [
-        each
-        for each in findings
-        if each.verdict == POSSIBLE
-        and (each.score >= _TIE * best.score or (each.onset == best.onset and not each.follows))
-    ]
+def _chosen(listed: dict[Span, Episode], episode: int | None) -> Span | None:
+    if episode is not None and episode >= len(listed):
+        raise CaloError(f"There is no such episode: {len(listed):,} were found.")
+    return None if episode is None else list(listed)[episode]
+
+
+def _with(listed: dict[Span, Episode], result: RootCauses, span: Span) -> list[Episode]:
+    """Those that the `span` meets are shown, and the very same one is worded as the `result` is."""
+    if span in listed and result.abnormal:
+        listed = listed | {span: result.as_episode(listed[span].case)}
+    return [each._replace(shown=span.meets(other)) for other, each in listed.items()]
 
 
 def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | None) -> list[str]:
@@ -310,7 +465,10 @@ def _cautions(comparison: Comparison, findings: list[Finding], symptom: str | No
         )
     if any(each.channel == symptom and each.onset is None for each in findings):
         notes.append(f"The symptom, {symptom}, stays within its normal running.")
-    if len(_tied(findings)) > 1:
+    for each in findings[1:]:
+        if each.change in _DEAD and each.verdict != FURTHER:
+            notes.append(f"{each.label} {each.change}: check its sensor.")
+    if any(each.verdict == POSSIBLE for each in findings):
         notes.append("If you know which of these channels feeds which, stating that may decide it.")
     if not best.onset:
         notes.append("It shows from the first step. An earlier start would give a surer order.")

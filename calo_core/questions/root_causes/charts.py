@@ -12,8 +12,10 @@ import numpy as np
 from numba import njit
 from scipy.special import fdtri, stdtrit
 
-HIGH, LOW, SWINGS, FROZEN, MOVED, MISSED, STRAY = range(7)
+HIGH, LOW, SWINGS, FROZEN, MOVED, MISSED, STRAY, BLANK = range(8)
 """The ways in which a signal can be abnormal."""
+NEVER = 60.0
+"""The severity of something that normal running never does."""
 
 _GROWTH = 3
 _STRETCHES = 8
@@ -32,18 +34,22 @@ class Chart(NamedTuple):
     """(N,) how many steps that evidence reaches back."""
 
 
-def blank(steps: int) -> Chart:
+def quiet(steps: int) -> Chart:
     return Chart(np.zeros(steps, np.float32), np.zeros(steps, np.int8), np.zeros(steps, np.int32))
 
 
-def worse(first: Chart, second: Chart) -> Chart:
-    take = second.severity > first.severity
-    return Chart(*(np.where(take, new, old) for old, new in zip(first, second, strict=True)))
+def worse(first: Chart, second: Chart, named: np.ndarray | bool = False) -> Chart:
+    """The higher severity at each step, with its kind. Where `named`, the kind is the second's."""
+    take = (second.severity > first.severity) | named
+    kind, back = np.where(take, second.kind, first.kind), np.where(take, second.back, first.back)
+    return Chart(np.maximum(first.severity, second.severity), kind, back)
 
 
-def chart_of(scores: np.ndarray, observed: np.ndarray, split: int, risk: float) -> Chart:
+def chart_of(
+    scores: np.ndarray, observed: np.ndarray, age: np.ndarray, split: int, risk: float
+) -> Chart:
     """Of standardised `scores`. All alarms after column `split` together have about that `risk`."""
-    length, chart = len(scores) - split, blank(len(scores))
+    length, chart = len(scores) - split, quiet(len(scores))
     longest = max(min(length, split // (2 * _STRETCHES), _LONGEST), 1)
     widths = [w for w in (_GROWTH**power for power in range(7)) if w <= longest]
     scores = scores * observed
@@ -62,7 +68,7 @@ def chart_of(scores: np.ndarray, observed: np.ndarray, split: int, risk: float) 
         independent = _STRETCHES * (variance / max(slow, 1e-12) - 1) + 3
         freedom = np.clip(independent, 3, max(min(readings, split / width), 3)) - 1
         limit = -stdtrit(freedom, chance / 2) * np.sqrt(variance * (1 + 1 / freedom))
-        _raise(totals, counts, width, split, False, mean, limit, *chart)
+        _raise(totals, counts, age, width, split, False, mean, limit, *chart)
         if width == 1:
             scale_freedom = freedom
             continue
@@ -72,7 +78,18 @@ def chart_of(scores: np.ndarray, observed: np.ndarray, split: int, risk: float) 
         within = np.clip(2 * power**2 / max(variance, 1e-12), 1, width)
         ratio = fdtri(within, min(scale_freedom, within * split / width), 1 - chance)
         usual = np.sqrt(power)
-        _raise(squares, counts, width, split, True, usual, usual * (np.sqrt(ratio) - 1), *chart)
+        limit = usual * (np.sqrt(ratio) - 1)
+        _raise(squares, counts, age, width, split, True, usual, limit, *chart)
+    return chart
+
+
+def run_chart(steps: np.ndarray, begins: np.ndarray, length: int, split: int, kind: int) -> Chart:
+    """Of the runs that some `steps` form: one is abnormal, from its first step, if it lasts over
+    twice as long as any in normal running. `begins` marks the steps that start a run."""
+    chart, runs = quiet(length), np.cumsum(begins)
+    lengths = np.bincount(runs)[runs]
+    limit = 2 * lengths[steps < split].max(initial=0) + 3
+    chart.severity[steps], chart.kind[:] = np.minimum((lengths / limit) ** 2, NEVER), kind
     return chart
 
 
@@ -93,6 +110,7 @@ def _moments(totals: np.ndarray, counts: np.ndarray, width: int, split: int) -> 
 def _raise(
     totals: np.ndarray,
     counts: np.ndarray,
+    age: np.ndarray,
     width: int,
     split: int,
     spread: bool,
@@ -105,8 +123,8 @@ def _raise(
     for t in range(len(severity)):
         if counts[t + 1] == counts[t] or (t < split and t + 1 < width):
             continue
-        # What came before the incident is taken to have been as usual.
-        start = max(t + 1 - width, split if t >= split else 0)
+        # What came before a stretch of the incident is taken to have been as usual.
+        start = max(t + 1 - width, t - age[t] if t >= split else 0)
         before = width - (t + 1 - start)
         total = totals[t + 1] - totals[start] + before * (mean * mean if spread else mean)
         value = total / (counts[t + 1] - counts[start] + before)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from calo_core.base.progress import Progress, silent
 from calo_core.causal.graph import SURE, CausalGraph
 from calo_core.causal.knowledge import Knowledge
 from calo_core.questions.root_causes.departures import Departure, departures_of, novelty
@@ -24,6 +23,8 @@ class Comparison:
     """(D, D) mask of the links of the user's graph."""
     found: np.ndarray
     """(D, D) mask of the sure arrows that normal running shows, less those against the user's."""
+    belief: np.ndarray
+    """(D, D): the chance of each link, sure or not. The user's have 1."""
     broken: np.ndarray
     """(D, D) mask of the switches that did not follow each other as they always do."""
     symptom: np.ndarray
@@ -44,7 +45,6 @@ def compare(
     graph: CausalGraph | None,
     knowledge: Knowledge,
     symptom: str | None,
-    progress: Progress = silent,
 ) -> Comparison:
     """Without a `graph`, each signal is judged by its own past alone."""
     allowed, known = knowledge.allowed(record.owners), knowledge.assumed(record.owners)
@@ -52,15 +52,15 @@ def compare(
         known |= allowed
     upstream = np.isfinite(shortest_path(known, unweighted=True))
     allowed &= ~(upstream.T & ~upstream)
-    found = np.zeros(allowed.shape, bool)
+    found, belief = np.zeros(allowed.shape, bool), known * 1.0
     if graph is not None:
         rows = [graph.channels.index(name) for name in record.owners]
         # A doubtful arrow may point the wrong way, and would then excuse the true cause.
         sure = graph.holds() & (graph.assumed | ~(graph.drawn_confidence < SURE))
         found = sure[np.ix_(rows, rows)] & allowed
+        belief = np.fmax(belief, np.asarray(graph.confidence)[np.ix_(rows, rows)] * allowed)
     expectation = expectation_of(record, graph, allowed)
     switching, broken = switching_charts(record, allowed, known)
-    departures = departures_of(expectation, switching, progress)
-    return Comparison(
-        record, expectation, departures, known, found, broken, np.array(record.owners) == symptom
-    )
+    departures = departures_of(expectation, switching)
+    masks = known, found, belief, broken, np.array(record.owners) == symptom
+    return Comparison(record, expectation, departures, *masks)

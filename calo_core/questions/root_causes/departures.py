@@ -1,33 +1,34 @@
 """How far each signal is from normal running at each step, and when that began."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from calo_core.base.progress import Progress, silent
-from calo_core.causal.preprocessing.series import ages
 from calo_core.questions.root_causes.charts import (
+    BLANK,
     FROZEN,
     HIGH,
     LOW,
     MOVED,
+    NEVER,
     SWINGS,
     Chart,
-    blank,
     change_point,
     chart_of,
+    quiet,
+    run_chart,
     worse,
 )  # fmt: skip
 from calo_core.questions.root_causes.expectation import Expectation
 from calo_core.questions.root_causes.record import Record
-from calo_core.questions.root_causes.switching import NEVER
 
 RISK = 0.03
 """Of naming a cause for a stretch of normal running, by each test."""
 _SLACK = 0.3
 """The share of a driver's effect beyond its normal range that the model may get wrong."""
-_CLEAR = 2.0
+CLEAR = 2.0
 """A severity that chance does not reach."""
 _FLOOR, _MARGIN = 0.7, 1.25
 """The least that counts as a signal's worst, and the least by which an incident must pass it. A
@@ -65,21 +66,32 @@ class Departure:
     @property
     def clear(self) -> bool:
         """Whether it is well past its alarm limit, whatever normal running does."""
-        return bool(self.chart.severity.max() > _CLEAR)
+        return bool(self.chart.severity.max() > CLEAR)
 
-    def onset(self, first: int) -> int | None:
-        """When the change that raised its first alarm from that step on most likely began."""
+    def onset(self, first: int) -> float:
+        """When the change that raised its first alarm from that step on most likely began.
+
+        Infinite if there is no alarm.
+        """
         severity = self.severity[first:]
         if severity.max() <= 1:
-            return None
-        quiet = np.flatnonzero(severity[: np.argmax(severity >= clear_level(severity))] <= 1)
-        alarm = first + int(quiet.max(initial=-1)) + 1
+            return np.inf
+        calm = np.flatnonzero(severity[: np.argmax(severity >= clear_level(severity))] <= 1)
+        alarm = first + int(calm.max(initial=-1)) + 1
         back = int(self.chart.back[alarm])
         if self.chart.kind[alarm] > SWINGS:
             return max(alarm - back, 0)
         # Errors show a change sooner than values, which carry their own past.
         scores, start = self.scores[int(self.unexplained[alarm] > 0.7)], max(alarm - 3 * back, 0)
         return start + change_point(scores[start : alarm + 1])
+
+    def end(self, onset: int) -> int:
+        """Its last abnormal step. A moving chart's alarm lingers for as long as its window."""
+        last = int(np.flatnonzero(self.severity > 1)[-1])
+        if self.chart.kind[last] > SWINGS:
+            return last
+        start = max(last - 3 * int(self.chart.back[last]), onset)
+        return last - change_point(self.scores[0, start : last + 1][::-1])
 
     def kind(self, first: int) -> int:
         """What is wrong with it. A level that has moved also raises the chart of its spread."""
@@ -96,19 +108,13 @@ class Departure:
 def clear_level(severity: np.ndarray) -> np.floating:
     """Above chance where the peak allows, and never above the peak."""
     peak = severity.max()
-    return np.minimum(peak, min(_CLEAR, (1 + peak) / 2))
+    return np.minimum(peak, np.minimum(CLEAR, (1 + peak) / 2))
 
 
-def departures_of(
-    expectation: Expectation, switching: dict[int, Chart], progress: Progress = silent
-) -> list[Departure]:
-    record = expectation.record
-    count, departures = len(record.constant), []
-    risk = RISK / 2 / max(count - int(record.constant.sum()), 1)
-    for row in range(count):
-        progress(row / count, "Comparing with normal running")
-        departures.append(_departure(expectation, row, switching.get(row), risk))
-    return departures
+def departures_of(expectation: Expectation, switching: dict[int, Chart]) -> list[Departure]:
+    constant = expectation.record.constant
+    risk = RISK / 2 / max(int((~constant).sum()), 1)
+    return [_departure(expectation, row, switching.get(row), risk) for row in range(len(constant))]
 
 
 def novelty(record: Record, departures: list[Departure], symptom: np.ndarray) -> np.ndarray:
@@ -144,25 +150,26 @@ def _departure(
     record = expectation.record
     series, split = record.series, record.split
     values, observed = series.values[row], series.observed[row]
-    errors = values
+    errors, charted = values, partial(chart_of, observed=observed, age=series.age, split=split)
     if record.constant[row]:
-        chart = own = blank(len(values))
+        chart = own = quiet(len(values))
         # Any move is new. The larger of two ranks first, but only just.
         own.severity[:] = (values != 0) * observed * NEVER * (1 + np.abs(values).clip(max=1)) / 2
         own.kind[:] = MOVED
     else:
-        chart = own = chart_of(values, observed, split, risk)
+        chart = own = charted(values, risk=risk)
         if expectation.weights[:, :, row].any():
-            errors = _errors(expectation, row)
-            own = chart_of(errors, observed, split, risk)
+            own = charted(errors := _errors(expectation, row), risk=risk)
         elif series.on_off[row]:
             marks = record.switches(row)  # Their chart shows chatter.
             rate = (marks[:split].sum() + 1) / (split + 2)
-            errors = (marks - rate) / np.sqrt(rate * (1 - rate))
-            own = chart_of(errors, observed, split, risk)
-        own = worse(own, _frozen(values, observed, series.age, split))
-        own = own if switching is None else worse(own, switching)
-        chart = worse(chart, own)
+            own = charted(errors := (marks - rate) / np.sqrt(rate * (1 - rate)), risk=risk)
+    own = own if switching is None else worse(own, switching)
+    chart = worse(chart, own)
+    for dead in _dead(record, row):
+        # A sensor at a rail is stuck, which says more than that it is too high.
+        named = (dead.severity > 1) & (switching is None)
+        chart, own = worse(chart, dead, named), worse(own, dead)
     peaks = np.maximum.reduceat(chart.severity[:split], np.arange(0, split, _block(record)))
     scores = (np.array([values[split:], errors[split:]]) * observed[split:]).astype(np.float32)
     during = Chart(*(each[split:].copy() for each in chart))
@@ -170,20 +177,32 @@ def _departure(
 
 
 def _errors(expectation: Expectation, row: int) -> np.ndarray:
-    driven, split = expectation.part(row, *expectation.drivers(row)), expectation.record.split
-    errors = expectation.errors(row)
-    doubt = _SLACK * np.maximum(np.abs(driven) - np.abs(driven[:split]).max(), 0)
-    return (errors - errors.clip(-doubt, doubt)) / expectation.spreads(row, errors)
+    """Standardised, and less what a driver beyond its normal range may account for.
+
+    Such a driver may act a little more than the model says, or not at all, as when only its sensor
+    has failed. One without a reading adds its usual effect to the doubt.
+    """
+    record, errors = expectation.record, expectation.errors(row)
+    variance, low, high = expectation.spreads(row, errors) ** 2, 0, 0
+    for source in expectation.drivers(row):
+        driven = expectation.part(row, source)
+        usual = driven[: record.split]
+        widest = max(np.abs(usual).max(), 1e-9)
+        excess = driven - driven.clip(-widest, widest)
+        ends = _SLACK * excess, -driven * np.minimum(np.abs(excess) / widest, 1)
+        low, high = low + np.minimum(*ends), high + np.maximum(*ends)
+        variance += record.blanks[source] * usual.var()
+    return (errors - errors.clip(low, high)) / np.sqrt(variance)
 
 
-def _frozen(values: np.ndarray, observed: np.ndarray, age: np.ndarray, split: int) -> Chart:
-    """A reading that stays the same for over twice as long as it ever does in normal running."""
-    chart, steps = blank(len(values)), np.flatnonzero(observed)
-    stretch = np.cumsum(age == 0)[steps]
-    changes = (np.diff(values[steps], prepend=np.nan) != 0) | (np.diff(stretch, prepend=0) != 0)
-    runs, normal = ages(changes), steps < split
-    if np.count_nonzero(changes & normal & (age[steps] > 0)) >= _FEWEST_CHANGES:
-        chart.severity[steps] = np.minimum((runs / (2 * runs[normal].max() + 3)) ** 2, NEVER)
-        chart.back[steps] = steps - steps[np.arange(len(steps)) - runs]
-        chart.kind[:] = FROZEN
-    return chart
+def _dead(record: Record, row: int) -> Iterator[Chart]:
+    """The charts of a reading that stays the same, and of one that stays away."""
+    series, split = record.series, record.split
+    steps, stretch = np.flatnonzero(series.observed[row]), record.stretch
+    moves = np.diff(series.values[row, steps], prepend=np.nan) != 0
+    begins = np.diff(stretch[steps], prepend=0) != 0
+    if np.count_nonzero(moves & ~begins & (steps < split)) >= _FEWEST_CHANGES:
+        yield run_chart(steps, moves | begins, len(stretch), split, FROZEN)
+    if len(steps := np.flatnonzero(record.blanks[row])):
+        runs = (np.cumsum(series.observed[row]) + stretch)[steps]
+        yield run_chart(steps, np.diff(runs, prepend=0) != 0, len(stretch), split, BLANK)

@@ -1,139 +1,135 @@
-"""An incident within one recording: proposing it, and parting it from normal running."""
+"""The episodes of one recording, and the normal running that they leave.
 
-from dataclasses import replace
-from itertools import pairwise
-from typing import Any, NamedTuple
+No part is known to be healthy, and a fault that is taken for normal hides every other like it. So
+the search starts from the most typical parts, and then takes back whatever does not stand out from
+the rest, until nothing changes (as the concentration steps of Rousseeuw and Van Driessen 1999).
+"""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from calo_core.base.errors import CaloError, members_of, require_count
-from calo_core.base.progress import Progress, silent, within
+from calo_core.base.errors import CaloError
+from calo_core.base.progress import Progress
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset, lag_text
-from calo_core.data.preparation import choose_period, clock_of, pieces
 from calo_core.data.wording import counted
-from calo_core.questions.root_causes.comparison import compare
+from calo_core.questions.root_causes.comparison import Comparison, compare
 from calo_core.questions.root_causes.record import FEWEST_NORMAL, record_of, too_little_normal
+from calo_core.questions.root_causes.spans import Span, case_at, cut, edges, outside, runs
 
-_REFERENCES = ((0, 1 / 6), (0, 1 / 2), (1 / 2, 1))
-"""The parts of a recording that are tried as normal running, until one shows an incident. The
-first is short, as a fault may last for most of the recording."""
+_BLOCKS, _TYPICAL = 12, 5
+"""The most that still lie in one state when a recording changes half-way."""
+_ROUNDS = 5
 _LINGERS = 0.5
 """An episode lasts while its novelty stays above this."""
 _LEAD_IN = 15
+_STILL = 0.02
+"""The share of still steps that rounding may add to a block."""
 
 
-class Span(NamedTuple):
-    """Columns of the cases laid end to end; `stop` is the one after the last."""
+def search(data: Dataset, marked: Span | None, progress: Progress) -> dict[Span, float]:
+    """In order, each with a few steps before it and with its total log novelty.
 
-    start: int
-    stop: int
-
-
-def clocked(data: Dataset) -> Dataset:
-    """With short gaps filled and steps numbered, so that a piece keeps its place in time."""
-    data = data.with_gaps_filled()
-    names = np.array([data.case_name(case) for case in range(len(data.cases))])
-    data = replace(data, case_ids=names if len(names) > 1 else None)
-    if data.times is not None:
-        return data
-    return replace(data, times=[clock_of(data, c).astype(float) for c in range(len(data.cases))])
-
-
-def span_of(data: Dataset, period: Any, case: int) -> Span:
-    """`period` is (start, end), as `load` takes it."""
-    require_count("case", case, 0)
-    if case >= len(data.cases):
-        raise CaloError(f"{data.name} has {counted(len(data.cases), 'case')}, numbered from 0.")
-    period = members_of("period", period, "a start and an end", 2)
-    times = clock_of(choose_period(data.select(cases=[case]), *period), 0)
-    start = int(_edges(data)[case] + np.searchsorted(clock_of(data, case), times[0]))
-    return Span(start, start + len(times))
-
-
-def case_at(data: Dataset, column: int) -> int:
-    return int(np.searchsorted(_edges(data), column, "right")) - 1
-
-
-def propose(data: Dataset, progress: Progress = silent) -> Span | None:
-    """The most abnormal episode, with a few steps before it. It lies within one case."""
-    edges = _edges(data)
-    total = int(edges[-1])
-    if total < 2 * FEWEST_NORMAL:
+    That is infinite for a fault that lasts through most of the recording.
+    """
+    free = outside(data, [marked])
+    if len(free) < 2 * FEWEST_NORMAL:
+        if marked:
+            return {}
         raise CaloError(
-            f"{data.name} has {counted(total, 'step')}, too few to find an incident in. Mark the "
-            "incident, or give a recording of normal running."
+            f"{data.name} has {counted(len(free), 'step')}, too few to find an incident in. Mark "
+            "the incident, or give a recording of normal running."
         )
-    for number, (low, high) in enumerate(_REFERENCES):
-        normal = Span(round(low * total), max(round(high * total), FEWEST_NORMAL))
-        rest = Span(0, normal.start) if low else Span(normal.stop, total)
-        part = within(progress, number / len(_REFERENCES), (number + 1) / len(_REFERENCES))
-        if episodes := _episodes(data, rest, normal, part):
-            found = max(episodes, key=episodes.__getitem__)
-            case = case_at(data, found.start)
-            lead_in = max(_LEAD_IN, min(found.stop - found.start, found.start) // 8)
-            start = max(found.start - lead_in, int(edges[case]), min(found.start, FEWEST_NORMAL))
-            return Span(start, min(_recovery(data, Span(start, found.stop)), int(edges[case + 1])))
-    return None
+    blocks = np.array_split(free, min(_BLOCKS, len(free) * _TYPICAL // FEWEST_NORMAL))
+    distances = _distances(data, blocks)
+    centre = distances[np.sort(distances)[:, _TYPICAL - 1].argmin()]
+    nearest = np.sort(np.argsort(centre, kind="stable")[:_TYPICAL])
+    typical = np.concatenate([blocks[number] for number in nearest])
+    found = _settled(data, typical, marked, progress)
+    # A fault that lasts is what is most typical. Then it is the opening that stands out, and it is
+    # steady enough for the rest to stand out from it in turn. A start-up is not.
+    first = min(found, default=Span(free[-1], 0))
+    opening = free[free < 0.75 * first.stop]  # An episode's alarms linger past its end.
+    if first.start <= free[0] and len(opening) >= FEWEST_NORMAL:
+        record = record_of(data, cut(data, runs(opening)), Knowledge())
+        turned = compare(record, None, Knowledge(), None)
+        worst = np.max([each.severity for each in turned.departures], axis=0)
+        if np.median(worst[columns(turned) >= first.stop]) > 1:
+            return {Span(int(opening[-1]) + 1, int(edges(data)[-1])): np.inf}
+    return found
 
 
-def part(data: Dataset, span: Span) -> tuple[Dataset, Dataset, list[str]]:
-    """The incident, normal running, and notes. Steps still abnormal after it are neither."""
-    total = int(_edges(data)[-1])
-    if (left := total - span.stop + span.start) < FEWEST_NORMAL:
-        raise too_little_normal(left)
-    resumes, notes = _recovery(data, span), []
-    if resumes > span.stop:
+def normal_running(data: Dataset, found: dict[Span, float], marked: Span | None) -> Dataset:
+    if len(columns := outside(data, [*found, marked])) < FEWEST_NORMAL:
+        raise too_little_normal(len(columns))
+    return cut(data, runs(columns))
+
+
+def notes_on(data: Dataset, found: dict[Span, float], marked: Span | None) -> list[str]:
+    notes, total = [], int(edges(data)[-1])
+    if marked and (after := [s.stop for s in found if s.start <= marked.stop < s.stop]):
         notes.append(
-            f"The {lag_text(resumes - span.stop, data.step)} after the incident were still "
+            f"The {lag_text(after[0] - marked.stop, data.step)} after the incident were still "
             "abnormal, and do not count as normal running."
         )
-    return _cut(data, span), _cut(data, Span(0, span.start), Span(resumes, total)), notes
+    if not marked and (2 * len(outside(data, found)) < total or min(found).start == 0):
+        notes.append(
+            "The data cannot say which of the two states is the healthy one. If it is the rest "
+            "that is at fault, mark that as the incident."
+        )
+    return notes
 
 
-def thinned(data: Dataset, most: int, parts: int = 4) -> Dataset:
-    """At most that many steps, in stretches that are spread evenly over the data."""
-    total, size = int(_edges(data)[-1]), most // parts
-    if total <= most:
-        return data
-    starts = np.linspace(0, total - size, parts).astype(int).tolist()
-    return _cut(data, *(Span(start, start + size) for start in starts))
+def columns(comparison: Comparison) -> np.ndarray:
+    """Of the incident's steps in its recording."""
+    record = comparison.record
+    cases = record.case_at(np.arange(record.length))
+    return edges(record.incident)[cases] + record.series.position[record.split :]
 
 
-def _recovery(data: Dataset, span: Span) -> int:
-    """The column from which the recording is again like what came before the span."""
-    total = int(_edges(data)[-1])
-    if span.start < FEWEST_NORMAL or span.stop == total:
-        return span.stop
-    found = _episodes(data, Span(span.start, total), Span(0, span.start))
-    return max([span.stop, *(each.stop for each in found if each.start <= span.stop + _LEAD_IN)])
+def shown_by(comparison: Comparison) -> dict[Span, float]:
+    """The episodes within a comparison's incident, as `search` gives them."""
+    data, found, earliest = comparison.record.incident, {}, 0
+    novelty = np.zeros(edges(data)[-1])
+    novelty[columns(comparison)] = comparison.novelty
+    for start, stop in runs(np.flatnonzero(novelty > _LINGERS), 2 * _LEAD_IN):
+        if mass := float(np.log(np.maximum(novelty[start:stop], 1)).sum()):
+            lead_in = max(_LEAD_IN, min(stop - start, start) // 8)
+            case_start = int(edges(data)[case_at(data, start)])
+            found[Span(max(start - lead_in, earliest, case_start), stop)], earliest = mass, stop
+    return found
 
 
-def _episodes(
-    data: Dataset, tried: Span, normal: Span, progress: Progress = silent
+def _settled(
+    data: Dataset, normal: np.ndarray, marked: Span | None, progress: Progress
 ) -> dict[Span, float]:
-    """In order, each with its total log novelty. Each channel is judged by its own past alone."""
-    nothing = Knowledge()
-    record = record_of(_cut(data, tried), _cut(data, normal), nothing)
-    novelty = compare(record, None, nothing, None, progress).novelty
-    raised = np.flatnonzero(novelty > _LINGERS)
-    runs = np.split(raised, 1 + np.flatnonzero(np.diff(raised) > _LEAD_IN))
-    return {
-        Span(tried.start + int(run[0]), tried.start + int(run[-1]) + 1): mass
-        for run in runs
-        if (mass := float(np.log(np.maximum(novelty[run], 1)).sum()))
-    }
+    """From these columns as normal running. Each channel is judged by its own past alone."""
+    found: dict[Span, float] = {}
+    for number in range(_ROUNDS):
+        progress(number / _ROUNDS, "Looking for episodes")
+        record = record_of(data, cut(data, runs(normal)), Knowledge())
+        before, found = found, shown_by(compare(record, None, Knowledge(), None))
+        normal = outside(data, [*found, marked])
+        if len(found) in (0, len(before)) or len(normal) < FEWEST_NORMAL:
+            break
+    return found
 
 
-def _edges(data: Dataset) -> np.ndarray:
-    return np.cumsum([0, *(case.shape[1] for case in data.cases)])
+def _distances(data: Dataset, blocks: list[np.ndarray]) -> np.ndarray:
+    """Between blocks: the largest gap in a channel's level, spread or share of still steps.
 
-
-def _cut(data: Dataset, *spans: Span) -> Dataset:
-    edges = _edges(data).tolist()
-    parts = [
-        (case, max(span.start, first) - first, min(span.stop, end) - first)
-        for span in spans
-        for case, (first, end) in enumerate(pairwise(edges))
-    ]
-    return pieces(data, [(case, low, high) for case, low, high in parts if high > low])
+    Each is measured by its usual step from one block to the next, which a few shifts leave alone.
+    """
+    features = []
+    for row in range(len(data.channels)):
+        values = np.concatenate([case[row] for case in data.cases], dtype=float)
+        known = np.isfinite(values)
+        values = np.where(known, values, np.median(values[known]) if known.any() else 0)
+        values /= np.abs(values).max() + 1e-300
+        still = np.diff(values, prepend=np.inf) == 0
+        features.append([(values[b].mean(), values[b].std(), still[b].mean()) for b in blocks])
+    table = np.concatenate(features, axis=1)
+    usual = np.median(np.abs(np.diff(table, axis=0)), axis=0) + np.ptp(table, axis=0) / 50
+    usual[2::3] += _STILL
+    table /= usual + 1e-12
+    return cdist(table, table, "chebyshev")

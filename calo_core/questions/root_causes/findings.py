@@ -3,9 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from calo_core.base.names import channel_label
-from calo_core.questions.root_causes.charts import FROZEN, HIGH, LOW, MISSED, MOVED, STRAY, SWINGS
+from calo_core.causal.graph import SURE
+from calo_core.questions.root_causes.charts import (
+    BLANK,
+    FROZEN,
+    HIGH,
+    LOW,
+    MISSED,
+    MOVED,
+    STRAY,
+    SWINGS,
+)  # fmt: skip
 from calo_core.questions.root_causes.comparison import Comparison
 from calo_core.questions.root_causes.ranking import Ranking
 
@@ -14,21 +25,27 @@ CHANGES = {
     LOW: "too low",
     SWINGS: "swings more",
     FROZEN: "stopped changing",
+    BLANK: "went blank",
     MOVED: "left its constant value",
     MISSED: "failed to switch",
     STRAY: "switched out of turn",
 }
 _SWITCH_CHANGES = CHANGES | {HIGH: "on unexpectedly", LOW: "off unexpectedly"}
-CAUSE, POSSIBLE, FOLLOWS, AFFECTED, NORMAL = (
+CAUSE, FURTHER, POSSIBLE, FOLLOWS, AFFECTED, NORMAL = (
     "likeliest cause",
+    "further cause",
     "possible cause",
     "follows a driver",
     "also abnormal",
     "normal",
 )
-_RIVAL = 0.65
-"""A channel with this share of the best score is a possible cause too."""
+_PERHAPS = 0.15
+"""The chance from which a further cause is named. Of simulated single faults, 4% then get one."""
+_RIVAL = 0.25
+"""The least share of the likeliest cause's chance that a possible one has."""
 _ACCOUNTS = 0.3
+_DOUBTFUL, _STEEP = 1.15, 10
+"""The novelty of even odds. They are 9 to 1 at 1.45, which normal running seldom reaches."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,8 @@ class Finding:
     row: int
     """The signal that speaks for it."""
     verdict: str
-    score: float
+    confidence: float
+    """The chance that a fault began in it."""
     severity: float
     unexplained: float
     change: str
@@ -51,26 +69,34 @@ class Finding:
         return channel_label(self.channel)
 
 
-def findings_of(comparison: Comparison, ranking: Ranking) -> list[Finding]:
+def findings_of(
+    comparison: Comparison, ranking: Ranking, established: bool = False
+) -> list[Finding]:
     """One for each channel, the likeliest cause first and those that stayed normal last."""
     owners, departures, first = comparison.record.owners, comparison.departures, ranking.first
-    abnormal = comparison.novelty.max() > 1
-    onsets = [each.onset(first) if abnormal else None for each in departures]
-    calm = np.array([onset is None for onset in onsets])
-    times = np.array([np.inf if onset is None else onset for onset in onsets])
+    onsets = np.where(established or comparison.novelty.max() > 1, ranking.onsets, np.inf)
+    calm, chances, further = np.isinf(onsets), ranking.chances, ranking.further
     # Onsets are estimates, and a gradual change is seen late.
-    in_time = times[:, None] <= times + np.maximum(2, times / 2)
+    in_time = onsets[:, None] <= onsets + np.maximum(2, onsets / 2)
     accounts = ranking.accounts * (in_time & ~calm & ~calm[:, None])
-    order = np.lexsort((-ranking.scores, calm))
+    best = np.lexsort((-chances, calm))[0]
+    # Two causes are no rivals: each is still a cause if the other is the first.
+    confidence = chances + (1 - chances) * further
+    confidence[best] += chances @ further
+    confidence = np.minimum(confidence, confidence[best])
+    # What stands out only just may be no fault at all.
+    real = 1 if established else expit(_STEEP * np.log(comparison.novelty.max() / _DOUBTFUL + 1e-9))
     findings: dict[str, Finding] = {}
-    for row in order.tolist():
+    for row in np.lexsort((-chances, -confidence, calm)).tolist():
         departure, driver = departures[row], int(accounts[:, row].argmax())
         follows = owners[driver] if findings and accounts[driver, row] > _ACCOUNTS else ""
         if calm[row]:
             verdict = NORMAL
         elif not findings:
             verdict = CAUSE
-        elif ranking.scores[row] >= _RIVAL * ranking.scores[order[0]]:
+        elif further[row] >= _PERHAPS:
+            verdict, follows = FURTHER, ""
+        elif confidence[best] < SURE and chances[row] >= _RIVAL * chances[best]:
             verdict = POSSIBLE
         else:
             verdict = FOLLOWS if follows else AFFECTED
@@ -79,11 +105,11 @@ def findings_of(comparison: Comparison, ranking: Ranking) -> list[Finding]:
             channel=owners[row],
             row=row,
             verdict=verdict,
-            score=float(ranking.scores[row]),
+            confidence=float(real * confidence[row]),
             severity=float(departure.severity[first:].max()),
             unexplained=float(departure.unexplained[first:].max()),
             change="" if calm[row] else changes[departure.kind(first)],
-            onset=onsets[row],
+            onset=None if calm[row] else int(onsets[row]),
             follows=follows,
         )
         findings.setdefault(owners[row], finding)

@@ -66,6 +66,17 @@ class Record:
             firsts[self.case_at(steps)] + self.series.position[self.split :]
         ]
 
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """(N,): the unbroken run that each step lies in, from 1."""
+        return np.cumsum(self.series.age == 0)
+
+    @cached_property
+    def blanks(self) -> np.ndarray:
+        """(D, N) mask of the missing cells, but for the rows that the logger missed altogether."""
+        missing = np.isnan(self.series.raw)
+        return missing & ~missing.all(axis=0)
+
     def switches(self, row: int) -> np.ndarray:
         """(N,) mask of the steps at which an on/off signal switches."""
         return (np.diff(self.series.values[row], prepend=0) != 0) & (self.series.age > 0)
@@ -136,9 +147,7 @@ def _comparable(incident: Dataset, normal: Dataset) -> tuple[list[str], list[str
             reason = "in only one of the two recordings"
         elif before[name] < _FEWEST_READINGS:
             reason = "almost no readings in normal running"
-        elif not during[name]:
-            reason = "no reading in the incident"
-        elif (name in normal.states) != (name in incident.states):
+        elif during[name] and (name in normal.states) != (name in incident.states):
             reason = "words in one recording and numbers in the other"
         else:
             reason = ""
@@ -148,7 +157,7 @@ def _comparable(incident: Dataset, normal: Dataset) -> tuple[list[str], list[str
         f"Not judged ({reason}): {listed(map(channel_label, names))}."
         for reason, names in reasons.items()
     ]
-    if not channels:
+    if not any(during[name] for name in channels):
         raise CaloError(
             "The incident and normal running have no channel that can be compared. "
             f"{' '.join(notes)} Both need the same columns, by name."
@@ -171,7 +180,7 @@ def _joined(normal: Dataset, incident: Dataset) -> Dataset:
         times=[times for part in parts for times in part.times or ()] if dated else None,
         step=normal.step,
         breaks=[cuts for part in parts for cuts in part.breaks or [none] * len(part.cases)],
-        states=incident.states,
+        states={**normal.states, **incident.states},
     )
 
 

@@ -39,7 +39,9 @@ def spread_figure(found: RootCauses) -> Figure:
         learnt = found.graph.drawn() & ~found.graph.assumed
         sure = np.where(learnt, found.graph.drawn_confidence, 1)[np.ix_(numbers, numbers)]
     pairs = [(source, target) for source, target in np.argwhere(drawn | lines).tolist()][:MAX_LINKS]
-    nodes, pairs = place_nodes(names, pairs, np.array([e.score * bool(e.change) for e in shown]))
+    nodes, pairs = place_nodes(
+        names, pairs, np.array([e.confidence * bool(e.change) for e in shown])
+    )
 
     links = []
     for pair in pairs:

@@ -11,11 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from calo_core.causal.preprocessing.series import ages
-from calo_core.questions.root_causes.charts import MISSED, STRAY, Chart, blank, worse
+from calo_core.questions.root_causes.charts import MISSED, NEVER, STRAY, Chart, quiet, worse
 from calo_core.questions.root_causes.record import Record
 
-NEVER = 60.0
-"""The severity of something that normal running never does."""
 _FEWEST_SWITCHES = 8
 _EXCEPTIONS = 0.02
 _JITTER = 1
@@ -82,7 +80,7 @@ def switching_charts(
                 votes += vote
             # The odds against an exception are about the number of times that the rules held.
             odds = min(max(rule.seen for rule in rules) + 1, NEVER)
-            chart = blank(len(edge))
+            chart = quiet(len(edge))
             chart.severity[:] = odds ** (votes / len(rules)) - 1
             chart.kind[:] = kind
             charts[row] = worse(charts.get(row, chart), chart)

@@ -15,7 +15,7 @@ from calo_core.figures.data.series import case_figure, peak_points, stacked_layo
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, RED, faded, named_axis, plain
 from calo_core.questions.root_causes.causes import RootCauses
-from calo_core.questions.root_causes.findings import CAUSE, POSSIBLE, Finding
+from calo_core.questions.root_causes.findings import CAUSE, FURTHER, POSSIBLE, Finding
 
 MOST_ROWS = 6
 NOTHING_TO_DRAW = "No channel is abnormal, so there is nothing to draw."
@@ -34,7 +34,7 @@ def leading(found: RootCauses | None, channels: list[str]) -> list[str]:
 
 
 def color_of(finding: Finding) -> str:
-    return {CAUSE: RED, POSSIBLE: ORANGE}.get(finding.verdict, BLUE)
+    return {CAUSE: RED, FURTHER: RED, POSSIBLE: ORANGE}.get(finding.verdict, BLUE)
 
 
 def recording_figure(
@@ -45,14 +45,22 @@ def recording_figure(
     plot = figure.plot
     assert isinstance(plot, go.Figure)
     plot.update_layout(margin_t=10)
-    if found is None or found.period is None or found.case != case:
+    if found is None:
         return figure
+    for other in found.others:
+        if other.case == case:
+            plot.add_shape(upright(other.start, other.end, fillcolor=faded(GREY, 0.3)))
+    note = " Other episodes are grey." * bool(found.others)
+    if found.period is None or found.case != case:
+        return replace(figure, note=note.strip())
     plot.add_shape(upright(*found.period, fillcolor=faded(ORANGE, 0.18)))
     for shape in _onset_marks(found, channels, found.time):
         plot.add_shape(shape)
-    if found.cause in channels:
-        plot.data[channels.index(found.cause)].line.color = RED
-    return replace(figure, note="The incident is shaded, and a dotted line marks each onset.")
+    for each in found.abnormal:
+        if color_of(each) == RED and each.channel in channels:
+            plot.data[channels.index(each.channel)].line.color = RED
+    note = f"The incident is shaded, and a dotted line marks each onset.{note}"
+    return replace(figure, note=note)
 
 
 def prediction_figure(found: RootCauses, channels: Sequence[str] = ()) -> Figure:
@@ -162,6 +170,6 @@ def _onset_marks(found: RootCauses, channels: list[str], time: Any) -> list[dict
             row, at = channels.index(each.channel), time(each.onset)
             at = str(at) if isinstance(at, np.datetime64) else float(at)
             place = {"x0": at, "x1": at, "yref": f"y{row + 1 if row else ''} domain"}
-            line = {"color": RED if each.verdict == CAUSE else GREY, "width": 1.5, "dash": "dot"}
+            line = {"color": RED if color_of(each) == RED else GREY, "width": 1.5, "dash": "dot"}
             marks.append({"type": "line", **place, "y0": 0, "y1": 1, "line": line})
     return marks

@@ -47,8 +47,24 @@ def period_control(data: Dataset, found: RootCauses | None) -> None:
         if len(data.cases) > 1:
             st.selectbox("In case", range(len(data.cases)), case, data.case_name, key=keys[2])
         st.form_submit_button("Mark the incident", on_click=mark)
-    if marked:
+    if marked and not (found and "episode" in marked):
         st.button("Propose one", icon=":material/undo:", type="tertiary", on_click=_mark)
+
+
+def episode_control(found: RootCauses | None) -> None:
+    if not (found and found.others):
+        return
+    names = [f"{each.texts[0]} · {shortened(each.cause, 24)}" for each in found.listed]
+    shown = next((place for place, each in enumerate(found.listed) if each.shown), None)
+    key = f"episode:{names}:{shown}"
+
+    def choose() -> None:
+        _mark()
+        remember(MARKED, {"episode": st.session_state[key] + 1})
+
+    looks: dict[str, Any] = {"placeholder": "Other episodes", "width": 270, **QUIET}
+    places = range(len(names))
+    st.selectbox("Episode", places, shown, names.__getitem__, key, on_change=choose, **looks)
 
 
 def _mark(period: list | None = None, case: int = 0) -> None:
@@ -89,7 +105,8 @@ def recording(data: Dataset, case: int, channels: list[str], found: RootCauses |
         if len(inside := times[(times >= low) & (times <= high)]):
             _mark([plain_time(time) for time in inside[[0, -1]]], case)
 
-    proposed = found is not None and found.period is not None and not recall(MARKED)
+    proposed = found is not None and found.period is not None
+    proposed &= "period" not in (recall(MARKED) or {})
     caption = "This incident was proposed. Drag over the series to mark another."
     caption = caption if proposed else "Drag over the series to mark an incident."
     figure = recording_figure(data, case, channels, found).captioned(caption)

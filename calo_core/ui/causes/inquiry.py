@@ -35,11 +35,9 @@ class Inquiry:
         symptom = recall(SYMPTOM) if recall(SYMPTOM) in data.channels else None
         options = {"symptom": symptom, "knowledge": known(data).as_dict()}
         if not second and (marked := recall(MARKED)):
-            options |= {
-                "start": marked["period"][0],
-                "end": marked["period"][1],
-                "case": marked["case"] + 1,
-            }
+            start, end = marked.get("period", (None, None))
+            options |= {"start": start, "end": end, "case": marked.get("case", 0) + 1}
+            options |= {"episode": marked.get("episode")}
         return cls(data, second, "normal" if recall(HOLDS) == NORMAL else "incident", options)
 
     @property
