@@ -126,7 +126,7 @@ def origin_of(graph: CausalGraph, data: Any) -> Dataset:
     places, alike = list(zip(series.case[probes], series.position[probes], strict=True)), []
     fits = all(case < len(cases) and at < cases[case].shape[1] for case, at in places)
     for signal, raw, seen in zip(series.signals, series.raw, series.observed, strict=True):
-        if signal.name in data.channels and changed.get(signal.name) != "change":
+        if signal.name in data.channels and changed.get(signal.name, "log") == "log":
             row = data.channels.index(signal.name)
             theirs = np.array([cases[case][row, at] if fits else np.nan for case, at in places])
             alike.append(np.array_equal(theirs[seen[probes]], raw[probes][seen[probes]]))

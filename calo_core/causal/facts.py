@@ -12,7 +12,11 @@ CALENDAR_WORDS = {
     "weekday": dict(enumerate(day_name, 1)),
     "hour": {hour: f"{hour} h" for hour in range(24)},
 }
-_SCALES = {"log": "is read on a log scale", "change": "is read as its change from step to step"}
+_SCALES = {
+    "log": "is read on a log scale",
+    "change": "is read as its change from step to step",
+    "growth": "is read as its growth in percent",
+}
 
 
 class Fact(NamedTuple):

@@ -21,7 +21,7 @@ Condition = tuple[str, float | str | None, float | None]
 
 CALENDAR = ("month", "weekday", "hour")
 """What a condition may name besides a channel. Monday is weekday 1."""
-TRANSFORMS = ("log", "change")
+TRANSFORMS = ("log", "change", "growth")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Knowledge:
         possible: Where given, the only pairs that may be linked.
         when: The steps to use, as (channel or calendar field, lowest, highest); all must hold.
             None leaves an end open, ("month", 12, 2) is winter, and ("Mode", "run") is a state.
-        transforms: By channel, "log", or "change" from one reading to the next.
+        transforms: By channel, "log"; "change" from one reading to the next; or "growth", which is
+            100 times the change of its logarithm, and about a percentage.
     """
 
     forbidden: Sequence[Pair] = ()

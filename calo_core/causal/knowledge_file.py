@@ -22,6 +22,7 @@ _NEEDS = dict.fromkeys(_PAIRS, ("channel", "target")) | {
     "state": ("channel", "value"),
     "log": ("channel",),
     "change": ("channel",),
+    "growth": ("channel",),
 }
 _ADVICE = (
     f"Give a row for each fact, under the headings {listed(_COLUMNS, 5)}; or list the links that "
@@ -86,8 +87,10 @@ def _parts(table: pd.DataFrame, name: str) -> dict[str, Any]:
     def numbers(fact: str, column: str) -> pd.Series:
         return numbers_in(rows(fact)[column].astype(str), name, _ADVICE)
 
-    for channel in sorted({*rows("log").channel} & {*rows("change").channel}):
-        raise CaloError(f"{name} has both log and change for {channel}. Remove one.")
+    scales = rows("log", "change", "growth")
+    for channel, facts in scales.groupby("channel")["fact"].unique().items():
+        if len(facts) > 1:
+            raise CaloError(f"{name} has both {facts[0]} and {facts[1]} for {channel}. Remove one.")
     pairs = {part: rows(part)[["channel", "target"]].to_numpy().tolist() for part in _PAIRS}
     ends = {end: numbers("when", end).replace({np.nan: None}) for end in ("value", "up_to")}
     return pairs | {
@@ -100,5 +103,5 @@ def _parts(table: pd.DataFrame, name: str) -> dict[str, Any]:
             else (row.channel, ends["value"][row.Index], ends["up_to"][row.Index])
             for row in rows("when", "state").itertuples()
         ],
-        "transforms": {row.channel: row.fact for row in rows("log", "change").itertuples()},
+        "transforms": {row.channel: row.fact for row in scales.itertuples()},
     }

@@ -52,13 +52,15 @@ def gather(
                 f"{channel_label(name)} has a new reading every {lag_text(slow.period, data.step)},"
                 " so only those were used."
             )
-        if knowledge.transforms.get(name) == "change":
-            raw[row] = _changes(raw[row], observed[row], begins)
-            observed[row] &= ~np.isnan(raw[row])
-        elif knowledge.transforms.get(name) == "log":
-            if np.any(raw[row] <= 0):
-                raise CaloError(f"{name} has values of 0 or less, which have no logarithm.")
+        transform = knowledge.transforms.get(name)
+        if transform in ("log", "growth") and np.any(raw[row] <= 0):
+            raise CaloError(f"{name} has values of 0 or less, which have no logarithm.")
+        if transform == "log":
             signals[row] = signals[row]._replace(warp=Warp(log=True))
+        elif transform:
+            levels = 100 * np.log(raw[row]) if transform == "growth" else raw[row]
+            raw[row] = _changes(levels, observed[row], begins)
+            observed[row] &= ~np.isnan(raw[row])
     if len(chosen) < len(case):
         notes.append(f"Only {len(chosen):,} of the {len(case):,} time steps were chosen.")
         begins = (np.diff(chosen, prepend=-2) != 1) | begins[chosen]

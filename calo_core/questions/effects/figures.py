@@ -61,6 +61,12 @@ def effect_sentence(effects: Effects, target: str | None = None) -> str:
             f"{push} is not seen to move {reached} within {lag_text(effects.horizon, effects.step)}"
         )
     peak = peaks.iloc[0]
+    response = np.abs(effects.effect[effects.targets.index(peak.target)])
+    if effects.lost_at is not None and response[effects.lost_at :].max(initial=0) == response.max():
+        return (
+            f"{push} makes {_name(effects, peak.target)} run away: the model is unstable, or can't "
+            f"tell what follows after {lag_text(effects.lost_at, effects.step)}"
+        )
     name, unit = _name(effects, peak.target), f" {effects.units.get(peak.target, '')}".rstrip()
     name = f"the chance that {name} is on" if effects.is_switch(peak.target) else name
     when = f"after {lag_text(peak.step, effects.step)}" if peak.step else "within the same step"

@@ -217,8 +217,8 @@ def effects(
     usual = _spreads(series)[seen] * abs(size) / _usual_move(model, row)
     if (lost := _lost_at(responses.mean(axis=0), ends, usual)) is not None:
         notes.append(
-            f"After {lag_text(lost, data.step)}, an interval is wider than its channel's whole "
-            "spread. The model is unstable, or the data can't tell what follows."
+            f"After {lag_text(lost, data.step)}, a response or its interval outgrows its channel's "
+            "whole spread. The model is unstable, or the data can't tell what follows."
         )
         if horizon is None:
             kept = max(lost, SHORTEST_RUN) + 1
@@ -226,6 +226,9 @@ def effects(
     notes += _notes(data, graph, pushes, lines, linked, order is not None)
     notes += [_CURVED] * curved
     effect, low, high = responses.mean(axis=0), ends.min(axis=0), ends.max(axis=0)
+    units = data.units | {
+        n: "%" for n, how in graph.knowledge.transforms.items() if how == "growth"
+    }
     undrawn = ~np.isin(np.flatnonzero(seen), linked)
     moved = ~undrawn | _stand_out(effect, low, high, int(undrawn.sum()))
     # Discovery has weighed the links that it left out, so it may be right that there is none.
@@ -233,7 +236,7 @@ def effects(
     return Effects(
         series.channels[row], float(size), lasting, targets, effect, low, high,
         np.array([responses.min(axis=0), responses.max(axis=0)]),
-        {name: data.units[name] for name in targets if name in data.units},
+        {name: units[name] for name in targets if name in units},
         data.step, notes, pushes, moved, drawn, lost,
     )  # fmt: skip
 
@@ -352,10 +355,14 @@ def _stand_out(effect: np.ndarray, low: np.ndarray, high: np.ndarray, count: int
 
 
 def _lost_at(effect: np.ndarray, ends: np.ndarray, usual: np.ndarray) -> int | None:
-    """The first step at which an interval has grown too wide to say anything, if one does."""
-    widths = np.ptp(ends, axis=0)
-    vast = widths > _VAST * usual[:, None]
-    lost = np.flatnonzero((vast & (widths > 2 * np.abs(effect))).any(axis=0)[1:])
+    """The first step at which an interval is too wide to say anything, or a response runs away.
+
+    A sum or a sum of sums grows fourfold at most while the time doubles.
+    """
+    widths, sizes, vast = np.ptp(ends, axis=0), np.abs(effect), _VAST * usual[:, None]
+    halfway = np.maximum.accumulate(sizes, axis=1)[:, np.arange(sizes.shape[1]) // 2]
+    away = (sizes > np.maximum(vast, 5 * halfway)) & (halfway > vast / _VAST)
+    lost = np.flatnonzero((away | (widths > np.maximum(vast, 2 * sizes))).any(axis=0)[1:])
     return int(lost[0]) + 1 if len(lost) else None
 
 
@@ -423,6 +430,6 @@ def _notes(
     if abs(push.size) > np.nanmax(series.raw[row]) - np.nanmin(series.raw[row]):
         notes.append(f"The push is larger than the whole range of {source} in the data.")
     transforms = (graph.settings.get("knowledge") or {}).get("transforms", {})
-    if changes := [channel_label(c) for c in data.channels if transforms.get(c) == "change"]:
+    if changes := [channel_label(c) for c in data.channels if transforms.get(c, "log") != "log"]:
         notes.append(f"For {listed(changes, 4)}, the figures are changes from step to step.")
     return notes

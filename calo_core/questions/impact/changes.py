@@ -122,6 +122,7 @@ def impact(
         found = Counterfactual(values, clock, known, split)
         gaps, course = found.gaps, found.course()
         pretended = _placebos(study, values, clock, known, progress)
+        alone = Counterfactual(values[:1], clock, known, split).gaps if controls is None else gaps
     ratios = np.array([gap / error for *_, gap, error in pretended])
     others = np.array([name for name, *_ in pretended], object) != study.names[0]
     squares = np.square(np.where(others, ratios.clip(-_CHANGED, _CHANGED), ratios)).sum()
@@ -133,11 +134,12 @@ def impact(
     table = {"time": study.times, "actual": actual, "expected": expected}
     rows = [(name, time, size * gap, size * error) for name, time, gap, error in pretended]
     changed = [rows[at][0] for at in np.flatnonzero(others & (np.abs(ratios) > _CHANGED))]
+    disputed = abs(effect) > margin and abs(gaps.mean[0] - alone.mean[0]) > 2 * alone.error[0]
     return Impact(
         study.names[0], study.times[split], effect, effect - margin, effect + margin, study.unit,
         _weights(study, course.weights),
         pd.DataFrame(rows, columns=["channel", "start", "effect", "error"]),
-        [*study.notes, *_cautions(study, changed)],
+        [*study.notes, *_cautions(study, changed, disputed)],
         pd.DataFrame(table | {"low": expected - band, "high": expected + band}),
     )  # fmt: skip
 
@@ -168,11 +170,15 @@ def _weights(study: Study, weights: np.ndarray) -> dict[str, float]:
     return {study.names[row]: float(weights[row]) for row in 1 + np.argsort(-say)}
 
 
-def _cautions(study: Study, changed: list[str]) -> list[str]:
+def _cautions(study: Study, changed: list[str], disputed: bool) -> list[str]:
     if len(study.names) == 1:
         return ["There is no control, so whatever else changed at that time counts as the effect."]
     note = (
         f"{listed(map(channel_label, changed), 4)} also changed at that time. A channel that the "
         "change touched must not be a control."
     )
-    return [note] * bool(changed)
+    doubt = (
+        f"By its own past alone, {channel_label(study.names[0])} changed by quite another amount. "
+        "It may be the controls that moved: choose only those that the change did not touch."
+    )
+    return [doubt] * bool(disputed) + [note] * bool(changed)

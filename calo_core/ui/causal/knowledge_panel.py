@@ -19,7 +19,7 @@ from calo_core.ui.text import escaped
 from calo_core.ui.widgets import download, labelled, open_tab, row, uploader
 
 _MOST_LISTED = 40
-_SCALES = {"": "As it is", "log": "Logarithm", "change": "Change"}
+_SCALES = {"": "As it is", "log": "Logarithm", "change": "Change", "growth": "Growth in %"}
 
 
 def knowledge_control(data: Dataset, chosen: list[str]) -> None:

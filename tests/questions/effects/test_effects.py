@@ -1,8 +1,10 @@
 """What a push does, against statsmodels and against systems whose answer is known."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.signal import lfilter
@@ -11,6 +13,7 @@ from statsmodels.tsa.api import VAR
 import calo_core as calo
 from calo_core.data.dataset import Dataset
 from calo_core.data.systems import as_dataset
+from calo_core.questions.effects.figures import effect_sentence
 from calo_core.questions.effects.responses import usual_pushes
 from tests.questions.effects.known_effects import covered, hard_system, responses, run
 
@@ -281,3 +284,23 @@ def test_a_channel_that_grows_gets_a_push_of_its_usual_move_and_a_whole_response
     size = usual_pushes(data, graph)["realdpi"]
     found = calo.effects(data, graph, "realdpi", size=size)
     assert 20 <= size <= 200 and found.horizon >= 20
+
+
+def test_a_price_read_as_its_growth_answers_in_percent(tmp_path):
+    frost, noise = np.random.default_rng(0).normal(size=(2, 600))
+    price = 50 * np.exp(np.cumsum(2 * np.roll(frost, 1) + noise) / 100)
+    data = pd.DataFrame({"frost": frost, "price": price})
+    calo.Knowledge(transforms={"price": "growth"}).to_csv(tmp_path / "facts.csv")
+    found = calo.effects(data, calo.discover(data, knowledge=tmp_path / "facts.csv"), "frost")
+    assert re.search(r"raises price by (1\.9|2\.0)\d* %", effect_sentence(found))
+    with pytest.raises(calo.CaloError, match="no logarithm"):
+        calo.discover(data, knowledge={"transforms": {"frost": "growth"}})
+
+
+def test_instability_is_said_in_the_sentence():
+    values = np.random.default_rng(0).normal(size=(150, 2))
+    for t in range(1, len(values)):
+        values[t, 1] += 1.04 * values[t - 1, 1] + values[t - 1, 0]
+    data = pd.DataFrame(values, columns=["a", "b"])
+    found = calo.effects(data, calo.discover(data, method="var"), "a", horizon=400)
+    assert "the model is unstable" in effect_sentence(found)

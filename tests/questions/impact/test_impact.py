@@ -140,3 +140,14 @@ def test_an_outcome_that_the_controls_give_exactly():
 def test_a_wrong_question_is_refused(arguments, message):
     with pytest.raises(calo.CaloError, match=message):
         calo.impact(shops().assign(flat=lambda t: 2.0 * (t["month"] > "2024-03")), *arguments)
+
+
+def test_an_outcome_that_kept_its_course_while_all_controls_fell_is_pointed_out():
+    random = np.random.default_rng(0)
+    values = 50 + 3 * random.normal(size=(120, 1)) + random.normal(size=(120, 4))
+    values[90:, 1:] -= 10
+    table = pd.DataFrame(values, columns=list("abcd"))
+    assert "may be the controls that moved" in calo.impact(table, "a", 90).notes[0]
+    table["a"] += 20 * (table.index >= 90)
+    table.loc[90:, "b":] += 10
+    assert calo.impact(table, "a", 90).notes == []
