@@ -30,11 +30,23 @@ def resampled(data, seed):
     return replace(data, splits=splits)
 
 
+def thinned(data, per_class, seed):
+    """With only so many training cases of each class."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(data.splits == "train"))
+    kept = pd.Series(order).groupby(data.labels[order]).head(per_class)
+    return data.select(cases=[*kept, *np.flatnonzero(data.splits == "test")])
+
+
 def uea_sets(options):
     for name in options.sets or sorted(p.name for p in options.data.iterdir() if p.is_dir()):
         data = calo.load(options.data / name)
         for seed in options.seeds:
-            yield name, seed, resampled(data, seed) if options.resampled else data
+            dealt = resampled(data, seed) if options.resampled else data
+            yield (
+                name,
+                seed,
+                thinned(dealt, options.per_class, seed) if options.per_class else dealt,
+            )
 
 
 def tangent_space(data):
@@ -89,6 +101,7 @@ def main():
     parser.add_argument("--methods", nargs="+", default=["default", "multirocket-hydra"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--resampled", action="store_true", help="each seed deals its own split")
+    parser.add_argument("--per-class", type=int, help="train on only so many cases of each class")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--store", type=Path)

@@ -66,6 +66,8 @@ class LinearFitting:
     store: CaseStore
     lesson: Lesson
     _fits: dict[str, Ridge] = field(default_factory=dict)
+    left_out: np.ndarray | None = None
+    """After `finish`, each case's outputs from linear paths that were fitted without it."""
 
     @cached_property
     def _paths(self) -> dict[str, LinearPath]:
@@ -120,6 +122,11 @@ class LinearFitting:
             paths["links"] = network.links
         scores = np.stack([self._fits[name].left_out for name in paths])
         gains, offsets = _calibrate(scores, lesson)
+        misses = np.einsum("p,pnk->nk", gains, scores) + (offsets - lesson.targets).numpy()
+        # The gains were fitted to these very scores: Akaike's final prediction error undoes that.
+        count, fitted = len(misses), len(paths) + 1
+        widening = np.sqrt((count + fitted) / max(count - fitted, 1))
+        self.left_out = lesson.targets.numpy() + widening * misses
         held_out, offset = {}, offsets / len(paths)
         for (name, path), gain in zip(paths.items(), gains, strict=True):
             fit = self._fits[name]
@@ -271,13 +278,14 @@ def weigh_paths(
     """
     if not linear:
         return deep, {"deep": 1.0}
+    task = lesson.task
     share, sharpness = torch.cartesian_prod(
-        torch.linspace(0.025, 0.975, 20), torch.logspace(-1.5, 1.5, 9, base=2)
+        torch.linspace(0.025, 0.975, 20), torch.logspace(-task.octaves, task.octaves, 9, base=2)
     ).T
-    weights = sharpness * torch.stack([1.5 * share, 1 - share])
+    weights = sharpness * torch.stack([task.deep_gain * share, 1 - share])
     sides = torch.stack([deep, torch.stack(list(linear.values())).sum(0)])
     outputs = torch.einsum("sg,snk->gnk", weights, sides).numpy()
-    deviance = lesson.task.deviance(outputs, lesson.targets.numpy()[lesson.validation])[0]
+    deviance = task.deviance(outputs, lesson.targets.numpy()[lesson.validation])[0]
     prior = (share * (1 - share) ** 3).log() - 2 * sharpness.log().square()
     deep_weight, linear_weight = weights @ (prior - torch.from_numpy(deviance).float()).softmax(0)
 
@@ -285,6 +293,8 @@ def weigh_paths(
     for path in filter(None, [*network.linear.values(), network.links]):
         for name in ("weight", "bias"):
             path.get_buffer(name).mul_(float(linear_weight))
+    lift = torch.from_numpy(np.log(task.weights(lesson.y))).float()
+    network.linear["levels"].get_buffer("bias").add_(lift.to(network.device))
     logits = {"deep": deep_weight * deep} | {k: linear_weight * v for k, v in linear.items()}
     unseen = torch.stack(list(logits.values())).sum(0)
     if len(deep) < 2:

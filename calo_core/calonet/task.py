@@ -25,6 +25,10 @@ _KNOTS = 3
 class Classes:
     names: np.ndarray
 
+    deep_gain, octaves = 1.5, 1.5
+    """Label smoothing leaves the deep path's logits too soft, and the sum may be sharpened by up to
+    so many doublings. A number has its scale already."""
+
     @property
     def n_outputs(self) -> int:
         return len(self.names)
@@ -87,7 +91,7 @@ class Number:
     misses: list[float] = field(default_factory=list)
     """The errors on unseen cases over their usual size, sorted."""
 
-    n_outputs = 1
+    n_outputs, deep_gain, octaves = 1, 1.0, 0.0
 
     def __post_init__(self) -> None:
         if not self.deviation > 0 or len(self.knots) != len(self.sizes):

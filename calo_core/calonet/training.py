@@ -21,6 +21,8 @@ from calo_core.calonet.task import Classes, Task
 from calo_core.calonet.workers import Workers
 
 _WEIGHT_DECAY = 0.05
+_FEWEST_MISSES = 19
+"""A 95% interval needs so many. With fewer, the linear paths' misses on all cases stand in."""
 _WIDE = 256
 """Tokens of the paper's network above 64 channels."""
 _UNUSUAL = 2
@@ -103,6 +105,8 @@ def train_network(
         deep = _train_deep(network, store, lesson, recipe, epochs, on_epoch)
         unseen, shares = weigh_paths(network, deep, linear_logits(), lesson)
     network.eval()
+    if len(unseen) < _FEWEST_MISSES and linear.left_out is not None:
+        return lesson.task.calibrated(linear.left_out, lesson.y), shares
     return lesson.task.calibrated(unseen.double().numpy(), lesson.y[lesson.validation]), shares
 
 

@@ -12,6 +12,7 @@ from calo_core.base.devices import holding
 from calo_core.base.progress import Progress, silent
 from calo_core.calonet.classifier import CaLoNetClassifier
 from calo_core.calonet.predictor import SMALLER
+from calo_core.calonet.regressor import CaLoNetRegressor
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
 from calo_core.explain.maps import grad_cam
@@ -33,7 +34,7 @@ class Check:
 def check_device(
     device: str, *, size: int = 16, epochs: int = 6, progress: Progress = silent
 ) -> list[Check]:
-    """Train, predict, explain and fit SAT on the CPU and on `device`, with `size` channels.
+    """Train, predict, explain, learn a number and fit SAT on the CPU and on `device`.
 
     The two draw different random numbers, so their trainings are compared by what they learn.
     Predictions and maps come from one set of weights, and may differ only by rounding: NVIDIA's
@@ -49,7 +50,7 @@ def check_device(
     ) -> Result:
         results, seconds = [], []
         for side, name in enumerate(("cpu", device)):
-            progress((2 * len(checks) + side) / 8, f"{task} on {name}")
+            progress((2 * len(checks) + side) / 10, f"{task} on {name}")
             started = time.perf_counter()
             results.append(work(name))
             seconds.append(time.perf_counter() - started)
@@ -80,6 +81,15 @@ def check_device(
 
         return judge
 
+    def regress(name: str) -> float:
+        """The error in the level of the channel with the bumps, over that of its mean."""
+        model = CaLoNetRegressor(device=name, random_state=0, epochs=epochs)
+        levels = fresh[:, 2].mean(axis=1)
+        return np.std(model.fit(X, X[:, 2].mean(axis=1)).predict(fresh) - levels) / levels.std()
+
+    def as_near(ours: float, theirs: float) -> tuple[bool, str]:
+        return bool(theirs <= ours + 0.1), f"relative error {theirs:.2f} against {ours:.2f}"
+
     stream = _switching(size)
     # A device's first use of each operation loads its code, which is no part of its speed.
     progress(0, "Warming up")
@@ -93,6 +103,7 @@ def check_device(
         models[device].network_.to(device)
     compare("Predict", lambda name: models[name].predict_proba(fresh), predicted)
     compare("Explain", lambda name: grad_cam(models[name], fresh[: 4 * size]), alike("maps", 0.98))
+    compare("Number", regress, as_near)
     compare(
         "SAT",
         lambda name: fit_sat(stream, max_lag=8, device=name).graph.scores,

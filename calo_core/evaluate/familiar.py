@@ -79,8 +79,8 @@ class Familiar:
         weights = _inverse(np.sqrt(np.square(shapes[rows] - shapes[nearest]).mean(axis=0)))
         shapes = (shapes * weights).astype(np.float32)
         own = _departures(distances(np.ones(1)), (shapes[rows], amounts[rows]), (shapes, amounts))
-        # The margins count from all but the two farthest cases, or the farthest hundredth.
-        usual = np.quantile(np.abs(own), np.clip(1 - 2 / len(own), 0.9, 0.99), axis=0)
+        # The margins count from all but the two farthest cases, or the farthest fiftieth.
+        usual = np.quantile(np.abs(own), np.clip(1 - 2 / len(own), 0.9, 0.98), axis=0)
         limits = np.maximum(usual + _MARGINS, [0, 0, _ANOTHER_UNIT, 0])
         return cls(lags, scales, shapes, weights, amounts, limits)
 

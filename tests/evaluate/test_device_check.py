@@ -26,7 +26,13 @@ def test_only_the_task_that_goes_wrong_fails(monkeypatch):
     grad_cam, signs = device_check.grad_cam, iter([1, 1, 1, -1])
     monkeypatch.setattr(device_check, "grad_cam", lambda *given: next(signs) * grad_cam(*given))
     verdicts = {check.task: check.passed for check in check_device("cpu", size=3, epochs=1)}
-    assert verdicts == {"Train": True, "Predict": True, "Explain": False, "SAT": True}
+    assert verdicts == {
+        "Train": True,
+        "Predict": True,
+        "Explain": False,
+        "Number": True,
+        "SAT": True,
+    }
 
 
 def test_the_command_gives_the_speed_up_and_fails_with_the_gpu(monkeypatch):
