@@ -134,7 +134,7 @@ def links(options):
         model = calo.CaLoNetClassifier(random_state=0).fit(train.cases, train.labels)
         blind = calo.CaLoNetClassifier(random_state=0, ablation="no-graph")
         maps = explain(model, test.cases)
-        first = np.array([(one[0].source, one[0].target, one[0].lag) for one in maps.links])
+        first = np.array([astuple(one[0])[:3] if one else (0, 0, 0) for one in maps.links])
         named = [one.link for one in grounds(model, test.cases, maps)]
         named = np.array([astuple(link)[:3] if link else (0, 0, 0) for link in named])
         after = explain(

@@ -90,6 +90,8 @@ class Number:
     """The usual size of the error at the predictions `knots`."""
     misses: list[float] = field(default_factory=list)
     """The errors on unseen cases over their usual size, sorted."""
+    least: float | None = None
+    """Zero, where no training target lay below it: no life or load is then predicted to."""
 
     n_outputs, deep_gain, octaves = 1, 1.0, 0.0
 
@@ -101,7 +103,7 @@ class Number:
     def of(cls, y: np.ndarray) -> "Number":
         if not np.isfinite(y).all():
             raise CaloError("Every target must be a finite number. Leave out the cases without.")
-        return cls(float(y.mean()), float(y.std()) or 1.0)
+        return cls(float(y.mean()), float(y.std()) or 1.0, least=0.0 if y.min() >= 0 else None)
 
     def text(self, value: float) -> str:
         """Three digits, without an exponent for large values, and the unit."""
@@ -136,7 +138,7 @@ class Number:
         return {"loss": loss, "error": self.deviation * math.sqrt(loss)}
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
-        return self.mean + self.deviation * outputs[:, 0]
+        return (self.mean + self.deviation * outputs[:, 0]).clip(self.least)
 
     def calibrated(self, outputs: np.ndarray, y: np.ndarray) -> "Number":
         """With the errors that `outputs` make on cases which their network has not seen."""
@@ -163,7 +165,7 @@ class Number:
         reach = np.full(len(predicted), np.inf)
         if rank <= len(self.misses):
             reach = self.misses[rank - 1] * np.interp(predicted, self.knots, self.sizes)
-        return predicted[:, None] + reach[:, None] * [-1, 1]
+        return (predicted[:, None] + reach[:, None] * [-1, 1]).clip(self.least)
 
 
 Task = Classes | Number

@@ -1,6 +1,7 @@
 """Other packages' estimators, behind the little that erasing parts of a case asks of a model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,9 @@ class Foreign:
         if classes is None and np.asarray(predicted).dtype.kind != "f":
             classes = np.unique(predicted)
         self.task_ = (
-            Number.of(np.ravel(predicted)) if classes is None else Classes(np.array(classes))
+            replace(Number.of(np.ravel(predicted)), least=None)
+            if classes is None
+            else Classes(np.array(classes))
         )
 
     def outputs(self, cases: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,8 +1,10 @@
+import io
+
 import pandas as pd
 import psutil
 from playwright.sync_api import expect
 
-from tests.labelled import as_csv, bumps
+from tests.labelled import as_csv, bumps, heights
 
 
 def test_train_refresh_midway_and_predict_with_the_saved_run(open_tab, server, tmp_path):
@@ -45,3 +47,15 @@ def test_train_refresh_midway_and_predict_with_the_saved_run(open_tab, server, t
         page.get_by_role("button", name="Download the predictions").click()
     assert pd.read_csv(download.value.path())["predicted"].tolist() == new.labels.tolist()
     assert b"down,down,20" in tab.export("confusion", "CSV")
+
+
+def test_from_a_numeric_label_to_its_heatmap(open_tab, tmp_path):
+    tab = open_tab("data").upload(as_csv(heights(130), tmp_path / "heights.csv"))
+    expect(tab.headline).to_have_text("heights")
+    tab.switch_to("Train").page.locator(".st-key-start-training button").click()
+    expect(tab.headline).to_contain_text("with a typical error of")
+    assert tab.settle().clipped() == []
+    tab.switch_to("Explain")
+    expect(tab.headline).to_contain_text("is predicted at")
+    maps = pd.read_csv(io.BytesIO(tab.settle().export("comparison", "CSV")))
+    assert maps["channel"][maps["evidence"].abs().idxmax()] == "y"

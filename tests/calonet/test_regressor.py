@@ -41,3 +41,11 @@ def test_a_rare_class_is_lifted_and_even_ones_are_not(monkeypatch):
     monkeypatch.setattr("calo_core.calonet.task._RARE", 0)
     np.testing.assert_allclose(lifted[0] - odds(labels), np.log(1 / 6 / 0.04), atol=1e-3)
     np.testing.assert_allclose(lifted[1], odds(data.labels), atol=1e-3)
+
+
+def test_no_prediction_is_negative_unless_a_target_was():
+    data = heights(60)
+    far_below = [case - [[0], [9], [0]] for case in data.cases]
+    for shift, negative in ((-data.labels.min(), False), (-5, True)):
+        model = calo.CaLoNetRegressor(random_state=0, epochs=2).fit(data.cases, data.labels + shift)
+        assert (model.predict_interval(far_below).min() < 0) == negative
