@@ -1,6 +1,8 @@
 """What a prediction rests on: a link, a stretch, a whole channel, or the absence of them all."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from calo_core.explain.segments import Segment, top_segments
 
 _MATTERS = 0.2
 """Of a margin, or of a number's deviation. Stretches of planted noise reach about an eighth."""
+_HOTTEST = 4
 _LEAST = 0.5
 """Of the log-odds. Near a boundary, any noise holds a fifth of the margin."""
 
@@ -69,7 +72,7 @@ def grounds(model: Any, X: Any, maps: Maps, progress: Progress = silent) -> list
         best = next(iter(credited), Ground())
         whole = best.stretch is None or best.stretch is channel
         link = deciding_link(maps, at) if timed else None
-        link = link or _lead(model, case, maps, at)
+        link = link or deciding_link(maps, at, _lead(model, case, maps, at))
         by_default = outputs[-1].argmax() == maps.targets[at] == maps.outputs[at].argmax()
         # Erasing part of a link's channel breaks the link too, and whatever else is read there.
         if link and (whole or 2 * abs(link.evidence) >= abs(best.amount)):
@@ -80,38 +83,37 @@ def grounds(model: Any, X: Any, maps: Maps, progress: Progress = silent) -> list
     return found
 
 
-def deciding_link(maps: Maps, place: int) -> LinkEvidence | None:
+def deciding_link(
+    maps: Maps, place: int, among: Iterable[LinkEvidence] | None = None
+) -> LinkEvidence | None:
     """The link with the most evidence, if that is enough to name it."""
 
     def weight(link: LinkEvidence) -> float:
         return abs(link.evidence) if maps.number else link.evidence
 
-    link = max(maps.links[place], key=weight, default=None)
+    link = max(among or maps.links[place], key=weight, default=None)
     return link if link and weight(link) >= least_evidence(maps.task, maps.margins[place]) else None
 
 
-def _lead(model: Any, case: np.ndarray, maps: Maps, at: int) -> LinkEvidence | None:
-    """A delay between the two hottest channels, which a model may read from their values alone.
+def _lead(model: Any, case: np.ndarray, maps: Maps, at: int) -> Iterator[LinkEvidence]:
+    """The closest delayed copy among the hottest channels, which a model may read from the values.
 
     Its evidence is what the margin loses when the follower is moved back onto the leader, beside
-    moving both.
+    moving all channels. A looser pair may sway the model too, but is likely a chance rhythm.
     """
-    pair = np.argsort(-np.abs(maps.values[at]).sum(1))[:2]
     known = np.isfinite(case)
-    if len(pair) < 2 or not known.any(1).all():
-        return None
+    rows = np.argsort(-np.abs(maps.values[at]).sum(1))[:_HOTTEST]
+    if len(rows) < 2 or not known.any(1).all():
+        return
+    pairs = np.array(list(combinations(rows, 2)))
     filled = np.where(known, case, np.nanmean(case, 1, keepdims=True))
-    delay = smooth_delays(filled, known, pair[:, None])[0]
-    if not abs(delay) > 0:
-        return None
-    (source, target), lag = pair[:: int(np.sign(delay))].tolist(), abs(int(delay))
-    both = np.pad(case[:, lag:], ((0, 0), (0, lag)), "reflect")
-    one = np.where(np.arange(len(case))[:, None] == target, both, case)
-    kept, lost = margins_of(model.outputs([both, one]), maps.targets[[at, at]], maps.task)
-    evidence = float(kept - lost)
-    matters = abs(evidence) if maps.number else evidence
-    link = LinkEvidence(source, target, lag, "linear", evidence)
-    return link if matters >= least_evidence(maps.task, maps.margins[at]) else None
+    delays, ties = smooth_delays(filled, known, pairs.T)
+    if abs(delay := delays[ties.argmax()]) > 0:
+        (source, target), lag = pairs[ties.argmax(), :: int(np.sign(delay))], abs(int(delay))
+        every = np.pad(case[:, lag:], ((0, 0), (0, lag)), "reflect")
+        one = np.where(np.arange(len(case))[:, None] == target, every, case)
+        kept, lost = margins_of(model.outputs([every, one]), maps.targets[[at, at]], maps.task)
+        yield LinkEvidence(int(source), int(target), lag, "linear", float(kept - lost))
 
 
 def _covered(place: Segment, heat: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def case_links(
     else:
         bits, (forms, lags) = bits**2, np.divmod(leading, graph.shape[2] // len(FORMS))
         if len(leading):
-            delays[:MOST_LINKS] = smooth_delays(scaled, known, np.sort(pairs[:, :MOST_LINKS], 0))
+            delays[:MOST_LINKS] = smooth_delays(scaled, known, np.sort(pairs[:, :MOST_LINKS], 0))[0]
 
     found: dict[tuple[int, int], LinkEvidence] = {}
     columns = (one.tolist() for one in (sources, targets, lags, forms, amounts, bits, delays))

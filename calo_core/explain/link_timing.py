@@ -15,8 +15,11 @@ _CLOSER = 2
 """Times the innovations' best Fisher z. Unrelated channels reach about 1.5."""
 
 
-def smooth_delays(scaled: np.ndarray, known: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def smooth_delays(
+    scaled: np.ndarray, known: np.ndarray, pairs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Per pair, the steps by which its second channel follows its first; negative if it leads.
+    And how close that tie is.
 
     It is the peak of their correlation, once both are whitened as their difference needs (Cochrane
     and Orcutt 1949). That leaves a noisy copy as it is, and keeps two slow channels from passing
@@ -42,7 +45,7 @@ def smooth_delays(scaled: np.ndarray, known: np.ndarray, pairs: np.ndarray) -> n
     innovations = link_terms(values, seen)[0][:, 0]
     best = np.abs(lagged_products(innovations[0], innovations[1], reach)).max(1)
     ties, best = np.arctanh(np.abs([ties, best]).clip(max=0.9999))
-    return np.where(ties > _CLOSER * best, delays, np.nan)
+    return np.where(ties > _CLOSER * best, delays, np.nan), ties
 
 
 def _peaks(values: np.ndarray, seen: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:

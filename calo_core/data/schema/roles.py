@@ -189,7 +189,7 @@ class _Finder:
 
     def _find_more_tags(self) -> None:
         """Columns such as a measure, without which two channels would share a name."""
-        for column in filter(self._is_text, self.free):
+        for column in filter(self.table.is_text, self.free):
             if names.suggests(column, names.TAG) or self._is_topic(column):
                 parted = combined(self.roles.groups, self.table.codes(column).rows)
                 if self._repeats(parted) < self._repeats(self.roles.groups) - FEW:
@@ -225,7 +225,7 @@ class _Finder:
     def _restates_time(self, column: str) -> bool:
         """Whether words such as YR1990, March or Tue say again what the clock says."""
         times, codes = self.roles.timing.times, self.codes(column)
-        if times is None or codes is None or not self._is_text(column):
+        if times is None or codes is None or not self.table.is_text(column):
             return False
         rows, times = codes.rows[:_PROBED_ROWS], times[:_PROBED_ROWS]
         if times.dtype.kind != "M":
@@ -240,7 +240,7 @@ class _Finder:
     def _is_subject_of_stream(self, column: str) -> bool:
         """Whether a labelled table passes from one value to the next, and never comes back."""
         words, labels = names.bare_words(column), self.roles.keys.get("label")
-        if not labels or not (self._is_text(column) or words[-1:] == ("id",)):
+        if not labels or not (self.table.is_text(column) or words[-1:] == ("id",)):
             return False
         codes = self.codes(column)
         if codes is None or is_constant_within(self.table.codes(labels[0]), self.roles.groups):
@@ -261,9 +261,6 @@ class _Finder:
             self._codes[column] = self.table.codes(column) if keyed else None
         return self._codes[column]
 
-    def _is_text(self, column: str) -> bool:
-        return column in self.table.texts and column not in self.table.numbers
-
     def _measurements(self, without: str) -> list[str]:
         others = (column for column in self.free if column != without)
         found = [c for c in others if other_role(self.table, c, self.roles.timing) == "channel"]
@@ -272,14 +269,17 @@ class _Finder:
     def _is_topic(self, column: str) -> bool:
         """In a statistics office's long form, by the month or longer, a subject is no person."""
         times, unit = self.roles.timing.times, self.roles.timing.unit
-        if names.words(column) != ("subject",) or times is None or not self._is_text(column):
+        if names.words(column) != ("subject",) or times is None or not self.table.is_text(column):
             return False
         periods = times.dtype.kind == "M" and np.mean(times == times.astype("M8[M]")) > 0.9
         valued = any(names.suggests(other, names.VALUE) for other in self.free)
         return bool(valued and (periods or unit == "year"))
 
     def _is_split(self, column: str) -> bool:
-        if not self._is_text(column) or self.table.texts[column][0].as_py().lower() not in SPLITS:
+        if (
+            not self.table.is_text(column)
+            or self.table.texts[column][0].as_py().lower() not in SPLITS
+        ):
             return False
         texts = {text.lower() for text in self.table.codes(column).texts} - {""}
         return texts <= set(SPLITS) and "train" in {SPLITS[t] for t in texts if t != "valid"}
@@ -289,7 +289,7 @@ class _Finder:
             return False
         if 2 * len(codes.texts) > self.table.length or is_counter(self.table, column):
             return False
-        explicit = len(names.bare_words(column)) > 1 or self._is_text(column)
+        explicit = len(names.bare_words(column)) > 1 or self.table.is_text(column)
         return explicit or len(codes.texts) == 1 or self._splits_rows(codes)
 
     def _is_likely_case(self, column: str) -> bool:
@@ -335,7 +335,9 @@ class _Finder:
             return None
         left = {}
         for column in self.free:
-            if not (self.channels_known or self._is_text(column) or column in self.table.order[:3]):
+            if not (
+                self.channels_known or self.table.is_text(column) or column in self.table.order[:3]
+            ):
                 continue
             codes = self.codes(column)
             if codes is None or not 1 < len(codes.texts) <= self.table.length / 3:
@@ -344,7 +346,7 @@ class _Finder:
             if codes.runs == len(codes.texts) or len(codes.texts) <= 2 / (1 - before):
                 left[column] = self._repeats(combined(self.roles.groups, codes.rows))
         best = min(left, key=lambda column: round(left[column], 2), default=None)
-        if best is None or (left[best] > 0.02 and not self._is_text(best)):
+        if best is None or (left[best] > 0.02 and not self.table.is_text(best)):
             return None
         # Two keys together may do it, if each at least halves the rows to a time.
         return best if 1 - left[best] >= min(0.98, 1.9 * (1 - before)) else None
@@ -353,15 +355,15 @@ class _Finder:
         if not names.suggests(column, names.TAG) or (codes := self.codes(column)) is None:
             return False
         values = self._measurements(without=column)
-        texts = filter(self._is_text, [] if values else self.free)
+        texts = filter(self.table.is_text, [] if values else self.free)
         named = any(names.suggests(value, names.VALUE) for value in (*values, *texts))
-        lone = len(values) == 1 and self._is_text(column)
+        lone = len(values) == 1 and self.table.is_text(column)
         return (named or lone) and 2 * len(codes.texts) <= self.table.length
 
     def _names_the_values(self, column: str) -> bool:
         """Whether words take turns beside a lone column of values, at no steady pace."""
         times = self.roles.timing.times
-        if times is None or not self._is_text(column):
+        if times is None or not self.table.is_text(column):
             return False
         values = [other for other in self.free if names.suggests(other, names.VALUE)]
         if len(values) != 1 or column in values:
@@ -388,7 +390,7 @@ class _Finder:
     def _is_named_label(self, column: str) -> bool:
         if not names.suggests_label(column) or (codes := self.codes(column)) is None:
             return False
-        if self._is_text(column) or {"label", "class"} & set(names.bare_words(column)):
+        if self.table.is_text(column) or {"label", "class"} & set(names.bare_words(column)):
             return len(codes.texts) <= max(_MOST_CLASSES, self.table.length / 5)
         # "Activity" may as well be a count from a wrist sensor.
         return len(codes.texts) <= _MOST_CLASSES and codes.runs < self.table.length / 5
@@ -396,7 +398,7 @@ class _Finder:
     def _is_likely_label(self, column: str) -> bool:
         named = names.suggests(column, names.LIKELY_LABEL)
         last_unnamed = column == self.table.order[-1] and column in self.table.unnamed
-        if not (named or self._is_text(column) or last_unnamed):
+        if not (named or self.table.is_text(column) or last_unnamed):
             return False
         codes = self.codes(column)
         if codes is None or not 1 < np.sum(codes.texts != "") <= _MOST_CLASSES:
@@ -404,7 +406,7 @@ class _Finder:
         cases = self.roles.groups.max() + 1
         if cases > 1 and is_constant_within(codes, self.roles.groups):
             return named or len(codes.texts) <= cases / 2
-        if self._is_text(column):
+        if self.table.is_text(column):
             # Words of a machine's state are a signal, unless the column is named as a class.
             signal = "mode" in names.bare_words(column) or is_yes_or_no(codes)
             signal = signal and not names.suggests(column, names.NUMBERED_LABEL)

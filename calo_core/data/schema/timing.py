@@ -143,9 +143,7 @@ def _from_stamps(
 ) -> Timing | None:
     """Dates, with the time of day from the same column, from another one, or from numbers."""
     probes = {
-        column: cells.probe(table.texts[column])[::8]
-        for column in columns
-        if column in table.texts and column not in table.numbers
+        column: cells.probe(table.texts[column])[::8] for column in columns if table.is_text(column)
     }
     dated: dict[str, dates.Stamps] = {}
     of_day: dict[str, np.ndarray] = {}
