@@ -37,12 +37,18 @@ def timings(scale):
     stream, cases = calo.load("stream.csv"), calo.load("cases.csv")
     chain_csv(".", 10, 200 * scale).rename("incident.csv")
     graph = calo.discover(stream)
+    start = str(stream.times[0][1500]) if stream.times else 1500
     model = calo.CaLoNetClassifier(random_state=0)
     features = {
         "inspect stream.csv": lambda: calo.load("stream.csv"),
         "graph stream.csv -o links.csv": lambda: calo.discover(stream),
         "graph stream.csv --method sat": lambda: calo.fit_sat(stream),
         "effects stream.csv --source 'sensor 0'": lambda: calo.effects(stream, graph, "sensor 0"),
+        f"impact stream.csv --outcome 'sensor 1' --start '{start}'": lambda: calo.impact(
+            stream, "sensor 1", start
+        ),
+        "forecast stream.csv": lambda: calo.forecast(stream, graph).table(),
+        "causes stream.csv": lambda: calo.root_causes(stream),
         "spectra stream.csv": lambda: calo.spectral_links(stream, graph),
         "causes incident.csv --normal stream.csv": lambda: calo.root_causes("incident.csv", stream),
         "report stream.csv": None,

@@ -11,6 +11,7 @@ import pandas as pd
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.clock import Step
 from calo_core.data.dataset import lag_text
+from calo_core.data.wording import listed
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -100,6 +101,9 @@ class CausalGraph:
     """Mask of the links that the user vouches for."""
     adjustments: tuple[str, ...] = ()
     """Those that were made, by the names that `skip` takes."""
+
+    def __repr__(self) -> str:
+        return f"<CausalGraph by {self.method}, of {listed(self.channels)}: see edges()>"
 
     @property
     def ranking(self) -> np.ndarray:

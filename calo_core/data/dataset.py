@@ -13,7 +13,7 @@ from calo_core.data.decisions import Reading
 from calo_core.data.kinds import ChannelKind, kind_of
 from calo_core.data.labels import NUMBER, possible_kinds
 from calo_core.data.parsing.names import suggests_label, unit_in
-from calo_core.data.wording import absent, loosely
+from calo_core.data.wording import absent, counted, listed, loosely
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +86,11 @@ class Dataset:
     """"classes" or "number", where the source or the user has said which."""
     stream: "Dataset | None" = None
     """What these windows were cut from, if they left out those that span a change of label."""
+
+    def __repr__(self) -> str:
+        cases = counted(len(self.cases), "case")
+        steps = counted(sum(case.shape[1] for case in self.cases), "step")
+        return f"<Dataset {self.name}: {cases}, {steps} in all, of {listed(self.channels)}>"
 
     @cached_property
     def label_kinds(self) -> tuple[str, ...]:

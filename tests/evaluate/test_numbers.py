@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import root_mean_squared_error
 
@@ -81,6 +82,25 @@ def test_a_channel_can_be_the_target_and_new_data_need_not_have_it():
     new = engines(1, seed=1)
     known, blind = run.predict(new), run.predict(new.drop(columns="RUL"))
     assert known["true"].iloc[-1] == 0 and known.drop(columns="true").equals(blind)
+
+
+@pytest.mark.parametrize("name", ["label", "Target", "outcome"])
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_column_with_a_number_for_each_case_is_the_label(name, whole):
+    random = np.random.default_rng(0)
+    amounts = random.permutation(900)[:300] / (1 if whole else 8)
+    frame = pd.DataFrame({"case": np.arange(300).repeat(12), name: amounts.repeat(12)})
+    data = calo.load(frame.assign(a=random.normal(size=3600), b=random.normal(size=3600)))
+    assert data.channels == ["a", "b"] and data.has_numbers
+    assert for_training(data).labels.tolist() == amounts.tolist()
+
+
+def test_a_set_point_and_a_place_are_no_labels():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(240, 2)), columns=["target", "activity"])
+    data = calo.load(frame.assign(case=np.arange(6).repeat(40), y=random.random(6).repeat(40)))
+    assert data.channels == ["target", "activity", "y"] and data.label_kinds == ()
+    assert repr(data).endswith("6 cases, 240 steps in all, of target, activity and y>")
 
 
 def test_a_regression_ts_file_keeps_its_targets(tmp_path):

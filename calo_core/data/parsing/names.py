@@ -60,6 +60,7 @@ LIKELY_LABEL = _set(
 )
 # Under the other names, such as a river's "stage", numbers are more likely a measurement.
 NUMBERED_LABEL = _set("target fault anomaly act action movement exercise task")
+AMOUNT = _set("target outcome")  # Not y, which may be a station's place.
 TAG = _set(
     "tag tagname variable channel sensor signal metric parameter param measurement measure "
     "indicator feature item element field key name point entity quantity dim dimension"

@@ -388,22 +388,27 @@ class _Finder:
             self.roles.groups = np.zeros_like(self.roles.groups)
 
     def _is_named_label(self, column: str) -> bool:
-        if not names.suggests_label(column) or (codes := self.codes(column)) is None:
+        if not names.suggests_label(column):
             return False
+        if (codes := self.codes(column)) is None:
+            return "label" in names.bare_words(column) and self._count_amounts(column) > 1
         if self.table.is_text(column) or {"label", "class"} & set(names.bare_words(column)):
             return len(codes.texts) <= max(_MOST_CLASSES, self.table.length / 5)
         # "Activity" may as well be a count from a wrist sensor.
         return len(codes.texts) <= _MOST_CLASSES and codes.runs < self.table.length / 5
+
+    def _count_amounts(self, column: str) -> int:
+        return pd.Series(self.table.numbers.get(column)).nunique()
 
     def _is_likely_label(self, column: str) -> bool:
         named = names.suggests(column, names.LIKELY_LABEL)
         last_unnamed = column == self.table.order[-1] and column in self.table.unnamed
         if not (named or self.table.is_text(column) or last_unnamed):
             return False
-        codes = self.codes(column)
+        codes, cases = self.codes(column), self.roles.groups.max() + 1
         if codes is None or not 1 < np.sum(codes.texts != "") <= _MOST_CLASSES:
-            return False
-        cases = self.roles.groups.max() + 1
+            few = names.suggests(column, names.AMOUNT) and 1 < self._count_amounts(column) <= cases
+            return few and is_constant_within(self.table.codes(column), self.roles.groups)
         if cases > 1 and is_constant_within(codes, self.roles.groups):
             return named or len(codes.texts) <= cases / 2
         if self.table.is_text(column):
