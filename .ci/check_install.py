@@ -1,4 +1,4 @@
-"""Install from a wheel and from a git URL into clean environments, and use each as a user would."""
+"""Install from a git URL, which builds the wheel, and use the result as a user would."""
 
 import os
 import shutil
@@ -21,7 +21,6 @@ def run(*command, cwd):
 
 
 def check(requirement, folder, browser):
-    folder.mkdir()
     run("uv", "venv", "--quiet", "--python", sys.executable, "env", cwd=folder)
     # Further arguments, such as where to find torch, come from the caller.
     run("uv", "pip", "install", "-q", "--python", "env", requirement, *sys.argv[1:], cwd=folder)
@@ -39,18 +38,15 @@ def check(requirement, folder, browser):
             expect(tab.switch_to(title).headline).to_contain_text("River catchment")
         assert tab.faults() == []
         tab.page.context.close()
-    print(f"Installed from {folder.name}: the dashboard and calo graph work.")
+    print("Installed: the dashboard and calo graph work.")
 
 
 def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     expect.set_options(timeout=60_000)
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        scratch = Path(name)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        run("uv", "build", "--quiet", "--wheel", "--out-dir", scratch, cwd=CHECKOUT)
-        check(next(scratch.glob("*.whl")), scratch / "wheel", browser)
-        check(f"git+{CHECKOUT.as_uri()}", scratch / "git", browser)
+        check(f"git+{CHECKOUT.as_uri()}", Path(name), browser)
 
 
 if __name__ == "__main__":

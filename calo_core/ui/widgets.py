@@ -19,7 +19,7 @@ UNCHANGED: dict[str, Any] = {}
 """The format of a column that `table` is not to round."""
 _FIRST: Any = object()
 _LETTER_PIXELS, _LIST_FRAME = 7, 50
-MOST_ROWS, _LONGEST_NAME = 2000, 22
+MOST_ROWS, _LONGEST_NAME, _MOST_TABS = 2000, 22, 7
 _CHANNEL_COLUMNS = ["source", "target", "channel", "follows"]
 _MEANINGS = {
     "confidence": "The chance that it is right.",
@@ -141,9 +141,15 @@ def bar(format: Any = "percent", most: float = 1.0, label: str | None = None) ->
 
 def open_tab(name: str, views: Mapping[str, Callable[[], Any]]) -> None:
     """Tabs, of which only the open one is computed."""
-    # The browser holds on to the open tab's place, so other labels need another key.
     choice = kept(name, next(iter(views)), among=views, key=key_of(name, *views))
-    for view, tab in zip(views.values(), st.tabs(list(views), **choice), strict=True):
+    # Another number of tabs needs another place on the page. In the old one they replace the old
+    # tabs one by one, and the browser opens whichever label stands at the index just then.
+    for _ in views:
+        st.empty()
+    tabs = st.tabs(list(views), **choice)
+    for _ in range(len(views), _MOST_TABS):
+        st.empty()
+    for view, tab in zip(views.values(), tabs, strict=True):
         if tab.open:
             with tab, problems_shown():
                 view()
