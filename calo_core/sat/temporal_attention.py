@@ -203,6 +203,17 @@ def tested(design: Design, source: Source, chain: LagChain, weights: np.ndarray)
     return Head(chain, weights, log_odds, bool(log_odds > design.bar and matters), aligned)
 
 
+def wavers(design: Design, source: int) -> bool:
+    """Whether a source's fixed terms work less in some stretch, as when its delay is elsewhere.
+
+    The range of the summed scores is held against the 10% point of Kuiper's (1960) statistic.
+    """
+    own = design.of(source)
+    scores = design.coefficients[own] @ design.columns[own] * design.residuals * design.precision
+    scores -= scores.mean()
+    return bool(np.ptp(scores.cumsum()) > 1.62 * np.linalg.norm(scores))
+
+
 def lag_beyond(design: Design, chain: LagChain, reach: int) -> int:
     """The longest lag that the chain keeps to once it may look `reach` steps back, if that makes
     it clearly likelier; else 0. The link may fall silent, or any lag would beat a wrong one."""
