@@ -16,10 +16,12 @@ def seconds_per_pair(n_samples: int, n_cells: int) -> float:
 def counter(out: np.ndarray, codes: Codes) -> Callable[[int, int], None]:
     # Where no source cell is missing, the last symbol's counts follow from the others.
     complete = bool(codes.source.min() >= 0)
-    # The sources come last, so that the innermost loop runs over them in vector instructions.
-    source = _planes(codes.source, codes.source_size - complete).transpose(0, 2, 3, 1).copy()
+    source = _planes(codes.source, codes.source_size - complete)
+    # The innermost loop runs in vector instructions, so it takes the longer axis: words or sources.
+    long = source.shape[3] > max(source.shape[1], 32)
+    source = source.transpose((0, 2, 1, 3) if long else (0, 2, 3, 1)).copy()
     future, past = _planes(codes.future, codes.future_size), _planes(codes.past, codes.past_size)
-    return partial(_fill, out, source, future, past, complete, codes.n_log_n)
+    return partial(_fill, out, source, future, past, complete, long, codes.n_log_n)
 
 
 @njit(nogil=True, cache=True)
@@ -48,11 +50,12 @@ def _fill(
     future: np.ndarray,
     past: np.ndarray,
     complete: bool,
+    long: bool,
     n_log_n: np.ndarray,
     first: int,
     last: int,
 ) -> None:
-    n_counted, n_words, n_sources = source.shape[1:]
+    n_counted, n_words, n_sources = source.shape[1], past.shape[3], out.shape[1]
     mask, total = np.empty(n_words, np.int64), np.zeros(n_sources)
     n_ps = np.zeros((n_counted + 1, n_sources), np.int64)
     n_fps, seen, n_all = np.zeros_like(n_ps[0]), np.zeros_like(n_ps[0]), np.zeros_like(n_ps[0])
@@ -69,7 +72,12 @@ def _fill(
                     n_fp += popcount(mask[word])
                 for symbol in range(n_counted if n_fp else 0):
                     plane = source[case, symbol]
-                    for four in range(n_words // 4):
+                    for s in range(n_sources if long else 0):
+                        n = 0
+                        for w in range(n_words):
+                            n += popcount(mask[w] & plane[s, w])
+                        n_fps[s] = n
+                    for four in range(0 if long else n_words // 4):
                         w = 4 * four
                         a, b, c, d = mask[w], mask[w + 1], mask[w + 2], mask[w + 3]
                         for s in range(n_sources):

@@ -52,7 +52,7 @@ def test_matches_pyinform(n_channels, n_steps, n_symbols, history):
 @pytest.mark.parametrize("way", discrete.WAYS)
 @given(
     seed=st.integers(0, 10_000),
-    lengths=st.lists(st.integers(1, 140), max_size=3),
+    lengths=st.lists(st.integers(1, 140) | st.just(2100), max_size=3),
     n_symbols=st.integers(1, 4),
     history=st.integers(1, 3),
     source_history=st.integers(1, 2),

@@ -130,9 +130,11 @@ def _raise(
         value = total / (counts[t + 1] - counts[start] + before)
         excess = (np.sqrt(max(value, 0.0)) if spread else value) - mean
         size = (excess if spread else abs(excess)) / limit
-        if size > severity[t]:
-            severity[t], back[t] = size, width
-            kind[t] = SWINGS if spread else HIGH if excess > 0 else LOW
+        # Whether it is higher is a coin's toss, so choosing values is faster than branching.
+        higher, way = size > severity[t], SWINGS if spread else HIGH + (excess <= 0)
+        kind[t] += higher * (way - kind[t])
+        back[t] += higher * (width - back[t])
+        severity[t] = size if higher else severity[t]
 
 
 def change_point(scores: np.ndarray) -> int:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from calo_core.base.parallel import thread_map
 from calo_core.questions.root_causes.charts import (
     BLANK,
     FROZEN,
@@ -26,6 +27,8 @@ from calo_core.questions.root_causes.record import Record
 
 RISK = 0.03
 """Of naming a cause for a stretch of normal running, by each test."""
+_WORTH_THREADS = 20_000
+"""Steps. With fewer, a signal's charts mostly hold the interpreter's lock."""
 _SLACK = 0.3
 """The share of a driver's effect beyond its normal range that the model may get wrong."""
 CLEAR = 2.0
@@ -114,7 +117,12 @@ def clear_level(severity: np.ndarray) -> np.floating:
 def departures_of(expectation: Expectation, switching: dict[int, Chart]) -> list[Departure]:
     constant = expectation.record.constant
     risk = RISK / 2 / max(int((~constant).sum()), 1)
-    return [_departure(expectation, row, switching.get(row), risk) for row in range(len(constant))]
+    steps = len(expectation.record.series.age)
+    return thread_map(
+        lambda row: _departure(expectation, row, switching.get(row), risk),
+        range(len(constant)),
+        threads=None if steps > _WORTH_THREADS else 1,
+    )
 
 
 def novelty(record: Record, departures: list[Departure], symptom: np.ndarray) -> np.ndarray:
