@@ -23,7 +23,7 @@ Signatures = tuple[np.ndarray, np.ndarray]
 _MOST_KEPT, _MOST_CELLS = 2048, 2**20
 _NEIGHBOURS = 3
 _MARGINS = np.log([1.6, 1.8, 2, 2])
-"""For the four of `_departures`. Together they turn away 0.6% of twelve UEA sets' test cases."""
+"""For the four of `_departures`. They turn away under 1% of twelve UEA sets' test cases."""
 _ANOTHER_UNIT = np.log(4)
 """A window that spans a change of state is easily three times the size of its neighbours."""
 _FAINT = 0.01
