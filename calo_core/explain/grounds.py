@@ -17,6 +17,8 @@ from calo_core.explain.segments import Segment, top_segments
 _MATTERS = 0.2
 """Of a margin, or of a number's deviation. Stretches of planted noise reach about an eighth."""
 _HOTTEST = 4
+_BEYOND_CHANCE = 4.5
+"""Standard errors of Fisher's z. The closest of a thousand chance ties passes once in 150 cases."""
 _LEAST = 0.5
 """Of the log-odds. Near a boundary, any noise holds a fifth of the margin."""
 
@@ -108,8 +110,9 @@ def _lead(model: Any, case: np.ndarray, maps: Maps, at: int) -> Iterator[LinkEvi
     pairs = np.array(list(combinations(rows, 2)))
     filled = np.where(known, case, np.nanmean(case, 1, keepdims=True))
     delays, ties = smooth_delays(filled, known, pairs.T)
-    if abs(delay := delays[ties.argmax()]) > 0:
-        (source, target), lag = pairs[ties.argmax(), :: int(np.sign(delay))], abs(int(delay))
+    shift = abs(delay := delays[ties.argmax()])
+    if shift > 0 and ties.max() ** 2 * (case.shape[1] - shift - 3) > _BEYOND_CHANCE**2:
+        (source, target), lag = pairs[ties.argmax(), :: int(np.sign(delay))], int(shift)
         every = np.pad(case[:, lag:], ((0, 0), (0, lag)), "reflect")
         one = np.where(np.arange(len(case))[:, None] == target, every, case)
         kept, lost = margins_of(model.outputs([every, one]), maps.targets[[at, at]], maps.task)

@@ -52,6 +52,7 @@ def test_train_refresh_midway_and_predict_with_the_saved_run(open_tab, server, t
 def test_from_a_numeric_label_to_its_heatmap(open_tab, tmp_path):
     tab = open_tab("data").upload(as_csv(heights(130), tmp_path / "heights.csv"))
     expect(tab.headline).to_have_text("heights")
+    expect(tab.page.get_by_role("combobox", name="Case")).to_have_value("Case c0 · label 8.36962")
     tab.switch_to("Train").page.locator(".st-key-start-training button").click()
     expect(tab.headline).to_contain_text("with a typical error of")
     assert tab.settle().clipped() == []

@@ -17,7 +17,7 @@ from calo_core.figures.explain.explanations import explained_view
 from calo_core.figures.explain.request import Request
 from tests.coupled import coupled, led
 from tests.explain.planted import measured, planted
-from tests.labelled import bumps
+from tests.labelled import bumps, heights
 
 LINKED = {
     "shifted sines": partial(led, period=50, lag=10, length=200),
@@ -47,6 +47,11 @@ def test_noise_is_not_credited_for_a_class_without_a_pattern():
     found = np.array(explained(calo.CaLoNetClassifier, train, test)[2])
     assert np.mean([one.absent for one in found[test.labels == "none"]]) >= 0.9
     assert all(one.stretch.row == 1 for one in found[test.labels == "bump"])
+
+
+def test_chance_ties_of_short_channels_are_named_in_under_one_case_of_100():
+    found = explained(calo.CaLoNetRegressor, heights(100), heights(300, seed=9))[2]
+    assert np.mean([one.link is not None for one in found]) < 0.01
 
 
 def test_a_run_at_chance_explains_nothing_and_a_good_one_does():

@@ -13,6 +13,7 @@ from calo_core.data.clock import SECONDS, Step
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
 from calo_core.data.kinds import OFF_AND_ON
+from calo_core.data.labels import as_numbers
 from calo_core.data.parsing.names import unit_in
 from calo_core.data.preparation import clock_of
 from calo_core.data.trials import event_step
@@ -139,10 +140,11 @@ def add_marks(layout: dict[str, Any], places: np.ndarray, kinds: np.ndarray, x: 
 
 
 def case_title(data: Dataset, case: int) -> str:
-    """A case's id or number, with its class and its split."""
+    """A case's id or number, with its class or target and its split."""
     parts = [data.case_name(case)]
     if data.labels is not None and (label := str(data.labels[case])):
-        parts.append(f"class {label}")
+        number = data.has_numbers and f"{as_numbers(np.array([label]))[0]:.6g}"
+        parts.append(f"{data.label_name or 'target'} {number}" if number else f"class {label}")
     return " · ".join(parts if data.splits is None else [*parts, data.splits[case]])
 
 
