@@ -37,7 +37,7 @@ def timings(scale):
     stream, cases = calo.load("stream.csv"), calo.load("cases.csv")
     chain_csv(".", 10, 200 * scale).rename("incident.csv")
     graph = calo.discover(stream)
-    start = str(stream.times[0][1500]) if stream.times else 1500
+    start = str(stream.times[0][1500])
     model = calo.CaLoNetClassifier(random_state=0)
     features = {
         "inspect stream.csv": lambda: calo.load("stream.csv"),

@@ -43,6 +43,28 @@ def _planes(codes: np.ndarray, size: int) -> np.ndarray:
     return planes
 
 
+@njit(inline="always")
+def _overlaps_along_words(counts: np.ndarray, mask: np.ndarray, plane: np.ndarray) -> None:
+    """Add the bits that each source shares with `mask`. `plane` is (n_sources, n_words)."""
+    for s in range(len(counts)):
+        n = 0
+        for w in range(len(mask)):
+            n += popcount(mask[w] & plane[s, w])
+        counts[s] += n
+
+
+@njit(inline="always")
+def _overlaps_along_sources(counts: np.ndarray, mask: np.ndarray, plane: np.ndarray) -> None:
+    """The same for a `plane` of (n_words, n_sources)."""
+    for four in range(len(mask) // 4):
+        w = 4 * four
+        a, b, c, d = mask[w], mask[w + 1], mask[w + 2], mask[w + 3]
+        for s in range(len(counts)):
+            n = popcount(a & plane[w, s]) + popcount(b & plane[w + 1, s])
+            n += popcount(c & plane[w + 2, s]) + popcount(d & plane[w + 3, s])
+            counts[s] += n
+
+
 @njit(nogil=True, cache=True)
 def _fill(
     out: np.ndarray,
@@ -71,19 +93,10 @@ def _fill(
                     mask[word] = past[case, target, p, word] & future[case, target, f, word]
                     n_fp += popcount(mask[word])
                 for symbol in range(n_counted if n_fp else 0):
-                    plane = source[case, symbol]
-                    for s in range(n_sources if long else 0):
-                        n = 0
-                        for w in range(n_words):
-                            n += popcount(mask[w] & plane[s, w])
-                        n_fps[s] = n
-                    for four in range(0 if long else n_words // 4):
-                        w = 4 * four
-                        a, b, c, d = mask[w], mask[w + 1], mask[w + 2], mask[w + 3]
-                        for s in range(n_sources):
-                            n = popcount(a & plane[w, s]) + popcount(b & plane[w + 1, s])
-                            n += popcount(c & plane[w + 2, s]) + popcount(d & plane[w + 3, s])
-                            n_fps[s] += n
+                    if long:
+                        _overlaps_along_words(n_fps, mask, source[case, symbol])
+                    else:
+                        _overlaps_along_sources(n_fps, mask, source[case, symbol])
                     for s in range(n_sources):
                         n, n_fps[s] = n_fps[s], 0
                         n_ps[symbol, s] += n

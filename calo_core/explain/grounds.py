@@ -110,9 +110,10 @@ def _lead(model: Any, case: np.ndarray, maps: Maps, at: int) -> Iterator[LinkEvi
     pairs = np.array(list(combinations(rows, 2)))
     filled = np.where(known, case, np.nanmean(case, 1, keepdims=True))
     delays, ties = smooth_delays(filled, known, pairs.T)
-    shift = abs(delay := delays[ties.argmax()])
-    if shift > 0 and ties.max() ** 2 * (case.shape[1] - shift - 3) > _BEYOND_CHANCE**2:
-        (source, target), lag = pairs[ties.argmax(), :: int(np.sign(delay))], int(shift)
+    closest = ties.argmax()
+    delay, tie = delays[closest], ties[closest]
+    if abs(delay) > 0 and tie**2 * (case.shape[1] - abs(delay) - 3) > _BEYOND_CHANCE**2:
+        (source, target), lag = pairs[closest, :: int(np.sign(delay))], abs(int(delay))
         every = np.pad(case[:, lag:], ((0, 0), (0, lag)), "reflect")
         one = np.where(np.arange(len(case))[:, None] == target, every, case)
         kept, lost = margins_of(model.outputs([every, one]), maps.targets[[at, at]], maps.task)

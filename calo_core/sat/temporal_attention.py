@@ -64,6 +64,11 @@ class Design:
         """(K,) mask of a source's columns."""
         return (self.owners == source).any(axis=1)
 
+    def part(self, source: int) -> np.ndarray:
+        """(N,): what a source's columns add to the fit."""
+        own = self.of(source)
+        return self.coefficients[own] @ self.columns[own]
+
     def solve(self, weights: np.ndarray) -> np.ndarray:
         """Weighted least squares."""
         weighted = self.columns * weights
@@ -121,7 +126,7 @@ def first_guess(design: Design, source: Source, features: Iterable[int] | None =
     40 nats could just pay for. Its rates allow six steps of drift and one jump in all.
     """
     own, count = design.of(source.number), max(int(design.rows.sum()), 12)
-    part = design.coefficients[own] @ design.columns[own]
+    part = design.part(source.number)
     noise = design.residuals @ design.residuals / count
     sizes = np.sqrt(part @ part / count + noise * min(80 / count, 0.25)) * np.eye(
         len(source.features)
@@ -208,8 +213,7 @@ def wavers(design: Design, source: int) -> bool:
 
     The range of the summed scores is held against the 10% point of Kuiper's (1960) statistic.
     """
-    own = design.of(source)
-    scores = design.coefficients[own] @ design.columns[own] * design.residuals * design.precision
+    scores = design.part(source) * design.residuals * design.precision
     scores -= scores.mean()
     return bool(np.ptp(scores.cumsum()) > 1.62 * np.linalg.norm(scores))
 

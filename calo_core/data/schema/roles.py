@@ -400,15 +400,23 @@ class _Finder:
     def _count_amounts(self, column: str) -> int:
         return pd.Series(self.table.numbers.get(column)).nunique()
 
+    def _is_amount_of_each_case(self, column: str) -> bool:
+        return (
+            names.suggests(column, names.AMOUNT)
+            # Counting first spares a measurement the spelling of all its values.
+            and 1 < self._count_amounts(column) <= self.roles.groups.max() + 1
+            and is_constant_within(self.table.codes(column), self.roles.groups)
+        )
+
     def _is_likely_label(self, column: str) -> bool:
         named = names.suggests(column, names.LIKELY_LABEL)
         last_unnamed = column == self.table.order[-1] and column in self.table.unnamed
         if not (named or self.table.is_text(column) or last_unnamed):
             return False
-        codes, cases = self.codes(column), self.roles.groups.max() + 1
+        codes = self.codes(column)
         if codes is None or not 1 < np.sum(codes.texts != "") <= _MOST_CLASSES:
-            few = names.suggests(column, names.AMOUNT) and 1 < self._count_amounts(column) <= cases
-            return few and is_constant_within(self.table.codes(column), self.roles.groups)
+            return self._is_amount_of_each_case(column)
+        cases = self.roles.groups.max() + 1
         if cases > 1 and is_constant_within(codes, self.roles.groups):
             return named or len(codes.texts) <= cases / 2
         if self.table.is_text(column):

@@ -143,8 +143,10 @@ def case_title(data: Dataset, case: int) -> str:
     """A case's id or number, with its class or target and its split."""
     parts = [data.case_name(case)]
     if data.labels is not None and (label := str(data.labels[case])):
-        number = data.has_numbers and f"{as_numbers(np.array([label]))[0]:.6g}"
-        parts.append(f"{data.label_name or 'target'} {number}" if number else f"class {label}")
+        if data.has_numbers:
+            parts.append(f"{data.label_name or 'target'} {as_numbers(np.array([label]))[0]:.6g}")
+        else:
+            parts.append(f"class {label}")
     return " · ".join(parts if data.splits is None else [*parts, data.splits[case]])
 
 

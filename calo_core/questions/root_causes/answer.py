@@ -8,7 +8,8 @@ import pandas as pd
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
 from calo_core.figures.answer import Answer, Figures, call
-from calo_core.questions.root_causes.causes import RootCauses, root_causes
+from calo_core.questions.root_causes.causes import root_causes
+from calo_core.questions.root_causes.result import RootCauses
 from calo_core.questions.root_causes.spread import spread_figure
 from calo_core.questions.root_causes.timelines import onset_figure, prediction_figure
 

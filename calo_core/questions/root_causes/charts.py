@@ -131,9 +131,9 @@ def _raise(
         excess = (np.sqrt(max(value, 0.0)) if spread else value) - mean
         size = (excess if spread else abs(excess)) / limit
         # Whether it is higher is a coin's toss, so choosing values is faster than branching.
-        higher, way = size > severity[t], SWINGS if spread else HIGH + (excess <= 0)
-        kind[t] += higher * (way - kind[t])
-        back[t] += higher * (width - back[t])
+        higher, way = size > severity[t], SWINGS if spread else HIGH if excess > 0 else LOW
+        kind[t] = way if higher else kind[t]
+        back[t] = width if higher else back[t]
         severity[t] = size if higher else severity[t]
 
 

@@ -11,7 +11,7 @@ from calo_core.figures.figure import Figure
 from calo_core.figures.graph.drawing import MAX_LINKS, Drawing, Link, View, place_nodes
 from calo_core.figures.graph.plot import network_plot
 from calo_core.figures.theme import BLUE, GREY, PINK, plain
-from calo_core.questions.root_causes.causes import RootCauses
+from calo_core.questions.root_causes.result import RootCauses
 from calo_core.questions.root_causes.timelines import NOTHING_TO_DRAW, color_of
 
 _MOST_NODES = 40

@@ -14,8 +14,8 @@ from calo_core.figures.chart import COLORBAR, chart, titled, upright
 from calo_core.figures.data.series import case_figure, peak_points, stacked_layout
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, RED, faded, named_axis, plain
-from calo_core.questions.root_causes.causes import RootCauses
 from calo_core.questions.root_causes.findings import CAUSE, FURTHER, POSSIBLE, Finding
+from calo_core.questions.root_causes.result import RootCauses
 
 MOST_ROWS = 6
 NOTHING_TO_DRAW = "No channel is abnormal, so there is nothing to draw."

@@ -8,7 +8,7 @@ from calo_core.causal.methods.registry import method_of
 from calo_core.data.dataset import Dataset
 from calo_core.figures.answer import Answer
 from calo_core.questions.root_causes import QUESTION
-from calo_core.questions.root_causes.causes import RootCauses
+from calo_core.questions.root_causes.result import RootCauses
 from calo_core.runs.uploads import given_name, upload_path
 from calo_core.ui.causal.knowledge import known
 from calo_core.ui.state import recall
