@@ -25,7 +25,7 @@ from calo_core.sat.delays import MOST_CELLS, design_of, source_of
 from calo_core.sat.paper import PaperFindings, PaperModel, fit_paper
 from calo_core.sat.realignment import Heads, Search, realigned
 from calo_core.sat.soft_heads import soft_log_factors
-from calo_core.sat.temporal_attention import Design, first_guess, lag_beyond, wavers
+from calo_core.sat.temporal_attention import Design, first_guess, lag_beyond
 
 MOST_CHANNELS, MOST_LAGS, MOST_STEPS, _FEWEST_STEPS = 300, 250, 50_000, 30
 _STRETCHES = 24
@@ -107,9 +107,8 @@ def _beyond(links: CausalGraph) -> tuple[dict[tuple[int, int], int], int]:
     for cause, effect in pairs[: _SCANNED // (steps * reach)] if reach > size else ():
         design = model.design(cause, effect, min(int(links.lags[cause, effect]), size), size)
         head = model.heads.get(effect, {}).get(cause)
-        if head is None and wavers(design, cause):
-            head = first_guess(replace(design, max_lag=reach), source_of(series, cause, False))
-        found[cause, effect] = lag_beyond(design, head.chain, reach) if head else 0
+        head = head or first_guess(replace(design, max_lag=reach), source_of(series, cause, False))
+        found[cause, effect] = lag_beyond(design, head.chain, reach)
     return {pair: lag for pair, lag in found.items() if lag}, reach
 
 

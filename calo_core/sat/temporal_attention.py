@@ -64,11 +64,6 @@ class Design:
         """(K,) mask of a source's columns."""
         return (self.owners == source).any(axis=1)
 
-    def part(self, source: int) -> np.ndarray:
-        """(N,): what a source's columns add to the fit."""
-        own = self.of(source)
-        return self.coefficients[own] @ self.columns[own]
-
     def solve(self, weights: np.ndarray) -> np.ndarray:
         """Weighted least squares."""
         weighted = self.columns * weights
@@ -126,7 +121,7 @@ def first_guess(design: Design, source: Source, features: Iterable[int] | None =
     40 nats could just pay for. Its rates allow six steps of drift and one jump in all.
     """
     own, count = design.of(source.number), max(int(design.rows.sum()), 12)
-    part = design.part(source.number)
+    part = design.coefficients[own] @ design.columns[own]
     noise = design.residuals @ design.residuals / count
     sizes = np.sqrt(part @ part / count + noise * min(80 / count, 0.25)) * np.eye(
         len(source.features)
@@ -206,16 +201,6 @@ def tested(design: Design, source: Source, chain: LagChain, weights: np.ndarray)
         _LEAST_SHARE * abs(foreseen - without), _ENOUGH * design.rows.sum()
     )
     return Head(chain, weights, log_odds, bool(log_odds > design.bar and matters), aligned)
-
-
-def wavers(design: Design, source: int) -> bool:
-    """Whether a source's fixed terms work less in some stretch, as when its delay is elsewhere.
-
-    The range of the summed scores is held against the 10% point of Kuiper's (1960) statistic.
-    """
-    scores = design.part(source) * design.residuals * design.precision
-    scores -= scores.mean()
-    return bool(np.ptp(scores.cumsum()) > 1.62 * np.linalg.norm(scores))
 
 
 def lag_beyond(design: Design, chain: LagChain, reach: int) -> int:

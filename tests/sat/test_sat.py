@@ -303,6 +303,16 @@ def test_a_delay_is_followed_beyond_the_usual_window(far):
     assert (verdict.kind, verdict.shortest, verdict.longest) == ("switches", 6, far)
 
 
+@pytest.mark.parametrize("seed", range(100, 105))
+def test_a_delay_that_briefly_leaves_the_window_does_not_hold(seed):
+    random, times = np.random.default_rng([seed, 600]), np.arange(600)
+    source = lfilter([1], [1, -0.95], random.normal(size=900))
+    source /= source.std()
+    delayed = source[times + 300 - np.where(abs(times - 300) < 600 / 16, 45, 8)]
+    data = pd.DataFrame({"x": source[300:], "y": 0.8 * delayed + 0.7 * random.normal(size=600)})
+    assert calo.fit_sat(data).verdict("x", "y").kind in ("switches", "unclear")
+
+
 def test_a_delay_that_leaves_a_chosen_window_is_noted_and_does_not_hold():
     sat = calo.fit_sat(jumping_to(40), max_lag=20)
     assert sat.verdict("x", "y").kind == "unclear"
