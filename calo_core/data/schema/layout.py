@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,14 +14,14 @@ from calo_core.data import limits
 from calo_core.data.clock import Clock, Step, even_times, natural_step, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Reading
-from calo_core.data.labels import unified
 from calo_core.data.options import Options
 from calo_core.data.origins import Origins
 from calo_core.data.parsing.names import unit_in
-from calo_core.data.parsing.table import Codes, Table
+from calo_core.data.parsing.table import Table
 from calo_core.data.schema.accounting import ask_if_many, count_numbers
 from calo_core.data.schema.change_log import held, is_change_log
 from calo_core.data.schema.codes import combined, filled_down, is_constant_within
+from calo_core.data.schema.label_column import label_fields, read_labels
 from calo_core.data.schema.long_form import value_columns, widen
 from calo_core.data.schema.roles import SPLITS, Roles, find_roles
 from calo_core.data.schema.rows import Rows, put_in_order, time_all
@@ -43,11 +42,14 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
     tables.clear()
     roles = find_roles(table, files, options, reading)
     keys = {
-        column: table.codes(column) if role == "label" else filled_down(table.codes(column))
-        for role, columns in roles.keys.items()
-        if role != "tag"
-        for column in columns
+        column: filled_down(table.codes(column))
+        for role in ("case", "subject", "split")
+        for column in roles.keys.get(role, [])
     }
+    unlabelled, markers = {}, {}
+    for column in roles.keys.get("label", []):
+        read = read_labels(table, column, roles.groups, options)
+        keys[column], unlabelled[column], markers[column] = read
     tag = _one_tag(table, roles.keys.get("tag", []))
     if "label" in roles.keys or origins.labels:
         others = [column for column, role in reading.roles.items() if role in ("text", "id")]
@@ -84,7 +86,7 @@ def lay_out(tables: list[Table], origins: Origins, options: Options, reading: Re
         ask_if_many(total - kept - rows.excused, total, table.name, options)
     limits.check_shape(len(channels), table.length, table.name)
     measured = {name: values for name, values in channels.items() if name not in states}
-    _note_missing(words, blank_sentinels(measured, options, table), reading)
+    _note_missing(words | unlabelled, blank_sentinels(measured, options, table) | markers, reading)
     del measured
     for column, counts in words.items():
         if odd := Counter({word: n for word, n in counts.items() if re.search(r"\d", word)}):
@@ -266,25 +268,9 @@ def _keyed(
         fields["splits"] = _splits(typed, roles.keys["split"][0], rows.table.name, reading)
 
     for column in roles.keys.get("label", []):
-        codes, fields["label_name"] = rows.keys[column], column
-        # One row that says "walk" doesn't turn a case of "Walk" into a stream.
-        spelled = unified(codes.texts).tolist()
-        merged, plain = pd.factorize(np.array([loosely(text) for text in spelled]))
-        if is_constant_within(Codes(merged[codes.rows], plain), rows.groups):
-            fields["labels"] = _commonest(codes, starts)
-            reading.decide(f"{column} gives the label of each case.")
-        else:
-            fields.pop("labels", None)
-            fields["row_labels"] = np.split(codes.texts[codes.rows], starts[1:])
-            reading.decide(f"{column} gives the label of each row.")
+        fields |= label_fields(rows.keys[column], column, rows.groups, starts, reading)
+        fields["label_name"] = column
     return fields
-
-
-def _commonest(codes: Codes, starts: np.ndarray) -> np.ndarray:
-    """Each case's commonest text, other than none."""
-    filled = (codes.texts != "").astype(float)
-    counts = (np.bincount(rows, filled[rows]) for rows in np.split(codes.rows, starts[1:]))
-    return np.array([codes.texts[count.argmax()] if count.any() else "" for count in counts])
 
 
 def _splits(typed: np.ndarray, column: str, name: str, reading: Reading) -> np.ndarray:

@@ -16,8 +16,15 @@ from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import calendar
 from calo_core.data.schema.accounting import FEW
 from calo_core.data.schema.codes import combined, filled_down, is_constant_within, pair_off
+from calo_core.data.schema.label_column import (
+    SHORTEST_UNNAMED_RUN,
+    is_named_label,
+    labels_cases,
+    labels_rows,
+    may_be_label,
+)
 from calo_core.data.schema.other_columns import as_durations, other_role
-from calo_core.data.schema.states import is_yes_or_no, may_be_states
+from calo_core.data.schema.states import may_be_states
 from calo_core.data.schema.timing import Timing, find_timing, is_counter
 from calo_core.data.wording import absent, listed
 
@@ -25,8 +32,6 @@ SPLITS = {
     **dict.fromkeys(("train", "training", "val", "valid", "validation", "dev"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_MOST_CLASSES = 200
-_SHORTEST_UNNAMED_RUN = 30
 _PROBED_ROWS = 50_000
 
 
@@ -150,7 +155,7 @@ class _Finder:
         for role, fits in (
             ("split", self._is_split),
             ("subject", lambda c: self._is_id(c, names.SUBJECT) and not self._is_topic(c)),
-            ("label", self._is_named_label),
+            ("label", lambda c: is_named_label(self.table, c, self.codes(c))),
             ("tag", self._is_named_tag),
         ):
             if role in open_roles and (column := next(filter(fits, self.free), None)):
@@ -245,7 +250,7 @@ class _Finder:
         codes = self.codes(column)
         if codes is None or is_constant_within(self.table.codes(labels[0]), self.roles.groups):
             return False
-        blocks = 3 <= len(codes.texts) == codes.runs <= self.table.length / _SHORTEST_UNNAMED_RUN
+        blocks = 3 <= len(codes.texts) == codes.runs <= self.table.length / SHORTEST_UNNAMED_RUN
         new = not (self._restates_label(column) or self._restates_time(column))
         return blocks and new and not is_constant_within(codes, self.roles.groups)
 
@@ -387,50 +392,12 @@ class _Finder:
             self.roles.keys = {"tag": cases}
             self.roles.groups = np.zeros_like(self.roles.groups)
 
-    def _is_named_label(self, column: str) -> bool:
-        if not names.suggests_label(column):
-            return False
-        if (codes := self.codes(column)) is None:
-            return "label" in names.bare_words(column) and self._count_amounts(column) > 1
-        if self.table.is_text(column) or {"label", "class"} & set(names.bare_words(column)):
-            return len(codes.texts) <= max(_MOST_CLASSES, self.table.length / 5)
-        # "Activity" may as well be a count from a wrist sensor.
-        return len(codes.texts) <= _MOST_CLASSES and codes.runs < self.table.length / 5
-
-    def _count_amounts(self, column: str) -> int:
-        return pd.Series(self.table.numbers.get(column)).nunique()
-
-    def _is_amount_of_each_case(self, column: str) -> bool:
-        return (
-            names.suggests(column, names.AMOUNT)
-            # Counting first spares a measurement the spelling of all its values.
-            and 1 < self._count_amounts(column) <= self.roles.groups.max() + 1
-            and is_constant_within(self.table.codes(column), self.roles.groups)
-        )
-
     def _is_likely_label(self, column: str) -> bool:
-        named = names.suggests(column, names.LIKELY_LABEL)
-        last_unnamed = column == self.table.order[-1] and column in self.table.unnamed
-        if not (named or self.table.is_text(column) or last_unnamed):
+        if not may_be_label(self.table, column):
             return False
-        codes = self.codes(column)
-        if codes is None or not 1 < np.sum(codes.texts != "") <= _MOST_CLASSES:
-            return self._is_amount_of_each_case(column)
-        cases = self.roles.groups.max() + 1
-        if cases > 1 and is_constant_within(codes, self.roles.groups):
-            return named or len(codes.texts) <= cases / 2
-        if self.table.is_text(column):
-            # Words of a machine's state are a signal, unless the column is named as a class.
-            signal = "mode" in names.bare_words(column) or is_yes_or_no(codes)
-            signal = signal and not names.suggests(column, names.NUMBERED_LABEL)
-            if signal or self._restates_time(column):
-                return False
-        else:
-            small = last_unnamed and codes.runs > 2 and all(len(text) <= 2 for text in codes.texts)
-            # Classes are numbered from about 0. A target of 18 to 25 is a set point.
-            values = self.table.numbers[column]
-            numbered = np.nanmin(values) <= 1 and np.nanmax(np.abs(values)) <= 3 * len(codes.texts)
-            if not (small or (numbered and names.suggests(column, names.NUMBERED_LABEL))):
-                return False
-        long_runs = codes.runs * (5 if named else _SHORTEST_UNNAMED_RUN) <= self.table.length
-        return long_runs and (named or "" not in codes.texts) and "tag" not in self.roles.keys
+        codes, groups = self.codes(column), self.roles.groups
+        if labels_cases(self.table, column, codes, groups):
+            return True
+        if codes is None or "tag" in self.roles.keys or self._restates_time(column):
+            return False
+        return not is_constant_within(codes, groups) and labels_rows(self.table, column, codes)
