@@ -14,6 +14,7 @@ import torch
 
 from calo_core.base.devices import choose_device, holding, torch_threads
 from calo_core.base.errors import CaloError
+from calo_core.base.parallel import one_blas_thread
 from calo_core.base.progress import Progress, within
 from calo_core.causal.graph import CausalGraph
 from calo_core.causal.method import AdjustingMethod, Method
@@ -22,6 +23,7 @@ from calo_core.causal.regression.basis import LINE, terms_of
 from calo_core.causal.structure.evidence import gather_evidence
 from calo_core.causal.structure.links import draw_links, weigh
 from calo_core.sat.delays import MOST_CELLS, design_of, source_of
+from calo_core.sat.excursions import excursion
 from calo_core.sat.paper import PaperFindings, PaperModel, fit_paper
 from calo_core.sat.realignment import Heads, Search, realigned
 from calo_core.sat.soft_heads import soft_log_factors
@@ -62,6 +64,14 @@ class Trained(Fitted):
     """(D, D) log Bayes factors."""
     log_p: np.ndarray
 
+    @property
+    def reach(self) -> int:
+        """The longest lag that the window may be widened to."""
+        longest = min(
+            MOST_LAGS, self.series.typical_length() // 3, MOST_CELLS // len(self.series.age)
+        )
+        return min(longest, _MOST_COLUMNS // len(self.series.signals))
+
     def design(self, cause: int, effect: int, lag: int, max_lag: int) -> Design:
         """All that drives the target, with this link at its fixed terms and at `lag`."""
         terms = np.vstack([self.terms[effect], terms_of(effect, LINE, cause, lag)])
@@ -82,11 +92,11 @@ def sat_links(
     """Unless the user chose it, the window is widened while a link is seen to act beyond it."""
     for begun, ended in pairwise(_FITS):
         links = _fitted(series, max_lag, method, wanted, within(progress, begun, ended))
-        beyond, reach = _beyond(links)
+        beyond = _beyond(links)
         if method.max_lag or not beyond:
             break
         # A drift's last lags are too briefly held to show.
-        max_lag = min(int(1.25 * max(beyond.values())) + 1, reach)
+        max_lag = min(int(1.25 * max(beyond.values())) + 1, links.attention.reach)
     notes = [
         f"The delay of {' → '.join(series.named([end]) for end in pair)} reaches about "
         f"{lag} steps, and is not followed that far. Raise the maximum lag."
@@ -95,21 +105,30 @@ def sat_links(
     return replace(links, notes=[*links.notes, *notes[:MOST_NAMED]])
 
 
-def _beyond(links: CausalGraph) -> tuple[dict[tuple[int, int], int], int]:
-    """The links that act past the window, each with its lag there; and how far back was looked."""
-    model, size, found = links.attention, links.max_lag, {}
-    series, steps = model.series, len(model.series.age)
-    reach = min(MOST_LAGS, series.typical_length() // 3, _MOST_COLUMNS // len(series.signals))
-    reach = min(reach, MOST_CELLS // steps)
-    drawn = (np.asarray(links.confidence) > _WORTH_A_LOOK) & (links.lags > 0)
+def _beyond(links: CausalGraph) -> dict[tuple[int, int], int]:
+    """The links that act past the window, each with its lag there."""
+    model, size = links.attention, links.max_lag
+    series, reach = model.series, model.reach
+
+    def lag_past_window(cause: int, effect: int) -> int:
+        lag = min(int(links.lags[cause, effect]), size)
+        design, head = (
+            model.design(cause, effect, lag, size),
+            model.heads.get(effect, {}).get(cause),
+        )
+        odds, lag = excursion(design, series.values[cause], lag, np.arange(size, reach) + 1)
+        # A chain over so many lags is slow, but it also follows a delay that holds none for long.
+        if head is None and odds > 0:
+            head = first_guess(replace(design, max_lag=reach), source_of(series, cause, False))
+        followed = lag_beyond(design, head.chain, reach) if head else 0
+        return followed or lag * (odds > design.bar)
+
+    drawn = (np.asarray(links.confidence) > _WORTH_A_LOOK) & (links.lags > 0) & (reach > size)
     drawn &= ~series.on_off[~series.hidden]
     pairs = sorted(np.argwhere(drawn).tolist(), key=lambda pair: -links.scores[*pair])
-    for cause, effect in pairs[: _SCANNED // (steps * reach)] if reach > size else ():
-        design = model.design(cause, effect, min(int(links.lags[cause, effect]), size), size)
-        head = model.heads.get(effect, {}).get(cause)
-        head = head or first_guess(replace(design, max_lag=reach), source_of(series, cause, False))
-        found[cause, effect] = lag_beyond(design, head.chain, reach)
-    return {pair: lag for pair, lag in found.items() if lag}, reach
+    pairs = pairs[: _SCANNED // (len(series.age) * max(reach, 1))]
+    with one_blas_thread():
+        return {(a, b): lag for a, b in pairs if (lag := lag_past_window(a, b))}
 
 
 def _fitted(

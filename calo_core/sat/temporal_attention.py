@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from calo_core.causal.regression.priors import OCCAM
 from calo_core.sat.lag_posterior import LagChain, Posterior, density, log_likelihood
 
 CLEAR = 5.0
@@ -15,8 +16,6 @@ CLEAR = 5.0
 BOTH_SIDES = 2
 """Attention from both sides counts each pair of steps twice. Without a link, that doubles the
 variance of the aligned source's coefficient."""
-_OCCAM = 1.5
-"""What one fitted weight costs, in nats, as in the start's Bayes factors."""
 _LEAST_SHARE, _ENOUGH = 0.1, 0.02
 """In a long recording every misfit has clear odds. So a moving delay must also add this share to
 what its link explains, or so many nats a step, which is 4% of the noise's variance."""
@@ -192,7 +191,7 @@ def tested(design: Design, source: Source, chain: LagChain, weights: np.ndarray)
     # A fixed term pays for its choice of lag, and every weight for being fitted.
     terms = np.count_nonzero(design.of(source.number))
     fixed = log_likelihood(design.residuals, chain.precision) - terms * np.log(chain.max_lag)
-    log_odds = posterior.log_likelihood - max(steady, fixed + _OCCAM * (len(weights) - terms))
+    log_odds = posterior.log_likelihood - max(steady, fixed + OCCAM * (len(weights) - terms))
 
     # A delay that is drawn anew at every step has good odds too, but cannot be foreseen.
     aligned = chain.attend(attention)

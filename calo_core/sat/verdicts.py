@@ -7,6 +7,7 @@ import numpy as np
 from scipy.signal import correlate
 from scipy.special import logit, logsumexp, ndtri, stdtr
 
+from calo_core.sat.excursions import PARTS, excursion, stretches
 from calo_core.sat.lag_posterior import normalised
 from calo_core.sat.temporal_attention import Design, Head, Source, only
 
@@ -14,7 +15,7 @@ SURE = 0.9
 """The posterior probability that a claim about the delay needs."""
 _Z = 2.33
 """One-sided, at 1%."""
-_NEARBY, _PARTS = 4, 20
+_NEARBY = 4
 _JITTER = 0.75
 """The slope that simulated jitter has. It is 1 in theory, but errors in the weights flatten it."""
 _LEAST_FOLLOWING = 0.5
@@ -78,13 +79,20 @@ def _switches(attention: np.ndarray) -> tuple[Switch, ...]:
 
 
 def steady_verdict(
-    design: Design, source: Source, head: Head, lag: int, fixed_lags: list[int], doubted: bool
+    design: Design,
+    source: Source,
+    head: Head,
+    lag: int,
+    fixed_lags: list[int],
+    reach: int,
+    doubted: bool,
 ) -> tuple[Verdict, np.ndarray]:
     """With the attention, for a link that peaks at `lag` and is not seen to switch or drift.
 
     The link acts at the neighbouring lags whose weights w are clear. If its delay jitters among
     them, the squared residuals rise with slope 1 in the variance of the values across those lags;
-    if it is spread over them, with slope 0 (the test of Breusch and Pagan, 1979). It is `doubted`
+    if it is spread over them, with slope 0 (the test of Breusch and Pagan, 1979). It does not hold
+    if it is likelier than not to leave for another lag, of up to `reach`. It is `doubted`
     where another link's delay moves.
     """
     chain, attention = head.chain, head.chain.posterior().smoothed()
@@ -114,8 +122,11 @@ def steady_verdict(
     alone = head.log_odds < 0 and np.abs(np.array(fixed_lags) - lag).max() <= _NEARBY
     attended = attention[:, lags[run] - 1].sum(axis=1).mean() > SURE
     stays = absent < (0 if attended else -logit(SURE) if alone else -np.inf)
-    far = np.setdiff1d(np.arange(1, chain.max_lag + 1), lags)
-    stays = stays and not (doubted and _has_rival(design, curve, residuals, far))
+    far = np.setdiff1d(np.arange(1, max(chain.max_lag, reach) + 1), lags)
+    stays = stays and excursion(design, curve, lag, far)[0] < 0
+    stays = stays and not (
+        doubted and _has_rival(design, curve, residuals, far[far <= chain.max_lag])
+    )
     if len(shares) == 1:
         beside = np.abs(lags - lag) == 1
         margins = abs(weights[peak]) - sign * weights - _Z * np.hypot(errors, errors[peak])
@@ -158,20 +169,17 @@ def _has_rival(design: Design, curve: np.ndarray, residuals: np.ndarray, lags: n
 
 
 def _absence(weight: float, pulls: np.ndarray, information: np.ndarray) -> float:
-    """The log odds that a weight is absent for a tenth or more of the time.
+    """The log odds that a weight is absent for a twelfth or more of the time.
 
     Time is measured in information, as a source at rest shows nothing. Without the share f of it,
     the weight is w' = w - (its pulls) / (1 - f), and the log likelihood of a link that is absent
     there exceeds that of a steady one by ((1 - f) w'^2 - w^2) / 2 var(w).
     """
-    edges = np.linspace(0, 1, _PARTS + 1)
+    edges = np.linspace(0, 1, PARTS + 1)
     sums = np.interp(edges * information.sum(), information.cumsum(), pulls.cumsum())
-    first, last = np.triu_indices(_PARTS + 1, _PARTS // 10)
-    left = (1 - edges[last] + edges[first]).clip(1 / _PARTS)
+    first, last, prior = stretches(PARTS // 12)
+    left = (1 - edges[last] + edges[first]).clip(1 / PARTS)
     gains = (left * weight - sums[last] + sums[first]) ** 2 / left - weight**2
-    # A stretch that reaches an end needs one change of delay, and any other two.
-    ends = (first == 0) | (last == _PARTS)
-    prior = np.where(ends, 1 / ends.sum(), 1 / (~ends).sum()) / 2
     return float(logsumexp(gains / (2 * pulls @ pulls + 1e-300), b=prior))
 
 

@@ -263,8 +263,8 @@ class Sat:
             if not head.moves:
                 own = [lag, *terms[terms[:, SOURCE] == cause, LAG].tolist()]
                 doubted = any(model.heads.values())
-                verdict, attention = steady_verdict(design, source, head, lag, own, doubted)
-                return verdict, attention[model.steps]
+                steady = steady_verdict(design, source, head, lag, own, model.reach, doubted)
+                return steady[0], steady[1][model.steps]
         verdict, attention = moving_verdict(head)
         attention = np.pad(attention[model.steps], [(0, 0), (0, size - attention.shape[1])])
         switches = []
