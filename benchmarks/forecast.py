@@ -17,7 +17,7 @@ from statsmodels.tsa.api import VAR
 
 import calo_core as calo
 from calo_core.base.parallel import one_blas_thread
-from calo_core.data.preparation import pieces
+from calo_core.data.pieces import pieces
 from calo_core.data.systems import random_network
 
 HORIZON, CUTS = 12, 8

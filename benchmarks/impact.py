@@ -16,7 +16,7 @@ from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 import calo_core as calo
 from calo_core.base.parallel import one_blas_thread
-from calo_core.data.preparation import clock_of, pieces
+from calo_core.data.pieces import clock_of, pieces
 from tests.questions.impact.panels import panel
 
 SPLITS = {"Start at 70%": [(0.7, 1)], "Other starts": [(0.45, 0.65), (0.55, 1), (0.85, 1)]}

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import calo_core as calo
-from calo_core.data.preparation import pieces
+from calo_core.data.pieces import pieces
 from calo_core.data.reactor import REACTOR
 from tests.questions.root_causes import plants
 from tests.questions.root_causes.plants import PLANT_FAULTS, SERVICE_FAULTS, Case, plant, services

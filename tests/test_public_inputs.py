@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import calo_core as calo
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from tests.released.stored import FILES, FOLDER, RUNS
 
 CALLS = {

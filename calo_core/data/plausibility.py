@@ -12,7 +12,7 @@ from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.health import shared_period, unusable_channels
 from calo_core.data.options import Options
 from calo_core.data.parsing import names
-from calo_core.data.preparation import clock_of, pieces
+from calo_core.data.pieces import clock_of, pieces
 from calo_core.data.wording import counted, listed, moment
 
 _FEWEST_STEPS = 20

@@ -7,11 +7,13 @@ from numbers import Integral
 import numpy as np
 
 from calo_core.base.errors import CaloError
+from calo_core.data import limits
 from calo_core.data.clock import parse_step, seconds_of
 from calo_core.data.dataset import Dataset, events_at
 from calo_core.data.kinds import is_whole
 from calo_core.data.options import Options
-from calo_core.data.wording import absent, listed
+from calo_core.data.pieces import noted, pieces
+from calo_core.data.wording import absent, counted, listed
 
 ANNOTATIONS = "annotations"
 _MOST_KINDS = 200
@@ -81,7 +83,7 @@ def event_step(data: Dataset) -> int | None:
     )
 
 
-def trial_spans(
+def _trial_spans(
     data: Dataset, options: Options
 ) -> tuple[list[tuple[int, int, int]], list[str], int]:
     """Each trial's (case, first time point, end) and kind, and how many events had no room."""
@@ -126,3 +128,25 @@ def _steps(data: Dataset, reach: str | int | None, side: str) -> int:
     if own is None or wanted is None:
         raise CaloError(f"{data.name} has no clock with a unit. Give {side} as a number of steps.")
     return round(wanted / own)
+
+
+def cut_trials(data: Dataset, options: Options) -> Dataset:
+    """A case around each event, with the event's kind as its class. None reaches across a break."""
+    if data.origins is not None:
+        raise CaloError(f"{data.name} is already cut. Cut trials from the whole recording.")
+    data = data.with_gaps_filled()
+    spans, kinds, cramped = _trial_spans(data, options)
+    length = spans[0][2] - spans[0][1]
+    limits.check_shape(len(data.channels), length * len(spans), f"{data.name} in trials")
+    trials = pieces(replace(data, row_labels=None, events=None), spans)
+    sources = [""] * len(spans) if trials.case_ids is None else trials.case_ids
+    ids = [f"{source} trial {number}".strip() for number, source in enumerate(sources, 1)]
+    # Recordings that have a class of their own, such as a patient's, keep it.
+    labels = np.array(kinds) if trials.labels is None else trials.labels
+    origins = np.array([(case, first, length) for case, first, _ in spans])
+    left = f" Left out for lack of room: {counted(cramped, 'event')}." if cramped else ""
+    return noted(
+        replace(trials, labels=labels, origins=origins, case_ids=np.array(ids)),
+        f"Cut into {counted(len(spans), 'trial')} of {length:,} steps, around the events "
+        f"{listed(sorted(set(kinds)))}.{left}",
+    )

@@ -9,8 +9,8 @@ import numpy as np
 from calo_core.base.errors import CaloError, require_choice
 from calo_core.data.dataset import LONGEST_FILLED_GAP, Dataset
 from calo_core.data.labels import CLASSES, NUMBER, as_numbers, unified
-from calo_core.data.preparation import cut_windows
 from calo_core.data.splits import has_label
+from calo_core.data.windows import cut_windows
 from calo_core.data.wording import counted, listed
 from calo_core.evaluate.new_data import as_read_in_training, at_pace, in_own_codes
 from calo_core.evaluate.record import REPEATED, Record, Settings, Source

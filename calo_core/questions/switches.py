@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 
 
 def switching_once(data: Dataset) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from scipy.stats import zscore
 from calo_core.base.errors import CaloError
 from calo_core.data.dataset import Dataset
 from calo_core.data.overlaps import placements
-from calo_core.data.preparation import cut_windows
 from calo_core.data.splits import split_cases, stratified_sample
+from calo_core.data.windows import cut_windows
 from tests.labelled import bumps
 
 

@@ -21,7 +21,7 @@ from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Table
 from calo_core.data.readers.stored import REAL_CALENDARS, Variable, dates_since, text_of
 from calo_core.data.readers.variables import read_variables
-from calo_core.data.schema.timing import advances
+from calo_core.data.schema.clock_cues import advances
 from calo_core.data.wording import counted, listed
 
 _MOST_STATIONS = 100

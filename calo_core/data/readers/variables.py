@@ -22,8 +22,8 @@ from calo_core.data.parsing.table import Column, Table, typed_table
 from calo_core.data.readers.frames import frame_table
 from calo_core.data.readers.signals import one_recording
 from calo_core.data.readers.stored import Variable, text_of
+from calo_core.data.schema.clock_cues import advances
 from calo_core.data.schema.stated_clock import stamped
-from calo_core.data.schema.timing import advances
 from calo_core.data.wording import absent, listed
 
 _FEWEST_STEPS = 4

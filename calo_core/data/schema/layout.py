@@ -20,6 +20,7 @@ from calo_core.data.parsing.names import unit_in
 from calo_core.data.parsing.table import Table
 from calo_core.data.schema.accounting import ask_if_many, count_numbers
 from calo_core.data.schema.change_log import held, is_change_log
+from calo_core.data.schema.clock_cues import Timing
 from calo_core.data.schema.codes import combined, filled_down, is_constant_within
 from calo_core.data.schema.label_column import label_fields, read_labels
 from calo_core.data.schema.long_form import value_columns, widen
@@ -29,7 +30,6 @@ from calo_core.data.schema.sentinels import blank_sentinels
 from calo_core.data.schema.stated_clock import stamped
 from calo_core.data.schema.states import as_states
 from calo_core.data.schema.subjects import with_subjects
-from calo_core.data.schema.timing import Timing
 from calo_core.data.wording import counted, listed, loosely
 
 

@@ -10,7 +10,7 @@ from calo_core.data.parsing import cells, names
 from calo_core.data.parsing.cells import Kind, kind
 from calo_core.data.parsing.table import Table
 from calo_core.data.schema import calendar
-from calo_core.data.schema.timing import Timing, follows, is_counter, is_epoch
+from calo_core.data.schema.clock_cues import Timing, follows, is_counter, is_epoch
 
 _DURATION = r"(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)"
 

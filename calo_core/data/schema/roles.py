@@ -15,6 +15,7 @@ from calo_core.data.parsing import names
 from calo_core.data.parsing.table import Codes, Table
 from calo_core.data.schema import calendar
 from calo_core.data.schema.accounting import FEW
+from calo_core.data.schema.clock_cues import Timing, is_counter
 from calo_core.data.schema.codes import combined, filled_down, is_constant_within, pair_off
 from calo_core.data.schema.label_column import (
     SHORTEST_UNNAMED_RUN,
@@ -25,7 +26,7 @@ from calo_core.data.schema.label_column import (
 )
 from calo_core.data.schema.other_columns import as_durations, other_role
 from calo_core.data.schema.states import may_be_states
-from calo_core.data.schema.timing import Timing, find_timing, is_counter
+from calo_core.data.schema.timing import find_timing
 from calo_core.data.wording import absent, listed
 
 SPLITS = {

@@ -15,7 +15,7 @@ from calo_core.data.health import class_counts
 from calo_core.data.kinds import OFF_AND_ON
 from calo_core.data.labels import as_numbers
 from calo_core.data.parsing.names import unit_in
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from calo_core.data.trials import event_step
 from calo_core.figures.chart import heading, upright
 from calo_core.figures.figure import Figure

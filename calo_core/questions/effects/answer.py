@@ -11,7 +11,8 @@ from calo_core.data.dataset import Dataset
 from calo_core.data.wording import absent
 from calo_core.figures.answer import Answer, Figures, call
 from calo_core.questions.effects import figures
-from calo_core.questions.effects.responses import Effects, effects, usual_pushes
+from calo_core.questions.effects.responses import effects, usual_pushes
+from calo_core.questions.effects.result import Effects
 
 _TOLD = 20
 

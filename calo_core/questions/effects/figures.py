@@ -11,7 +11,7 @@ from calo_core.data.wording import counted
 from calo_core.figures.chart import MOST_PANELS, chart, curve, estimate, interval, lag_axis, panels
 from calo_core.figures.figure import Figure
 from calo_core.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, plain
-from calo_core.questions.effects.responses import DIRECT, REST, Effects
+from calo_core.questions.effects.result import DIRECT, REST, Effects
 
 
 def amounts(*values: float) -> list[str]:

@@ -1,14 +1,11 @@
 """`effects`: what a push on one channel does to the others, in their own units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import islice, pairwise
 from numbers import Real
 from typing import Any
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from calo_core.base.errors import CaloError, members_of, require_count
@@ -21,23 +18,24 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.methods.registry import METHODS
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series
-from calo_core.causal.regression.basis import LAG, LINE, TARGET, owners, terms_of
-from calo_core.data.clock import Step
+from calo_core.causal.regression.basis import LAG, LINE, terms_of
 from calo_core.data.dataset import Dataset, lag_text
-from calo_core.data.kinds import OFF_AND_ON, two_levels
 from calo_core.data.loading import load
-from calo_core.data.wording import absent, listed
+from calo_core.data.wording import listed
 from calo_core.questions.effects.dynamics import LONGEST_RUN, SHORTEST_RUN, is_plain, longest_run
 from calo_core.questions.effects.push import Push
+from calo_core.questions.effects.result import (
+    FADED,
+    Effects,
+    signal_named,
+    spread_of,
+    spreads_of,
+)
 from calo_core.questions.effects.weak_links import allowed_links, with_weak_links
 from calo_core.questions.switches import switching_once
 
-DIRECT, REST = "direct", "loops and other paths"
-_FADED = 0.03
-"""The share of its peak under which a response has run its course."""
 _VAST = 6
 """In deviations of the target, for a usual move of the source: nearly all the target's values."""
-_MOST_PATHS = 6
 _LOOKS = 3
 """A response is smooth, so its steps amount to about this many tests."""
 _MISSED = 0.01
@@ -48,110 +46,6 @@ _CURVED = (
 )
 _TOGETHER = 0.2
 """A correlation of residuals at which a VAR's silence on one step is worth saying."""
-
-
-@dataclass(frozen=True, eq=False)
-class Effects:
-    """Arrays are (targets, horizon + 1), each row in its target's own unit."""
-
-    source: str
-    size: float
-    lasting: bool
-    targets: list[str]
-    """The channels, the source among them. One with states in words has a target for each."""
-    effect: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    extremes: np.ndarray
-    """(2, ...): the least and the most effect, by which way the undirected links point."""
-    units: dict[str, str]
-    step: Step | None
-    notes: list[str]
-    pushes: list[Push] = field(repr=False)
-    """The push on each variant of the model that `effect` is the mean of."""
-    moved: np.ndarray = field(repr=False)
-    """(targets,) mask of those that a drawn path leads to, or whose response stands out."""
-    drawn: list[nx.DiGraph] = field(repr=False)
-    """For each push, the signals' links that the graph shows."""
-    lost_at: int | None = None
-    """The step from which the model is unstable or says nothing, if there is one."""
-
-    @property
-    def horizon(self) -> int:
-        return self.effect.shape[1] - 1
-
-    @property
-    def owners(self) -> dict[str, str | None]:
-        """The channel that each target belongs to."""
-        return {signal.name: signal.channel for signal in self.pushes[0].series.signals}
-
-    def is_switch(self, target: str) -> bool:
-        """Whether it is a channel of zeros and ones, whose response is a chance."""
-        raw = self.pushes[0].series.raw[self.targets.index(target)]
-        return self.owners[target] == target and two_levels(raw) == OFF_AND_ON
-
-    def table(self) -> pd.DataFrame:
-        """Columns: target, step (from 0), effect, and low and high, its 95% interval."""
-        steps = np.arange(self.horizon + 1)
-        return pd.DataFrame(
-            {
-                "target": np.repeat(np.array(self.targets, object), len(steps)),
-                "step": np.tile(steps, len(self.targets)),
-                **{name: getattr(self, name).ravel() for name in ("effect", "low", "high")},
-            }
-        )
-
-    def peaks(self) -> pd.DataFrame:
-        """A row for each other channel that is `moved`, the most clearly moved first.
-
-        It is the row of `table` at which the effect is largest among the steps whose interval
-        leaves out zero (`clear`), or else among all. For a lasting push it is the last step.
-        `open` marks an effect that depends on which way an undirected link points.
-        """
-        clear, rows = (self.low > 0) | (self.high < 0), np.arange(len(self.targets))
-        spread = np.ptp(self.extremes, axis=0)
-        is_open = spread > (self.high - self.low) / 3
-        telling = clear | is_open
-        steps = (np.abs(self.effect) * (telling | ~telling.any(axis=1, keepdims=True))).argmax(1)
-        at = rows, np.full(len(rows), self.horizon) if self.lasting else steps
-        peaks = self.table().iloc[rows * (self.horizon + 1) + at[1]]
-        peaks = peaks.assign(clear=clear[at], open=is_open[at])
-        moved = np.abs(self.effect[at]) / _spreads(self.pushes[0].series)[rows]
-        order = np.lexsort((-moved, ~telling[at], ~clear[at]))
-        wanted = self.moved & self.effect.any(axis=1) & (np.array(self.targets) != self.source)
-        return peaks.iloc[order[wanted[order]]].reset_index(drop=True)
-
-    def paths(self, target: str) -> pd.DataFrame:
-        """The effect on one target, split by the way that it takes. Columns: path, step, effect.
-
-        A path's part is the response with all other links cut. The parts add up to the effect.
-        Only drawn links make a named path.
-        """
-        row = signal_named(self.pushes[0].series, target)
-        parts: dict[str, np.ndarray] = {}
-        for push, drawn in zip(self.pushes, self.drawn, strict=True):
-            for path, part in _by_path(push, row, drawn, self._strengths()).items():
-                name = "through " + " → ".join(self.targets[signal] for signal in path[1:-1])
-                name = name if len(path) > 2 else DIRECT
-                parts[name] = parts.get(name, 0) + part[: self.horizon + 1] / len(self.pushes)
-        least = _FADED * np.abs(self.effect[row]).max()
-        parts = {name: part for name, part in parts.items() if np.abs(part).max() > least}
-        order = sorted(parts, key=lambda name: (name != DIRECT, -np.abs(parts[name]).sum()))
-        parts = {name: parts[name] for name in order[:_MOST_PATHS]}
-        rest = self.effect[row] - sum(parts.values())
-        if np.abs(rest).max() > 1e-9 * np.abs(self.effect[row]).max():
-            parts[REST] = rest
-        table = pd.DataFrame(parts, dtype=float).rename_axis("step").reset_index()
-        return table.melt("step", var_name="path", value_name="effect")[["path", "step", "effect"]]
-
-    def _strengths(self) -> np.ndarray:
-        """(D, D): each link's largest weight, between standardised signals."""
-        strengths = np.zeros((len(self.pushes[0].series.signals),) * 2)
-        for push in self.pushes:
-            for side in owners(push.terms).T:
-                cells = side[side >= 0], push.terms[side >= 0, TARGET]
-                np.maximum.at(strengths, cells, np.abs(push.coefficients[side >= 0]))
-        return strengths
 
 
 def effects(
@@ -214,7 +108,7 @@ def effects(
     responses = np.array([push.response()[seen] for push in pushes])
     ends = np.concatenate(bounds)[:, seen]
     targets = [signal.name for signal in series.signals if signal.channel]
-    usual = _spreads(series)[seen] * abs(size) / _usual_move(model, row)
+    usual = spreads_of(series)[seen] * abs(size) / _usual_move(model, row)
     if (lost := _lost_at(responses.mean(axis=0), ends, usual)) is not None:
         notes.append(
             f"After {lag_text(lost, data.step)}, a response or its interval outgrows its channel's "
@@ -239,17 +133,6 @@ def effects(
         {name: units[name] for name in targets if name in units},
         data.step, notes, pushes, moved, drawn, lost,
     )  # fmt: skip
-
-
-def signal_named(series: Series, name: str, channels: Sequence[str] = ()) -> int:
-    names = [signal.name for signal in series.signals if signal.channel]
-    if name in names:
-        return names.index(name)
-    if states := [repr(signal.name) for signal in series.signals if signal.channel == name]:
-        raise CaloError(f"{name} has states in words. Choose one: {listed(states, 8)}.")
-    if name in channels:
-        raise CaloError(f"{name} was set aside, so the model cannot say what it does.")
-    raise absent("The model", "channel", name, names)
 
 
 def usual_pushes(data: Dataset, graph: CausalGraph) -> dict[str, float]:
@@ -323,28 +206,18 @@ def _usual_move(model: Model, row: int) -> float:
     """A signal's deviation or, as one that wanders gets there slowly, three of its innovations."""
     series, equation = model.series, model.equation(row)
     surprise = np.sqrt(equation.residuals @ equation.residuals / max(equation.rows.sum(), 1))
-    return float(_spread(series, row) * np.clip(3 * surprise, 1e-6, 1))
-
-
-def _spreads(series: Series) -> np.ndarray:
-    return np.array([_spread(series, row) for row in range(len(series.signals))])
-
-
-def _spread(series: Series, row: int) -> float:
-    """A signal's deviation in the user's units, without its trends where that is known."""
-    warp = series.signals[row].warp
-    return float(np.nanstd(series.raw[row]) if warp.log or warp.rounds else series.scales[row])
+    return float(spread_of(series, row) * np.clip(3 * surprise, 1e-6, 1))
 
 
 def _horizon(model: Model, source: int, size: float, lasting: bool) -> int:
     """Where every response that matters has faded or, for a lasting push, settled."""
     longest = longest_run(model)
     push = Push(model, source, size, lasting, longest + 1, states=32)
-    course = push.response() / _spreads(model.series)[:, None]
+    course = push.response() / spreads_of(model.series)[:, None]
     course = np.abs(np.diff(course, prepend=0) if lasting else course)
     peaks = course.max(axis=1, keepdims=True)
     largest = np.delete(peaks, source).max(initial=0)
-    alive = (course > _FADED * np.maximum(peaks, 0.1 * largest)).any(axis=0)
+    alive = (course > FADED * np.maximum(peaks, 0.1 * largest)).any(axis=0)
     return int(np.clip(np.flatnonzero(alive).max(initial=0) + 2, SHORTEST_RUN, longest))
 
 
@@ -364,27 +237,6 @@ def _lost_at(effect: np.ndarray, ends: np.ndarray, usual: np.ndarray) -> int | N
     away = (sizes > np.maximum(vast, 5 * halfway)) & (halfway > vast / _VAST)
     lost = np.flatnonzero((away | (widths > np.maximum(vast, 2 * sizes))).any(axis=0)[1:])
     return int(lost[0]) + 1 if len(lost) else None
-
-
-def _by_path(
-    push: Push, target: int, drawn: nx.DiGraph, strengths: np.ndarray
-) -> dict[tuple[int, ...], np.ndarray]:
-    terms = push.terms
-    if target not in nx.descendants(drawn, push.source):
-        return {}
-    strongest = nx.shortest_simple_paths(
-        drawn,
-        push.source,
-        target,
-        weight=lambda start, end, _: np.log1p(1 / (strengths[start, end] + 1e-12)),
-    )
-    paths, read = list(islice(strongest, _MOST_PATHS)), owners(terms)
-    kept = np.tile((read < 0).all(axis=1), (len(paths), 1))
-    for mask, path in zip(kept, paths, strict=True):
-        for start, end in pairwise(path):
-            mask |= (terms[:, TARGET] == end) & (read == start).any(axis=1)
-    parts = push.response((kept * push.coefficients).T)[target]
-    return dict(zip(map(tuple, paths), parts.T, strict=True))
 
 
 def _notes(

@@ -12,7 +12,7 @@ from calo_core.base.progress import Progress
 from calo_core.causal.graph import CausalGraph
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from calo_core.data.wording import absent, listed
 from calo_core.figures.answer import Answer, Figures, call
 from calo_core.figures.chart import MOST_PANELS, curve, estimate, interval, panels

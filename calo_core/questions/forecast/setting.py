@@ -15,7 +15,7 @@ from calo_core.causal.regression.basis import FORM, LAG, LINE, SOURCE, distinct,
 from calo_core.causal.variants import by_signal
 from calo_core.data.clock import MONTHS, seconds_of
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from calo_core.data.wording import absent, listed
 from calo_core.questions.cycles import positions, waves_of
 from calo_core.questions.forecast.ensemble import Ensemble

@@ -10,7 +10,8 @@ import pandas as pd
 from calo_core.base.errors import CaloError, members_of
 from calo_core.base.names import channel_label
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import choose_period, clock_of
+from calo_core.data.pieces import clock_of
+from calo_core.data.preparation import choose_period
 from calo_core.data.wording import absent, counted, listed, moment
 from calo_core.entropy.samples import standardised
 from calo_core.questions.cycles import positions

@@ -15,7 +15,7 @@ from calo_core.causal.graph import CausalGraph
 from calo_core.causal.knowledge import Knowledge
 from calo_core.data.dataset import Dataset
 from calo_core.data.loading import load
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from calo_core.data.wording import absent, listed
 from calo_core.questions.root_causes import episodes, spans
 from calo_core.questions.root_causes.comparison import Comparison, compare

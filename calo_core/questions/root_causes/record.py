@@ -12,7 +12,7 @@ from calo_core.causal.knowledge import Knowledge
 from calo_core.causal.preprocessing.gathering import gather
 from calo_core.causal.preprocessing.series import Series, ages
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from calo_core.data.wording import listed
 
 FEWEST_NORMAL = 40

@@ -9,7 +9,8 @@ import numpy as np
 
 from calo_core.base.errors import CaloError, members_of, require_count
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import choose_period, clock_of, pieces
+from calo_core.data.pieces import clock_of, pieces
+from calo_core.data.preparation import choose_period
 from calo_core.data.wording import counted
 
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from calo_core.base.names import shortened
 from calo_core.data.dataset import Dataset
-from calo_core.data.preparation import clock_of
+from calo_core.data.pieces import clock_of
 from calo_core.questions.root_causes.result import RootCauses, plain_time
 from calo_core.questions.root_causes.timelines import leading, recording_figure
 from calo_core.runs.uploads import given_name

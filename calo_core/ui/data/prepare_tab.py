@@ -6,7 +6,8 @@ import streamlit as st
 
 from calo_core.data.dataset import Dataset
 from calo_core.data.health import class_counts
-from calo_core.data.preparation import KEYWORDS, clock_of
+from calo_core.data.pieces import clock_of
+from calo_core.data.preparation import KEYWORDS
 from calo_core.data.trials import marker_columns
 from calo_core.data.wording import moment
 from calo_core.runs.sources import difference
