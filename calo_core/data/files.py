@@ -6,6 +6,7 @@ import io
 import lzma
 import mmap
 import re
+import tarfile
 import zipfile
 import zlib
 from codecs import BOM_UTF8
@@ -26,7 +27,7 @@ from calo_core.data.options import ENCODINGS
 from calo_core.data.parsing.names import words
 from calo_core.data.wording import listed
 
-_ZIPS = (".zip", ".npz")
+_ZIPS = (".zip", ".npz", ".tar", ".tgz")
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PACKED = (*_ZIPS, *_COMPRESSED)
 
@@ -60,7 +61,7 @@ class File:
     def mapped(self) -> bytes | mmap.mmap:
         """The content. A file on the disk is not copied, and only what is used of it is read."""
         with _explained(self.name), self.open() as stream:
-            if self.size and isinstance(stream, io.BufferedReader):
+            if self.size and type(stream) is io.BufferedReader:
                 return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
             return stream.read()
 
@@ -161,15 +162,25 @@ def _unpacked(
                     limits.check_bytes(content.tell(), file.name)
             members = [File(inner, partial(io.BytesIO, content.getvalue()), content.tell())]
         else:
-            archive, entries = zipfile.ZipFile(io.BytesIO(file.read())), []
-            for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
-                path = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/"))
-                # zipfile never yields more than the size that a member declares.
-                entries.append(File(path, partial(archive.open, entry), entry.file_size))
-            chosen = _data_files(entries, file.name, families, reading)
+            chosen = _data_files(list(_members(file)), file.name, families, reading)
             members = [replace(member, path=inner / member.path) for member in chosen]
     for member in members:
         yield from _unpacked(member, families, reading, depth + 1)
+
+
+def _members(archive: File) -> Iterator[File]:
+    """Neither library yields more than the size that a member declares. No link is followed."""
+    content = io.BytesIO(archive.read())
+    found: list[tuple[str, Any, int]]
+    if archive.suffix in (".tar", ".tgz"):
+        tar = tarfile.open(fileobj=content)  # noqa: SIM115
+        found = [(one.name, partial(tar.extractfile, one), one.size) for one in tar if one.isreg()]
+    else:
+        zipped = zipfile.ZipFile(content)
+        entries = (one for one in zipped.infolist() if not one.is_dir())
+        found = [(one.filename, partial(zipped.open, one), one.file_size) for one in entries]
+    for name, opened, size in found:
+        yield File(PurePosixPath(name.replace("\\", "/").lstrip("/")), opened, size)
 
 
 def _data_files(
@@ -211,7 +222,14 @@ def _explained(name: str) -> Iterator[None]:
         raise CaloError(f"There is no file named {name}. Check its name and folder.") from None
     except PermissionError:
         raise CaloError(f"{name} may not be read. Close it in other programs.") from None
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+    except (
+        OSError,
+        EOFError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        lzma.LZMAError,
+    ) as error:
         raise CaloError(f"{name} is damaged or cut short ({error}). Save it again.") from None
     except RuntimeError:
         raise CaloError(

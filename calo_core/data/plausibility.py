@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from calo_core.base.errors import CaloError
-from calo_core.data.clock import read_clock
+from calo_core.data.clock import SECONDS, read_clock
 from calo_core.data.dataset import Dataset
 from calo_core.data.decisions import Ambiguous, Reading
 from calo_core.data.health import shared_period, unusable_channels
@@ -52,7 +52,8 @@ def checked(data: Dataset, options: Options, reading: Reading, from_file: bool) 
         if options.unfold is None and options.transpose is None:
             _ask_about_fold(data, top)
         if options.channels is None and options.ignore is None:
-            _ask_about_channels(data, top, options, reading)
+            data = _without_timers(data, top, reading)
+            _ask_about_channels(data, options, reading)
     if from_file and options.label is None:
         _ask_about_label(data, reading)
     if options.trim or (options.trim, options.period, options.channels) == (None,) * 3:
@@ -124,8 +125,22 @@ def _rows_joined(data: Dataset, reading: Reading) -> Dataset:
     return replace(joined, **{name: getattr(data, name) for name in kept})
 
 
-def _ask_about_channels(data: Dataset, top: np.ndarray, options: Options, reading: Reading) -> None:
-    steps = np.diff(top)
+def _without_timers(data: Dataset, top: np.ndarray, reading: Reading) -> Dataset:
+    """A column that counts the clock's own seconds, minutes or days leaves nothing to ask."""
+    if data.times is None or data.times[0].dtype.kind != "M":
+        return data
+    seconds = np.diff(data.times[0][:_PROBED_STEPS]) / np.timedelta64(1, "s")
+    paced = (np.abs(unit * np.diff(top) - seconds) < 0.02 * seconds for unit in SECONDS.values())
+    timers = list(compress(data.channels, np.any([own.mean(1) > 0.98 for own in paced], axis=0)))
+    if not 0 < len(timers) < len(data.channels):
+        return data
+    reading.roles |= {name: "another time" for name in timers if name in reading.roles}
+    reading.note(f"Not channels, as they only count the time: {listed(timers)}.")
+    return data.select(channels=[name for name in data.channels if name not in timers])
+
+
+def _ask_about_channels(data: Dataset, options: Options, reading: Reading) -> None:
+    steps = np.diff(data.cases[0][:, :_PROBED_STEPS])
     usual = np.median(steps[:, :101], axis=1, keepdims=True)
     even = (np.abs(steps - usual) <= 0.02 * usual).mean(axis=1) > 0.95
     clocks = list(compress(data.channels, even & (usual[:, 0] > 0)))

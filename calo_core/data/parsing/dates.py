@@ -56,6 +56,8 @@ _STAMP = (
 # Times with points, dashes or nothing between their parts, after a date or alone.
 _ODD_TIMES = (
     (r"^(.*\d:\d\d) ?[-–] ?(\d+[-./]\d+[-./]\d+ )\d\d?:\d\d$", r"\1"),  # The start of a span.
+    (r"^(\d{4}-.*T[^/]*)/(\d{4}-.*|P.*)$", r"\1"),
+    (r"^(.*\d:\d\d.*?) ?\[\w+/[\w/+-]+\]$", r"\1"),  # A zone's name, after its offset.
     (r"^(.*\d:\d\d) [-–] \d\d?:\d\d$", r"\1"),
     (r"^(.{6,}[ T_])(\d\d?)[.h-](\d\d)[.m-](\d\d)", r"\1\2:\3:\4"),
     (r"^(.{6,}[ T_])(\d\d?)[.h](\d\d)$", r"\1\2:\3"),
@@ -84,7 +86,7 @@ class Stamps:
 
 def is_stamp(cell: str) -> bool:
     """Whether a cell is a date, a time of day or both."""
-    if len(cell) > 60:
+    if len(cell) > 70:
         return False
     respelled = (
         re.sub(pattern, spelling, cell) for pattern, spelling in (*_ODD_TIMES, DOTTED_TIME)

@@ -53,7 +53,10 @@ def find_body(rows: list[Row]) -> Body | None:
             after = [rows[later] for later in filled[place + 1 : place + 5]]
             named_before = any(_could_name(rows[row], kinds, width) for row in filled[:place])
             same_shape = sum(map(bool, rows[index])) >= len(kinds) and len(rows[index]) == width
-            rival = any(_could_name(row, kinds, width) and row not in rows[:index] for row in after)
+            # So can a small table of another width, such as a list of markers.
+            further = filled[place + 1 : place + (5 if len(rows[index]) == width else 30)]
+            rivals = (rows[later] for later in further if rows[later] not in rows[:index])
+            rival = any(_could_name(row, kinds, width) for row in rivals)
             followed = len(after) < 4 or all(_fits(row, kinds, width) for row in after)
             if not rival and (named_before or same_shape or followed or not place):
                 # Readings may begin before their clock does. One such row may as well be names.
@@ -84,6 +87,7 @@ def find_header(
         )
     start = body.first_row + (given or 0)
     width = max(body.width, _used(rows[start]))
+    read = max(map(_used, rows[start:]))
     block = _rows_above(rows, start, body)
     if given is not None:
         block = {row: cells for row, cells in block.items() if given and row >= given}
@@ -91,19 +95,26 @@ def find_header(
         chosen = given - 1 if given else None
     else:
         candidates = [row for row, cells in block.items() if _could_name(cells, body.kinds, width)]
+        # Names for quite another number of columns count only just above the data.
+        near = [*block][-3:]
+        candidates = [
+            row
+            for row in candidates
+            if row in near or abs(_used(block[row]) - read) < 4 or len(block[row]) == width
+        ]
         # Above two columns, a line like "Site, Berlin" has the shape of a header.
         ranked = candidates if width > 2 else candidates[::-1]
-        chosen = max(ranked, key=lambda row: _merit(block[row], body), default=None)
+        chosen = max(ranked, key=lambda row: _merit(block[row], read), default=None)
         if _is_numeric_header(rows[start:], body, chosen is not None):
             block, chosen, start = {start: rows[start]}, start, start + 1
 
     if chosen is not None and (first := _first_header(rows[:start], rows[chosen])) is not None:
         start = next(row for row in range(first + 1, start) if _has_value(rows[row]))
         block, chosen = dict(enumerate(rows[first:start], first)), first
-    typed = [] if chosen is None else _full_names(block, chosen)
+    named = 0 if chosen is None else max(read, _used(block[chosen]))
+    typed = [] if chosen is None else _full_names({n: block[n][:named] for n in block}, chosen)
     # Names with a number under them and no readings are settings, such as a scope's increment.
     below = [cells for row, cells in block.items() if chosen is not None and row > chosen]
-    read = max(map(_used, rows[start:]))
     if {kind(cell) for cells in below for cell in cells[read:] if cell} == {Kind.NUMBER}:
         typed = typed[:read]
     width = max(width, _used(typed))
@@ -148,6 +159,11 @@ def _fits(row: Row, kinds: dict[int, Kind], width: int) -> bool:
     counts = Counter(seen.values())
     if re.match(r"#|%|//|.*=$", row[0]) and kind(row[0]) is not Kind.MISSING:
         return False
+    # A row of another length may be of another table, and so must fit in every cell.
+    if len(row) != width and any(
+        own in (*VALUES, Kind.TEXT) and own is not kinds[c] for c, own in seen.items()
+    ):
+        return False
     if clock:
         return Kind.STAMP in clock and (len(row) > 1 or width == 1)
     if 2 * len(row) <= width or counts[Kind.STAMP]:
@@ -181,7 +197,7 @@ def _uncommented(row: Row) -> Row:
 
 def _rows_above(rows: list[Row], start: int, body: Body) -> dict[int, Row]:
     """By number, the rows just above the data that are about as wide as the data."""
-    block: dict[int, Row] = {}
+    block, prose = dict[int, Row](), False
     used = max(_used(row) for row in rows[start : start + _PROFILED_ROWS])
     for index in range(start - 1, -1, -1):
         cells = _uncommented(rows[index])
@@ -197,8 +213,14 @@ def _rows_above(rows: list[Row], start: int, body: Body) -> dict[int, Row]:
         if len(cells) == used - 1 and not commented and _starts_with_row_names(rows[start:], cells):
             cells = ["", *cells]
         if commented and _used(cells) != used:
-            if block or len(cells) > 1:
+            if block:
                 break
+            prose = prose or len(cells) > 1
+            continue
+        # Above sentences, a line may have as many words as there are columns by chance.
+        if prose and not (
+            _used(cells) == used and (not commented or names.suggests_time(cells[0]))
+        ):
             continue
         block[index] = cells
     return dict(reversed(block.items()))
@@ -227,14 +249,17 @@ def _unit_share(row: Row) -> float:
     return sum(map(names.is_unit, filled)) / max(len(filled), 1)
 
 
-def _merit(row: Row, body: Body) -> float:
-    """Names are distinct, short, neither units nor numbers, and call a clock a clock."""
-    width = max(body.width, len(row))
+def _merit(row: Row, read: int) -> float:
+    """Names are distinct, short, neither units nor numbers, and call a clock a clock.
+
+    `read` is the number of columns up to the last one with a reading.
+    """
+    width = max(read, _used(row))
     filled = [cell for cell in row if cell]
     numbers = sum(kind(cell) in VALUES for cell in filled) / len(filled)
     wordy = sum(len(cell) > 40 or cell.endswith(":") for cell in filled) / len(filled)
     clock = any(names.suggests_time(cell) and not names.is_unit(cell) for cell in row[:2])
-    surplus = min(max(_used(row) - body.width, 0), 3)
+    surplus = min(max(_used(row) - read, 0), 3)
     flaws = 0.7 * _unit_share(row) + 0.5 * numbers + 0.3 * wordy + 0.3 * surplus
     flaws += 0.3 * bool(re.fullmatch(r"[a-z]{4,}\.", filled[-1]))  # A sentence, cut at its spaces.
     return (len(set(filled)) + len(filled)) / (2 * width) - flaws + 0.15 * clock

@@ -1,6 +1,5 @@
 """EDF and BDF, the formats of EEG and sleep recordings, with their annotations."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,26 +24,25 @@ def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
 
     content = file.read()
     wide = content[:1] == b"\xff"
-    with warnings.catch_warnings(action="ignore"):
-        edf = (edfio.read_bdf if wide else edfio.read_edf)(content, header_encoding="latin-1")
-        if int(content[_RECORDS]) > edf.num_data_records or not edf.num_data_records:
-            raise EOFError(f"{edf.num_data_records:,} of {int(content[_RECORDS]):,} records")
-        if edf.reserved.endswith("+D") and not edf.is_continuous:
-            raise CaloError(f"{file.name} has pauses between its records. Export each stretch.")
-        try:
-            start = np.datetime64(edf.startdatetime, "us")
-        except ValueError:  # Made anonymous, by the standard's way or with a date such as 00.00.00.
-            start = None
-        triggers = [one for one in edf.signals if wide and one.label == "Status"]
-        signals = [_variable(one, edf, start) for one in edf.signals if one not in triggers]
-        if not signals:
-            raise CaloError(f"{file.name} holds only annotations. Load the file with the signals.")
-        data = one_recording(signals, file.name, reading)
-        marks = [(one.onset, one.duration or 0.0, one.text) for one in edf.annotations]
-        for trigger in triggers:  # BioSemi keeps the trigger's code in the lower 16 bits.
-            codes = trigger.digital & 0xFFFF
-            firsts = np.flatnonzero((np.diff(codes, prepend=codes[0]) != 0) & (codes != 0))
-            marks += [(n / trigger.sampling_frequency, 0.0, str(codes[n])) for n in firsts]
+    edf = (edfio.read_bdf if wide else edfio.read_edf)(content, header_encoding="latin-1")
+    if int(content[_RECORDS]) > edf.num_data_records or not edf.num_data_records:
+        raise EOFError(f"{edf.num_data_records:,} of {int(content[_RECORDS]):,} records")
+    if edf.reserved.endswith("+D") and not edf.is_continuous:
+        raise CaloError(f"{file.name} has pauses between its records. Export each stretch.")
+    try:
+        start = np.datetime64(edf.startdatetime, "us")
+    except ValueError:  # Made anonymous, by the standard's way or with a date such as 00.00.00.
+        start = None
+    triggers = [one for one in edf.signals if wide and one.label == "Status"]
+    signals = [_variable(one, edf, start) for one in edf.signals if one not in triggers]
+    if not signals:
+        raise CaloError(f"{file.name} holds only annotations. Load the file with the signals.")
+    data = one_recording(signals, file.name, reading)
+    marks = [(one.onset, one.duration or 0.0, one.text) for one in edf.annotations]
+    for trigger in triggers:  # BioSemi keeps the trigger's code in the lower 16 bits.
+        codes = trigger.digital & 0xFFFF
+        firsts = np.flatnonzero((np.diff(codes, prepend=codes[0]) != 0) & (codes != 0))
+        marks += [(n / trigger.sampling_frequency, 0.0, str(codes[n])) for n in firsts]
     return _annotated(data, sorted(marks), min(one.step for one in signals), reading)
 
 

@@ -46,10 +46,10 @@ def _new(stream: IO[bytes]) -> dict[str, Any]:
 
     def value(node: Any) -> Any:
         kind = node.attrs.get("MATLAB_class", b"")
+        if {"MATLAB_empty", "MATLAB_object_decode", "MATLAB_sparse"} & set(node.attrs):
+            return None
         if isinstance(node, h5py.Group):
             return {key: value(node[key]) for key in node if not key.startswith("#")}
-        if {"MATLAB_empty", "MATLAB_object_decode"} & set(node.attrs):
-            return None
         values = node[()].T
         if h5py.check_ref_dtype(node.dtype):
             return [value(root[reference]) for reference in values.ravel()]

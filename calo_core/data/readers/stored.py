@@ -1,6 +1,7 @@
 """What the formats of named arrays have in common: a variable, its clock, and their faults."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -89,9 +90,10 @@ def dates_since(values: np.ndarray, unit: str, calendar: str = "standard") -> np
 
 @contextmanager
 def as_format(name: str, format_name: str) -> Iterator[None]:
-    """These libraries meet a broken file with errors of any type."""
+    """These libraries meet a broken file with errors of any type, and warn of what we skip."""
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except (CaloError, MemoryError, ImportError):
         raise
     except Exception as error:

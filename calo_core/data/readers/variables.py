@@ -47,6 +47,8 @@ def read_variables(
     sizes = {title: sum(math.prod(one.shape) for one in own) for title, own in offers.items()}
     shapes = {t: f"{t} ({' × '.join(f'{n:,}' for n in own[0].shape)})" for t, own in offers.items()}
     largest = offers[max(sizes, key=sizes.__getitem__)][0]
+    if largest.clock:  # Beside it, an array without a time axis is a setting, such as positions.
+        sizes = {title: size * bool(offers[title][0].clock) for title, size in sizes.items()}
     fellows = [title for title, own in offers.items() if _are_simultaneous(own[0], largest)]
     most = min(_MOST_FELLOWS * _steps(largest), limits.MAX_CELLS)
     if sum(sizes[title] for title in fellows) > most:

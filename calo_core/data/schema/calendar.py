@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from calo_core.data.clock import duration, month_starts
-from calo_core.data.kinds import is_whole
+from calo_core.data.kinds import ends, is_whole
 from calo_core.data.parsing import names
 from calo_core.data.parsing.dates import month_number
 from calo_core.data.parsing.table import Table
@@ -24,6 +24,12 @@ _RANGES = {
     "second": (0, 60),
     "millisecond": (0, 999),
 }
+_LAST = {"month": 12, "day": 28, "day of year": 360, "hour": 16}
+_ORDERS = (
+    ("month", "day", "hour", "minute"),
+    ("day of year", "hour", "minute"),
+    ("day of year", "month", "day", "hour", "minute"),
+)
 _QUALIFIERS = {"iso", "mmwr", "epi", "calendar", "no", "nr", "num", "number"}
 
 
@@ -33,31 +39,47 @@ def from_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray]
 
 
 def _from_leading_parts(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
-    """Whatever their names: a year, then ever finer parts for as long as rows share a time."""
-    left = [column for column in table.order[:6] if column in columns]
+    """Whatever their names: a year, then the finer parts that give the finest steady clock."""
+    left = [column for column in table.order[:8] if column in columns]
     year = next((column for column in left[:2] if is_year(table, column)), None)
     if year is None:
         return None
     left.remove(year)
-    used, parts = [year], {"year": table.numbers[year]}
-    for column, part in zip(left, ("month", "day", "hour", "minute"), strict=False):
-        top = np.array([values[:2000] for values in parts.values()])
-        if np.unique(top, axis=1).shape[1] > 0.75 * top.shape[1]:
-            break
-        values = _part_values(table, column, part)
-        if values is None or not _fits(values, part) or names.may_be_key(column):
-            break
-        # A part of a date runs through its values in turn, which a measurement hardly does.
-        steps = np.diff(values[:2000])
-        if np.sum(steps > 0) <= (0.9 if part == "minute" else 2.5) * np.sum(steps < 0):
-            break
-        used.append(column)
-        parts[part] = values
-    if len(used) < 2 or np.nanmax(parts["month"]) < 12:
-        return None
-    months = (filled_down(parts["year"]) - 1970) * 12 + parts["month"] - 1
-    hours = 24 * (parts.get("day", 1) - 1) + parts.get("hour", 0) + parts.get("minute", 0) / 60
-    return used, month_starts(months) + duration(np.asarray(hours), 3600)
+    years, best = filled_down(table.numbers[year]), None
+    most = len(np.unique(years[:2000]))
+    for order in _ORDERS if table.unnamed >= set(left[:1]) else _ORDERS[:1]:
+        parts = {}
+        for column, part in zip(left, order, strict=False):
+            values = _part_values(table, column, part)
+            if values is None or not _fits(values, part) or names.may_be_key(column):
+                break
+            # Stations numbered 1 to 10 start again too, but before the day, month or year is over.
+            wraps = np.sum(np.diff(values[:2000]) < 0) > np.sum(np.diff(values[:2000]) > 0) / 400
+            if wraps and np.nanmax(values) < _LAST.get(part, 0):
+                break
+            parts[part] = values
+            ticks = np.unique((times := _dates(years, parts))[:2000])
+            if len(ticks) > 1.3 * most and _is_steady(ticks[~np.isnat(ticks)]):
+                best, most = ([year, *left[: len(parts)]], times), len(ticks)
+    return best
+
+
+def _dates(years: np.ndarray, parts: dict[str, np.ndarray]) -> np.ndarray:
+    by_day = "day of year" in parts
+    months = (years - 1970) * 12 + (0 if by_day else parts["month"] - 1)
+    days = parts.get("day of year", parts.get("day", np.ones(1))) - 1
+    seconds = _seconds(parts.get("hour", np.zeros(1))) + 60 * parts.get("minute", 0)
+    return month_starts(months) + duration(86_400 * days + seconds)
+
+
+def _seconds(hours: np.ndarray) -> np.ndarray:
+    """Past 24, the last two digits are minutes."""
+    return hours // 100 * 3600 + hours % 100 * 60 if np.nanmax(hours) > 24 else hours * 3600
+
+
+def _is_steady(ticks: np.ndarray) -> bool:
+    steps = np.diff(ticks).astype(float)
+    return len(steps) > 5 and bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.12) > 0.7)
 
 
 def is_year(table: Table, column: str) -> bool:
@@ -86,6 +108,21 @@ def _from_named_parts(table: Table, columns: list[str]) -> tuple[list[str], np.n
     return used, dates if day is None else dates + duration(day - 1, 86_400)
 
 
+def without_year(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray] | None:
+    """A month and a day, or a day of the year, that run forward. 2001 stands in, or a leap year."""
+    left = list(columns)
+    for order in (("month", "day"), ("day of year",)):
+        parts = {part: own for part in order if (own := _take(table, left, part)) is not None}
+        if len(parts) == len(order):
+            back = np.diff(_dates(np.full(1, 2000), parts), prepend=np.datetime64("NaT"))
+            days = back / np.timedelta64(1, "D")
+            leap = parts.get("month", 0) * 1000 + parts[order[-1]] == (366, 2029)[len(order) - 1]
+            years, used = np.cumsum(days < -300), [c for c in columns if c not in left]
+            first = 2000 - years[leap.argmax()] if leap.any() else 2001
+            return (used, _dates(first + years, parts)) if np.mean(days < 0) < 0.01 else None
+    return None
+
+
 def from_weeks(years: np.ndarray, weeks: np.ndarray) -> np.ndarray:
     """Mondays. Agencies differ on which years have a week 53 or 0, so the file's count holds."""
     known = ~np.isnan(years + weeks)
@@ -108,19 +145,25 @@ def time_of_day(
     if len(np.unique(dates[:5000])) > 0.75 * len(dates[:5000]):
         return None
     hour = _take(table, left, "hour")
-    if hour is None:
+    for column in left[:2]:
+        if hour is None and column in table.numbers and _is_hhmm(table.numbers[column]):
+            hour = table.numbers[left.pop(left.index(column))]
+    if hour is None or (np.nanmax(hour) > 24 and not _is_hhmm(hour, rising=False)):
         return None
-    if np.nanmax(hour) > 24:
-        if np.nanmax(hour % 100) > 59 or np.nanmin(hour) > 100:
-            return None
-        seconds = hour // 100 * 3600 + hour % 100 * 60
-    else:
-        seconds = hour * 3600
+    seconds = _seconds(hour)
+    if np.nanmax(hour) <= 24:
         for part, length in (("minute", 60), ("second", 1), ("millisecond", 1e-3)):
             if (values := _take(table, left, part)) is None:
                 break
             seconds = seconds + values * length
     return [column for column in columns if column not in left], seconds
+
+
+def _is_hhmm(values: np.ndarray, rising: bool = True) -> bool:
+    """Such as 0, 30, 100, 130 ... 2330."""
+    low, high = ends(values)
+    fits = 0 <= low <= 100 < high <= 2400 and np.nanmax(values % 100) < 60 and is_whole(values)
+    return bool(fits and (not rising or (high >= 2300 and np.mean(np.diff(values) > 0) > 0.9)))
 
 
 def restates(table: Table, column: str, times: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """The column of labels: which one it is, and what its cells say of each case or row."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -106,13 +107,14 @@ def _are_amounts(table: Table, column: str, groups: np.ndarray) -> bool:
 
 
 def _without_blanks(table: Table, column: str, groups: np.ndarray) -> tuple[Codes, Counter[str]]:
-    """Among classes, a word such as "none" or "error" is one, and so is NA beside EU and AS."""
+    """Among classes, a word such as "none" or "error" is one, and so is NA beside the code EU."""
     codes = table.codes(column)
     blank = np.array([kind(text) is Kind.MISSING for text in codes.texts.tolist()])
     if table.is_text(column) or not (blank.any() and _are_amounts(table, column, groups)):
         abbreviated = np.isin(codes.texts, ["NA", "NaN", "nan", "NAN", "NULL"])
         blank &= abbreviated | ~np.strings.isalpha(codes.texts)
-        blank &= not (table.is_text(column) and len(set(map(len, codes.texts)) - {0}) == 1)
+        coded = (text for text in codes.texts[~blank] if re.fullmatch(r"[A-Z+]+|0\d+", text))
+        blank &= ~np.isin(np.strings.str_len(codes.texts), list(map(len, coded)))
     return _blanked(codes, blank)
 
 

@@ -34,6 +34,7 @@ def other_role(table: Table, column: str, timing: Timing) -> str:
         if calendar.restates(table, column, timing.times):
             return "part of the time"
         timelike = names.suggests_time(column) or is_epoch(values)
+        timelike = timelike or not names.CALENDAR["day of year"].isdisjoint(words)
         if (timelike and follows(values, timing.times)) or _repeats_the_clock(values, timing.times):
             return "another time"
     grades_another = column[:2].upper() == "Q_" and column[2:] in table.numbers

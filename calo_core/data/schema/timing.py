@@ -39,7 +39,7 @@ def find_timing(table: Table, free: list[str], options: Options, reading: Readin
     finders = (
         partial(_from_weeks, table, columns),
         partial(from_stamps, table, columns, options, reading),
-        partial(_from_calendar, table, columns),
+        partial(_from_calendar, table, columns, reading),
         partial(_from_numbers, table, columns, forced=given is not None),
     )
     found = filter(None, (find() for find in finders))
@@ -68,15 +68,16 @@ def _from_weeks(table: Table, columns: list[str]) -> Timing | None:
     return None
 
 
-def _from_calendar(table: Table, columns: list[str]) -> Timing | None:
-    parts = calendar.from_parts(table, columns)
-    if parts is None:
+def _from_calendar(table: Table, columns: list[str], reading: Reading) -> Timing | None:
+    dated = calendar.from_parts(table, columns)
+    if (parts := dated or calendar.without_year(table, columns)) is None:
         return None
     used, times = parts
-    if len(used) >= 2 and (
-        rest := calendar.time_of_day(table, [c for c in columns if c not in used], times)
-    ):
-        return Timing(used + rest[0], times + duration(rest[1]))
+    if rest := calendar.time_of_day(table, [c for c in columns if c not in used], times):
+        used, times = used + rest[0], times + duration(rest[1])
+    if len(used) < 2:
+        return None
+    reading.decide("" if dated else f"No year is given, so {str(times[0])[:4]} stands in for it.")
     return Timing(used, times)
 
 

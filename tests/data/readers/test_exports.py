@@ -1,8 +1,12 @@
 """The same two channels, laid out as loggers, services and programs write them."""
 
+import tarfile
+
 import numpy as np
 import pandas as pd
 import pytest
+
+from calo_core.data.loading import load
 
 N = 60
 RNG = np.random.default_rng(1)
@@ -30,6 +34,22 @@ DATED = {
         "{t:%Y-%m-%dT%H:%M},{a},{b}",
         ["a (°C)", "b (mm)"],
     ),
+    "tables of summaries and marks above": (
+        "Kind,No,Start,End,Mean,Least,Most\n"
+        + "rest,1,2024-01-11 21:00,2024-01-11 23:00,1.5,1,2\n" * 20
+        + "\nMarks\nLine,time,mark\n1,2024-01-11 22:00,pressed\n"
+        + "\nReadings\nLine:,its number\ntime:,its start\na:,a count\nb:,light\n\nLine,time,a,b",
+        "{n},{t},{a},{b}",
+        AB,
+    ),
+    "wider details above": (
+        "Source,Id,City,State,Zone,a units,b units\nGrid,401,Ulm,BW,west,c,mbar\ntime,a,b,,,,",
+        "{t},{a},{b},,,,",
+        AB,
+    ),
+    "comments under the names": ("time,a,b\n#\n# From Ulm, Germany\n# Free", "{t},{a},{b}", AB),
+    "intervals": ("time;a;b", "{t:%Y-%m-%dT%H:%M:%S}.0/{t:%Y-%m-%dT%H}:59:59.9;{a};{b}", AB),
+    "named zone": ("time,a,b", "{t}.000000+0100 [America/Argentina/Ushuaia],{a},{b}", AB),
     "long preamble": ("# remark 1, or 2\n" * 700 + "time,a,b", "{t},{a},{b}", AB),
     "quote in a comment": ('# the 3" pipe, "north\ntime,a,b', "{t},{a},{b}", AB),
     "commented names": ("# made by logger\n# time,a,b", "{t},{a},{b}", AB),
@@ -320,3 +340,21 @@ def test_one_channel_with_decimal_commas(read, top):
     data = read(lines(top, row).replace(".", ","))
     assert data.channels == ["level"]
     np.testing.assert_array_equal(data.cases[0], [A])
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("a.tar", "w"), ("a.tar.gz", "w:gz"), ("a.tgz", "w:gz")]
+)
+def test_a_tar_gives_its_files_and_follows_no_link(saved, tmp_path, name, mode):
+    (tmp_path / "link.csv").symlink_to(saved("x,y\n1,2\n3,4\n", "outside.csv"))
+    with tarfile.open(tmp_path / name, mode) as tar:
+        tar.add(saved(lines("time,a,b", "{t},{a},{b}")), "data/table.csv")
+        tar.add(tmp_path / "link.csv", "data/link.csv")
+    data = load(tmp_path / name)
+    assert data.channels == AB
+    np.testing.assert_allclose(data.cases, [[A, B]])
+
+
+def test_a_comment_with_a_word_for_each_column_names_none(read):
+    data = read(lines("# As in:\n# a book on heart rates, 1993", "{a} {b}"))
+    assert_same(data, ["0", "1"])

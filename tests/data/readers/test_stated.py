@@ -177,6 +177,11 @@ class TestMatlab:
         np.testing.assert_array_equal(data.times, [times] * 5)
         assert (data.channels, str(data.step)) == (names, "4 ms")
 
+    def test_the_sensors_positions_need_no_question(self, opened):
+        trial, times = RNG.normal(size=(12, 40)), np.arange(40) / 250
+        content = {"trial": trial, "time": times, "grad": {"tra": RNG.normal(size=(12, 14))}}
+        np.testing.assert_array_equal(opened(data=content).cases, [trial])
+
     def test_epochs_keep_their_times(self, opened):
         times = np.arange(50) / 250 - 0.1
         data = opened(data=RNG.normal(size=(2, 50, 7)), time=times, fs=250, channels=NAMES)
