@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from calo_core.base.parallel import rest_idle_threads
+from calo_core.base.parallel import tune_own_process
 from calo_core.ui import shell
 from calo_core.ui.routes import ROUTES
 
@@ -24,6 +24,6 @@ def main() -> None:
     )
 
 
-rest_idle_threads()
+tune_own_process()
 # With a plain script, a direct link to a page would skip this file on a fresh server.
 app = st.App(main, lifespan=shell.lifespan, routes=ROUTES, on_script_error=shell.explain_error)

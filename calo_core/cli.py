@@ -8,7 +8,7 @@ import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import DASHBOARD
-from calo_core.base.parallel import rest_idle_threads
+from calo_core.base.parallel import tune_own_process
 from calo_core.commands.bench import bench
 from calo_core.commands.check_gpu import check_gpu
 from calo_core.commands.explain import explain
@@ -50,7 +50,7 @@ def main() -> None:
     # Windows gives a redirected stream an encoding that has no arrows, nor most channel names.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    rest_idle_threads()
+    tune_own_process()
     try:
         app()
     except CaloError as error:

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import settings
 
-from calo_core.base.parallel import rest_idle_threads
+from calo_core.base.parallel import tune_own_process
 
-rest_idle_threads()
+tune_own_process()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

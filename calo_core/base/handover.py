@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
-from calo_core.base.parallel import importing, start_worker
+from calo_core.base.parallel import start_worker
 
 _SLOTS, _SLOT_BYTES = 4, 1 << 22
 _LARGE_BYTES = 1 << 17
@@ -43,9 +43,8 @@ def connect() -> "Line":
     line = Line(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), json.loads(window))
     os.dup2(2, 1)  # Whatever a library prints must not land among the messages.
     start_worker(int(parent))
-    with importing():
-        for module in imports:
-            import_module(module)
+    for module in imports:
+        import_module(module)
     return line
 
 

@@ -1,5 +1,6 @@
 """Spreading work over this machine's cores, or over a cluster's."""
 
+import atexit
 import gc
 import os
 import sys
@@ -141,24 +142,16 @@ def job_stream(
             arriving.close()
 
 
-def rest_idle_threads() -> None:
-    """For processes that are our own, before they load torch.
+def tune_own_process() -> None:
+    """For processes that are our own, before they import the engine.
 
-    By default its threads spin between operations. Beside a busy browser or another worker, that
-    makes training several times slower.
+    By default torch's threads spin between operations. Beside a busy browser or another worker,
+    that makes training several times slower. And importing makes a million objects and no garbage:
+    hunting for it then, and again on exit, takes a fifth of a command's time.
     """
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """For processes that are our own. Importing makes many objects and no garbage to hunt for."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def start_worker(parent: int) -> None:
@@ -173,7 +166,7 @@ def start_worker(parent: int) -> None:
                 time.sleep(0.5)
         os._exit(1)
 
-    rest_idle_threads()
+    tune_own_process()
     threading.Thread(target=watch, daemon=True).start()
 
 

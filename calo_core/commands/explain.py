@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from calo_core.base.errors import CaloError, require_choice
-from calo_core.base.parallel import importing
 from calo_core.commands.console import AsJson, print_json, print_lines, progress_line
 from calo_core.commands.options import Paths, Run, RunDevice, option, output_option
 from calo_core.commands.reading import reads_data
@@ -40,7 +39,7 @@ class View(StrEnum):
 _WITH_MAPS = (View.MAPS, View.LOCAL, View.SOUGHT, View.OPINIONS, View.RANDOMISED, View.AVERAGES)
 
 
-@partial(reads_data, as_run=True)
+@partial(reads_data, as_run=True, engine="runs.saved")
 def explain(
     run: Run,
     data: Any,
@@ -91,8 +90,7 @@ def explain(
     drawn = any(check_output(path, formats) in ("html", *IMAGES) for path in output or [])
 
     with progress_line() as progress:
-        with importing():
-            opened = load_run(run, device=device)
+        opened = load_run(run, device=device)
         book = open_casebook(opened, data, progress=progress)
         if book.held_out and not set(cases or []) <= set(book.table["case"]):
             book = open_casebook(book.run, data, every_case=True, progress=progress)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _MOST_LINES = 40
 
 
-@partial(reads_data, noted=False)
+@partial(reads_data, noted=False, engine="data.health")
 def inspect(data: Any, as_json: AsJson = False) -> None:
     """Say how a file is read, and check its health.
 

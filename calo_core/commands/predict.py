@@ -8,13 +8,12 @@ import typer
 
 from calo_core.base.errors import CaloError
 from calo_core.base.folders import write_atomically
-from calo_core.base.parallel import importing
 from calo_core.commands.console import AsJson, print_json, print_lines, print_notes, progress_line
 from calo_core.commands.options import Run, RunDevice, output_option
 from calo_core.commands.reading import reads_data
 
 
-@partial(reads_data, as_run=True)
+@partial(reads_data, as_run=True, engine="runs.saved")
 def predict(
     run: Run,
     data: Any,
@@ -38,8 +37,7 @@ def predict(
     if output is not None and output.suffix.lower() != ".csv":
         raise CaloError(f"Cannot write {output}. Name a .csv file.")
     with progress_line() as progress:
-        with importing():
-            opened = load_run(run, device=device)
+        opened = load_run(run, device=device)
         cases = for_prediction(data, opened.record)
         table = with_alarm(opened.classify(cases, progress), opened.record, alarm_above)
     print_notes(note for note in cases.changes if note not in data.notes)

@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,12 +71,17 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
 
 
 def reads_data(
-    command: Callable[..., None], *, as_run: bool = False, noted: bool = True
+    command: Callable[..., None],
+    *,
+    as_run: bool = False,
+    noted: bool = True,
+    engine: str = "causal.discovery",
 ) -> Callable[..., None]:
     """Turn a command's parameter `data` into FILE... and the reading options.
 
     An output that is an input is refused first. With `as_run`, the data is read as that of the
-    parameter `run` was. With `noted`, what reading changed is printed.
+    parameter `run` was. With `noted`, what reading changed is printed. The module `engine` is
+    imported while the worker that reads makes its own imports.
     """
 
     @wraps(command)
@@ -88,6 +94,7 @@ def reads_data(
         ]
         outputs = given.get("output") or []
         check_outputs([outputs] if isinstance(outputs, Path) else outputs, [*files, *runs])
+        import_module(f"calo_core.{engine}")
         if as_run:
             from calo_core.runs.saved import record_of
 

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _BY_PRESET = "[default: the preset's]"
 
 
-@reads_data
+@partial(reads_data, engine="evaluate.run")
 def train(
     data: Any,
     output: Annotated[Path | None, output_option("Also write the run to this .zip file.")] = None,

@@ -18,8 +18,6 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from bs4.dammit import UnicodeDammit
-
 from calo_core.base.errors import CaloError
 from calo_core.data import limits
 from calo_core.data.decisions import Ambiguous, Reading
@@ -83,6 +81,8 @@ class File:
                 raise CaloError(
                     f"{self.name} is not text in {words}. Choose another encoding."
                 ) from None
+        from bs4.dammit import UnicodeDammit  # Slow to import, and only the worker needs it.
+
         decoded = UnicodeDammit(raw, user_encodings=_ENCODINGS)
         text, found = decoded.unicode_markup or "", decoded.original_encoding or ""
         found = found if found in _ENCODINGS else _SPELLED.get(found, "")
