@@ -27,14 +27,18 @@ def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
     edf = (edfio.read_bdf if wide else edfio.read_edf)(content, header_encoding="latin-1")
     if int(content[_RECORDS]) > edf.num_data_records or not edf.num_data_records:
         raise EOFError(f"{edf.num_data_records:,} of {int(content[_RECORDS]):,} records")
+    onsets = np.arange(edf.num_data_records) * edf.data_record_duration
     if edf.reserved.endswith("+D") and not edf.is_continuous:
-        raise CaloError(f"{file.name} has pauses between its records. Export each stretch.")
+        # Each record begins with its own time, which edfio only checks.
+        records = edf._timekeeping_signal.digital.reshape(len(onsets), -1)
+        onsets = np.array([float(bytes(record).partition(b"\x14")[0]) for record in records])
+        onsets -= onsets[0]
     try:
         start = np.datetime64(edf.startdatetime, "us")
     except ValueError:  # Made anonymous, by the standard's way or with a date such as 00.00.00.
         start = None
     triggers = [one for one in edf.signals if wide and one.label == "Status"]
-    signals = [_variable(one, edf, start) for one in edf.signals if one not in triggers]
+    signals = [_variable(one, onsets, start) for one in edf.signals if one not in triggers]
     if not signals:
         raise CaloError(f"{file.name} holds only annotations. Load the file with the signals.")
     data = one_recording(signals, file.name, reading)
@@ -42,18 +46,23 @@ def read_edf(file: File, options: Options, reading: Reading) -> Dataset:
     for trigger in triggers:  # BioSemi keeps the trigger's code in the lower 16 bits.
         codes = trigger.digital & 0xFFFF
         firsts = np.flatnonzero((np.diff(codes, prepend=codes[0]) != 0) & (codes != 0))
-        marks += [(n / trigger.sampling_frequency, 0.0, str(codes[n])) for n in firsts]
+        records, within = np.divmod(firsts, trigger.samples_per_data_record)
+        seconds = onsets[records] + within / trigger.sampling_frequency
+        marks += [(at, 0.0, str(code)) for at, code in zip(seconds, codes[firsts], strict=True)]
     return _annotated(data, sorted(marks), min(one.step for one in signals), reading)
 
 
-def _variable(signal: Any, edf: Any, start: np.datetime64 | None) -> Variable:
+def _variable(signal: Any, onsets: np.ndarray, start: np.datetime64 | None) -> Variable:
+    size = signal.samples_per_data_record
+    late = np.flatnonzero(np.diff(onsets) * signal.sampling_frequency > size + 0.5) + 1
     return Variable(
         signal.label,
-        (signal.samples_per_data_record * edf.num_data_records,),
+        (size * len(onsets),),
         partial(getattr, signal, "data"),
         unit=signal.physical_dimension,
         step=1 / signal.sampling_frequency,
         start=start,
+        resumes=dict(zip((size * late).tolist(), onsets[late].tolist(), strict=True)),
         name=signal.label,
     )
 
@@ -64,13 +73,17 @@ def _annotated(
     """Every annotation is an event. One that lasts also labels its rows."""
     assert data.times is not None
     times = data.times[0]
+    second = np.timedelta64(1, "s") if times.dtype.kind == "M" else 1
+    last = (times[-1] - times[0]) / second + step / 2
     # One that begins before the recording may still last into it.
     marks = [(max(at, 0), span + min(at, 0), text) for at, span, text in marks if text]
-    marks = [mark for mark in marks if mark[1] > -step / 2 and round(mark[0] / step) < len(times)]
+    marks = [mark for mark in marks if mark[1] > -step / 2 and mark[0] < last]
     if not marks:
         return data
     onsets, lengths, texts = map(np.array, zip(*marks, strict=True))
-    firsts, ends = (np.rint(at / step).astype(int) for at in (onsets, onsets + lengths))
+    firsts, ends = ((times - times[0]) / second).searchsorted(
+        np.array([onsets, onsets + lengths]) - step / 2
+    )
     kinds = listed(dict.fromkeys(texts.tolist()))
     reading.decide(f"Trials can be cut around its {counted(len(marks), 'annotation')}: {kinds}.")
     data = replace(data, events=[events_at(times[firsts], texts)])

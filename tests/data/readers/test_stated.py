@@ -264,3 +264,14 @@ class TestEdf:
         path.write_bytes(content[:88] + b" " * 80 + b"00.00.00" + content[176:])
         data = load(path)
         assert (data.times[0][10], str(data.step)) == (1, "100 ms")
+
+    def test_a_pause_between_records_is_a_gap(self, tmp_path):
+        write_edf(path := tmp_path / "e.edf", RNG.normal(size=(2, 50)), marks=[(4.5, None, "cue")])
+        content = path.read_bytes().replace(b"EDF+C", b"EDF+D").replace(b"+4.5\x14", b"+8.5\x14")
+        for old, new in ((b"+4\x14\x14", b"+8\x14\x14"), (b"+3\x14\x14", b"+7\x14\x14")):
+            content = content.replace(old, new)
+        path.write_bytes(content)
+        data = load(path)
+        assert (data.cases[0].shape, data.breaks[0].tolist()) == ((2, 50), [30])
+        assert data.times[0][30] - data.times[0][0] == np.timedelta64(7, "s")
+        assert data.events[0]["time"][0] == data.times[0][45]
