@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 APP = Path(__file__).parents[2] / "app.py"
 LAPTOP = (1366, 768)
-FLAGS = ["--disable-gpu", "--disable-software-rasterizer"]
-"""For Chromium, which would otherwise emulate a graphics card."""
+FLAGS = ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-maglev --no-turbofan"]
+"""For Chromium, which would otherwise emulate a graphics card, and optimise short-lived scripts."""
 
 
 class Server:

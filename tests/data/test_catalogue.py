@@ -101,7 +101,8 @@ def test_a_passing_fault_is_retried_and_only_two_files_are_fetched(zenodo, fault
 @pytest.mark.skipif(
     not os.environ.get("CALO_TEST_ARCHIVE"), reason="Set CALO_TEST_ARCHIVE=1 to ask Zenodo itself."
 )
-def test_the_real_archive():
+def test_the_real_archive(monkeypatch):
+    monkeypatch.setattr(catalogue, "_PAUSES", [1])
     try:
         data = load("Libras", download=True)
     except CaloError as error:

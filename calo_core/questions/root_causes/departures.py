@@ -46,6 +46,8 @@ class Departure:
 
     chart: Chart
     """The worst of all its charts."""
+    alone: np.ndarray
+    """The worst of those that read no driver's values."""
     own: np.ndarray
     """The worst of those that allow for its drivers."""
     scores: np.ndarray
@@ -65,6 +67,10 @@ class Departure:
     @cached_property
     def unexplained(self) -> np.ndarray:
         return self.own / self._habit
+
+    @property
+    def by_itself(self) -> np.ndarray:
+        return self.alone / self._habit
 
     @property
     def clear(self) -> bool:
@@ -172,16 +178,18 @@ def _departure(
             marks = record.switches(row)  # Their chart shows chatter.
             rate = (marks[:split].sum() + 1) / (split + 2)
             own = charted(errors := (marks - rate) / np.sqrt(rate * (1 - rate)), risk=risk)
+    alone = chart.severity if switching is None else np.maximum(chart.severity, switching.severity)
     own = own if switching is None else worse(own, switching)
     chart = worse(chart, own)
     for dead in _dead(record, row):
         # A sensor at a rail is stuck, which says more than that it is too high.
         named = (dead.severity > 1) & (switching is None)
         chart, own = worse(chart, dead, named), worse(own, dead)
+        alone = np.maximum(alone, dead.severity)
     peaks = np.maximum.reduceat(chart.severity[:split], np.arange(0, split, _block(record)))
     scores = (np.array([values[split:], errors[split:]]) * observed[split:]).astype(np.float32)
     during = Chart(*(each[split:].copy() for each in chart))
-    return Departure(during, own.severity[split:].copy(), scores, peaks)
+    return Departure(during, alone[split:].copy(), own.severity[split:].copy(), scores, peaks)
 
 
 def _errors(expectation: Expectation, row: int) -> np.ndarray:

@@ -31,12 +31,13 @@ CHANGES = {
     STRAY: "switched out of turn",
 }
 _SWITCH_CHANGES = CHANGES | {HIGH: "on unexpectedly", LOW: "off unexpectedly"}
-CAUSE, FURTHER, POSSIBLE, FOLLOWS, AFFECTED, NORMAL = (
+CAUSE, FURTHER, POSSIBLE, FOLLOWS, AFFECTED, UNMOVED, NORMAL = (
     "likeliest cause",
     "further cause",
     "possible cause",
     "follows a driver",
     "also abnormal",
+    "did not follow a driver",
     "normal",
 )
 _PERHAPS = 0.15
@@ -98,6 +99,8 @@ def findings_of(
             verdict, follows = FURTHER, ""
         elif confidence[best] < SURE and chances[row] >= _RIVAL * chances[best]:
             verdict = POSSIBLE
+        elif ranking.unmoved[row]:
+            verdict, follows = UNMOVED, ""
         else:
             verdict = FOLLOWS if follows else AFFECTED
         changes = _SWITCH_CHANGES if comparison.record.series.on_off[row] else CHANGES

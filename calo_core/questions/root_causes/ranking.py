@@ -49,6 +49,8 @@ _KEPT = 0.3
 """The share of its own errors' strength that a signal keeps behind an abnormal driver."""
 _QUIET = 10
 """Steps without a clear alarm that part two episodes."""
+_STIRRED = 1.5
+"""Half-way from the alarm limit, which chance passes now and then, to a clear alarm."""
 _MINOR = 0.1
 """An earlier episode with less than this share of the main one's log severity is a glitch."""
 
@@ -65,6 +67,8 @@ class Ranking(NamedTuple):
     first: int
     """The step before which alarms are taken for glitches."""
     cues: Cues
+    unmoved: np.ndarray
+    """(D,) mask of the signals that are abnormal only for not following a likelier driver."""
 
 
 def rank(comparison: Comparison) -> Ranking:
@@ -103,6 +107,10 @@ def rank(comparison: Comparison) -> Ranking:
     places = np.argsort(np.argsort(-chances, kind="stable"))
     likelier = (places[:, None] < places) & abnormal[:, None] & abnormal
     linked = (np.maximum(comparison.belief, comparison.belief.T) * likelier).max(axis=0)
+    # A likelier driver may only read wrongly. The signal then departs from its prediction alone.
+    misled = (comparison.expectation.weights.any(axis=0) & likelier).any(axis=0)
+    alone = np.array([each.by_itself for each in departures])
+    own = np.where(misled[:, None], np.minimum(own, alone), own)
     peak = own[:, first:].max(axis=1).clip(1, _CEILING)
     cues |= {
         "": np.ones(len(chances)),
@@ -117,7 +125,8 @@ def rank(comparison: Comparison) -> Ranking:
     blank = abnormal & [each.kind(first) == BLANK for each in departures]
     further = expit(_weighed(FURTHER, cues)) * likelier.any(axis=0)
     further *= 1 - comparison.belief[blank].max(axis=0, initial=0)
-    return Ranking(chances, further, trust * share, onsets, first, cues)
+    unmoved = misled & (alone[:, first:].max(axis=1) <= _STIRRED)
+    return Ranking(chances, further, trust * share, onsets, first, cues, unmoved)
 
 
 def _weighed(weights: Mapping[str, float], cues: Cues) -> np.ndarray:

@@ -17,6 +17,7 @@ from calo_core.questions.root_causes.findings import (
     CHANGES,
     FURTHER,
     POSSIBLE,
+    UNMOVED,
     Finding,
 )  # fmt: skip
 from calo_core.questions.root_causes.mechanisms import Change, changed_gains
@@ -121,6 +122,8 @@ class RootCauses:
             return ", and no other channel shows it"
         if len(self._suspects) > 1:
             return ""
+        if not (others := [each for each in others if each.verdict != UNMOVED]):
+            return ", and what it drives did not follow, so check its sensor"
         named = (each for each in others if each.channel == self.symptom)
         reached = next(named, max(others, key=lambda each: each.severity))
         steps = (reached.onset or 0) - (best.onset or 0)

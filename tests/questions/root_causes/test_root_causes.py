@@ -88,6 +88,17 @@ def test_a_link_that_changed_is_told_from_a_channel_that_was_pushed():
     assert calo.root_causes(chain(1, 200, 6.0 * LATE), NORMAL).changed_links().empty
 
 
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_a_sensor_that_reads_too_high_is_one_cause_and_reaches_nothing(seed):
+    incident = chain(seed, 200)
+    incident.loc[100:, "a"] += 3
+    causes = calo.root_causes(incident, NORMAL)
+    assert causes.cause == "a"
+    assert "separately" not in causes.sentence and "reached" not in causes.sentence
+    incident.loc[100:, "b"] -= 8
+    assert "separately in" in calo.root_causes(incident, NORMAL).sentence
+
+
 def test_a_frozen_sensor():
     incident = chain(1, 200)
     incident.loc[100:, "d"] = incident.d[100]
