@@ -39,8 +39,9 @@ def excursion(
     weights, reach = design.precision, max(others.max(), lag)
     errors = design.target - solved(*design.normal_equations) @ design.columns
     scores = np.clip(errors * np.sqrt(weights), -_CLIPPED, _CLIPPED) * np.sqrt(weights)
-    gram = design.normal_equations[0]
-    orthonormal = np.linalg.cholesky(solved(gram, np.eye(len(gram)))).T @ design.columns
+    sizes, directions = np.linalg.eigh(design.normal_equations[0])
+    kept = sizes > 1e-10 * sizes[-1]
+    orthonormal = (directions[:, kept] / np.sqrt(sizes[kept])).T @ design.columns
     weighted = np.vstack([weights, scores, orthonormal * weights]).astype(np.float32)
     past = sliding_window_view(np.pad(values.astype(np.float32), (reach, 0))[:-1], reach)
     # Up to each edge and by lag: z'Wz, z'We, and z'W times each column.

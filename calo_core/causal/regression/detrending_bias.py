@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from calo_core.base.parallel import thread_map
 from calo_core.causal.preprocessing.deterministic import Curves, cut, equal_stretches
 from calo_core.causal.preprocessing.series import Series
 from calo_core.causal.regression.basis import reach
@@ -41,8 +42,11 @@ def detrend_gram(gram: np.ndarray, series: Series, curves: Curves, max_lag: int)
     shares, level = np.hstack(parts), np.concatenate(levels)
     # The Gram matrix has lost the overall mean already.
     shares -= np.outer(shares @ level / (level @ level), level)
-    for start in range(0, len(gram), 256):
+
+    def project(start: int) -> None:
         gram[start : start + 256] -= shares[start : start + 256] @ shares.T
+
+    thread_map(project, range(0, len(gram), 256))
 
 
 def with_detrending_bias(

@@ -11,6 +11,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from calo_core.base.parallel import thread_map
 from calo_core.causal.model import Model
 from calo_core.causal.preprocessing.series import Series, innovations
 from calo_core.causal.regression import basis
@@ -55,8 +56,11 @@ class Ensemble:
         past, paths = self.series.values[:, starts - 1 - back], []
         recent = np.tensordot(0.5 ** (np.arange(parts)[::-1] / _HALF_LIFE), self._grams[:parts], 1)
         whole = self._grams[:parts].sum(axis=0)
-        for changes, spreads in product((False, True), _SPREADS):
-            coefficients, intercepts = self._fit(whole if changes else recent, changes, *spreads)
+        members = [
+            (whole if changes else recent, changes, *spreads)
+            for changes, spreads in product((False, True), _SPREADS)
+        ]
+        for coefficients, intercepts in thread_map(lambda member: self._fit(*member), members):
             shocks = np.tile(intercepts[:, None, None], (1, *known.shape[1:]))
             shocks[self.given] = known
             path = self._model.simulate(shocks, coefficients[:, None], past=past, held=self.given)
@@ -76,7 +80,8 @@ class Ensemble:
         noise, widths, steps = self._noise, WIDTHS[self.columns[:, FORM]], gram[size, size]
         wave = sources >= len(self.reads)
         # In changes, the weights sum to 1 on the signal's own past, and to 0 on each other's.
-        sums = np.pad((sources[:, None] == sources) * ~wave * np.outer(widths, widths), (0, 1))
+        summed = np.nonzero((sources[:, None] == sources) * ~wave)
+        sums = widths[summed[0]] * widths[summed[1]]
         coefficients, intercepts = [], np.zeros(len(noise))
         for target in np.flatnonzero(self.reads.any(axis=1)):
             reads, itself = self.reads[target], sources == target
@@ -84,8 +89,10 @@ class Ensemble:
             spread = np.where(reads == 2, spread.clip(1 / lags.clip(1, 3)), spread) / noise[sources]
             precision = np.append(np.where(wave, 1, spread**-2), _DRIFT * changes) + 1e-10 * steps
             at = np.flatnonzero(np.append(reads, 1))
-            cells, walk = np.ix_(at, at), np.append(itself & (lags == 1), False)[at]
-            matrix = gram[cells] + changes * _FIRM * steps * noise[target] ** 2 * sums[cells]
+            walk = np.append(itself & (lags == 1), False)[at]
+            matrix = gram[: size + 1, : size + 1].copy()
+            matrix[summed] += changes * _FIRM * steps * noise[target] ** 2 * sums
+            matrix = matrix if len(at) > size else matrix[at][:, at]
             matrix[np.diag_indices(len(at))] += precision[at] + 1e-12
             rest = gram[at, size + 1 + target] - gram[at, at[walk.argmax()]]
             *weights, intercepts[target] = walk + np.linalg.solve(matrix, rest)

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import softmax
 
+from calo_core.base.parallel import thread_map
 from calo_core.questions.impact.noise import innovations, noises_for
 
 _CONTROLS, _TREND, _CYCLES = (1e-4, 0.3, 3, 30), (1e-4, 0.1, 3), (1e-4, 2, 50)
@@ -24,6 +25,8 @@ _TEMPER = 1.5
 Chosen on the placebos of docs/benchmarks/impact.md, where 1 to 2.5 differ little."""
 _EVENNESS = 0.5
 """The synthetic control's ridge, in deviations of a step's change (Arkhangelsky et al. 2021)."""
+_WORTH_THREADS = 50_000
+"""Cells. With fewer, one filter takes under a millisecond."""
 
 
 class Gaps(NamedTuple):
@@ -125,7 +128,10 @@ class _Fit:
         steps = int(seen.sum())
         table = np.vstack([values, clock, np.ones(len(seen))]).T.copy()
         self.filter, self.noises = partial(innovations, table, seen, scored), noises_for(steps)
-        filtered = [self.filter(noise, np.empty((0, 0))) for noise in self.noises]
+        threads = None if table.size > _WORTH_THREADS else 1
+        filtered = thread_map(
+            partial(self.filter, out=np.empty((0, 0))), [*self.noises], threads=threads
+        )
         gram, after, of_mean, logs = map(np.array, zip(*filtered, strict=True))
         # The other channels together, the trend, and the waves together each have a unit of
         # variance about their level.

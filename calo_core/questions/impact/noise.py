@@ -42,7 +42,7 @@ def innovations(
         scored, and its variance; and the sum of the log variances of those that are seen.
     """
     (memory, wander, b), width = noise, table.shape[1]
-    level, drift, short, after = np.zeros((4, width))
+    level, drift, short, after = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     gram, block, filled = np.zeros((width, width)), np.zeros((_BLOCK, width)), 0
     # The covariances among level, drift and short, and of each with the sum of the scored steps.
     ll, ld, ls, dd, ds, ss = 0.0, 0.0, 0.0, wander / (1 - b * b), 0.0, 1 / (1 - memory**2)
@@ -52,9 +52,13 @@ def innovations(
         ll, ld, ls = ll + 2 * b * ld + dd, b * ld + dd, memory * ls + ds
         l_sum, d_sum, s_sum = l_sum + b * d_sum, b * d_sum, memory * s_sum
         l_now, d_now, s_now, variance = ll + ls, ld + ds, ls + ss, ll + 2 * ls + ss
-        gain, row, cells = seen[t] / variance, block[filled], table[t]
+        gain = seen[t] / variance
+        scale, counts = np.sqrt(gain), 1.0 * scored[t]
         for c in range(width):
-            row[c] = error = cells[c] - level[c] - b * drift[c] - memory * short[c]
+            error = table[t, c] - level[c] - b * drift[c] - memory * short[c]
+            block[filled, c], after[c] = scale * error, after[c] + counts * error
+            if len(out):
+                out[t, c] = error
             level[c] += b * drift[c] + gain * l_now * error
             # Nothing may fade into subnormal numbers, which are slow.
             drift[c] = b * drift[c] + gain * d_now * error + 1e-100
@@ -62,13 +66,11 @@ def innovations(
         ll, ld, ls = ll - gain * l_now**2, ld - gain * l_now * d_now, ls - gain * l_now * s_now
         dd, ds, ss = dd - gain * d_now**2, ds - gain * d_now * s_now, ss - gain * s_now**2
         if len(out):
-            out[t, :-1], out[t, -1] = row, variance
+            out[t, -1] = variance
         if scored[t]:
             total += variance + 2 * (l_sum + s_sum)
             l_sum, d_sum, s_sum = l_sum + l_now, d_sum + d_now, s_sum + s_now
-            after += row
         elif seen[t]:
-            row *= gain**0.5
             logs, filled = logs + np.log(variance), filled + 1
         if filled == _BLOCK or (filled and t == len(table) - 1):
             gram += block[:filled].T @ block[:filled]

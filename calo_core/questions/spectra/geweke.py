@@ -128,6 +128,7 @@ def conditional(pair: Pair, weights: np.ndarray, involved: np.ndarray) -> Pair:
     first, later = _diagonals(weights[present].T @ now), _diagonals(weights[involved].T @ earlier)
     bands = np.pad(later.cumsum(axis=1), ((0, 0), (0, _PAST)), "edge")
     bands[:, :depth] += first - later
+    bands[0] += 1e-12 * bands[0].max()  # An equation that amplifies its errors makes J singular.
     b = np.pad(-weights[pair.target], (0, _PAST))
     pull = solveh_banded(bands, b, lower=True, check_finite=False)
 

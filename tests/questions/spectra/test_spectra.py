@@ -12,6 +12,8 @@ import calo_core as calo
 from calo_core.data.dataset import Step
 from calo_core.data.systems import as_dataset, simulate
 from calo_core.questions.spectra.bands import Rhythms
+from calo_core.questions.spectra.geweke import Pair, conditional
+from calo_core.questions.spectra.rates import Multirate
 from tests.planted import rhythmic_trials
 from tests.questions.effects.known_effects import run
 from tests.questions.spectra.known_spectra import rung
@@ -213,3 +215,11 @@ def test_bands_are_read_as_people_write_them(step, given, ends, where):
 def test_a_band_that_cannot_be_is_refused(given, message):
     with pytest.raises(calo.CaloError, match=message):
         Rhythms(Step(1, "h")).band(given)
+
+
+def test_an_equation_that_amplifies_its_errors_still_gives_a_spectrum():
+    fitted = calo.discover(simulate("chain")).model
+    model, weights = Multirate(fitted.series, fitted.terms), np.zeros((len(fitted.covariance), 30))
+    weights[0, :4], weights[1, 2] = [1, -47, 23.5, -0.8], -1e-9
+    pair = conditional(Pair(model, 0, 1, 64, model.covariance), weights, np.arange(2))
+    assert np.isfinite(pair.spectrum).all()
