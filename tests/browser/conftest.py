@@ -34,6 +34,16 @@ def spare_tabs():
     return []
 
 
+def still(tab):
+    """Without a graphics card, every frame of a spinner or a fade is drawn by the processor."""
+    tab.page.add_init_script(
+        """const sheet = new CSSStyleSheet();
+        sheet.replaceSync("* { animation: none !important; transition: none !important }");
+        document.adoptedStyleSheets = [sheet];"""
+    )
+    return tab
+
+
 @pytest.fixture
 def open_tab(browser, server, spare_tabs):
     """Opens tabs. Afterwards, none may have shown a traceback or reached beyond the server.
@@ -43,7 +53,7 @@ def open_tab(browser, server, spare_tabs):
     tabs = []
 
     def open_at(path="", *, fresh=True, size=LAPTOP):
-        tab = spare_tabs.pop() if spare_tabs else Tab(browser, server.address)
+        tab = spare_tabs.pop() if spare_tabs else still(Tab(browser, server.address))
         tabs.append(tab)
         return tab.resize(*size).go(path, fresh=fresh)
 
