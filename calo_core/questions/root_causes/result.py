@@ -145,7 +145,7 @@ class RootCauses:
     def basis(self) -> str:
         """What the sentence rests on."""
         if self.comparison is None:
-            return "It was compared with its most typical parts. You can still mark an incident."
+            return "Each channel was judged by itself. Mark an incident to judge it by its drivers."
         record = self.comparison.record
         steps = counted(record.length, "step"), counted(record.split, "step")
         basis = (
